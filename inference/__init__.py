@@ -1,0 +1,1 @@
+"""Talking to chat models and running them. Imports no Django."""

@@ -1,0 +1,26 @@
+"""What tests need from the machine. Each skips, and says why, where that is missing."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def public_data(name):
+    folder = os.environ.get("RINGSIDE_TEST_DATA")
+    if not folder:
+        pytest.skip("RINGSIDE_TEST_DATA does not name a folder of public vote files")
+    return Path(folder) / name
+
+
+def program(name):
+    """The path of a program on PATH or in `.tools`, where `make tools` installs them."""
+    folders = [os.environ.get("PATH", ""), *map(str, sorted(REPOSITORY.glob(".tools/*/bin")))]
+    path = shutil.which(name, path=os.pathsep.join(folders))
+    if path is None:
+        pytest.skip(f"{name} is not installed; `make tools` installs it")
+    return path
