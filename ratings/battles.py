@@ -1,0 +1,128 @@
+"""Votes as columns."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ratings import columns
+from ratings.arrays import Column, Flags, Floats, Integers
+from ratings.errors import InvalidInput
+
+STYLE_FEATURES = ("length", "headers", "lists", "bold")
+UNKNOWN_VOTER = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Battles:
+    """One row for each vote, or for `count` identical votes.
+
+    `a` and `b` are places in `models`, and `score` is a's, from 0 to 1. `voter` is a place in
+    `voters`, or -1 where unknown. `style` is (rows, 4): (a - b) / (a + b + 1) of STYLE_FEATURES.
+    """
+
+    models: tuple[str, ...]
+    a: Integers
+    b: Integers
+    score: Floats
+    count: Floats | Integers | None = None
+    voter: Integers | None = None
+    voters: Sequence[Hashable] = ()
+    style: Floats | None = None
+
+    def __post_init__(self) -> None:
+        self._check_shapes()
+        if not len(self):
+            return
+        for name, side in (("model_a", self.a), ("model_b", self.b)):
+            _require_within(side, 0, len(self.models), f"{name} is missing")
+        columns.require(self.a != self.b, "a model cannot battle itself")
+        columns.require((self.score >= 0) & (self.score <= 1), "the score is not from 0 to 1")
+        if self.count is not None:
+            whole = np.isfinite(self.count) & (self.count >= 0) & (self.count == self.count.round())
+            columns.require(whole, "count is not a whole number of votes")
+        if self.voter is not None:
+            _require_within(self.voter, UNKNOWN_VOTER, len(self.voters), "voter is not in voters")
+
+    def _check_shapes(self) -> None:
+        if len(set(self.models)) != len(self.models):
+            raise InvalidInput("Two models have the same name.")
+        for name in ("b", "score", "count", "voter", "style"):
+            column = getattr(self, name)
+            shape = (len(self), len(STYLE_FEATURES)) if name == "style" else (len(self),)
+            if column is not None and column.shape != shape:
+                raise InvalidInput(f"Column {name} has shape {column.shape}, not {shape}.")
+
+    def __len__(self) -> int:
+        return len(self.a)
+
+    @property
+    def num_battles(self) -> int:
+        return len(self) if self.count is None else int(self.count.sum())
+
+    @classmethod
+    def from_columns(
+        cls,
+        model_a: Column,
+        model_b: Column,
+        winner: Column,
+        *,
+        count: Column | None = None,
+        voter: Column | None = None,
+        style_a: Column | None = None,
+        style_b: Column | None = None,
+    ) -> Self:
+        """From lists or NumPy, pandas or Arrow columns.
+
+        A winner is "a", "b", "tie" or "both_bad", or else a's score. A voter may be None.
+        `style_a` and `style_b` are (rows, 4) counts of STYLE_FEATURES, NaN where unknown.
+        """
+        models, a, b = columns.encode_models(model_a, model_b)
+        voters, voter_places = ([], None) if voter is None else columns.encode(voter, "voter")
+        styled = len(a) > 0 and (style_a is not None or style_b is not None)
+        return cls(
+            models=models,
+            a=a,
+            b=b,
+            score=columns.encode_scores(winner),
+            count=None if count is None else columns.numbers(count, "count"),
+            voter=voter_places,
+            voters=tuple(voters),
+            style=columns.style_differences(style_a, style_b) if styled else None,
+        )
+
+    @classmethod
+    def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:
+        """From mappings whose keys are the arguments of `from_columns`."""
+        rows = list(records)
+        unknown_style = (np.nan,) * len(STYLE_FEATURES)
+
+        def column(key: str, default: Any = None) -> list[Any]:
+            return [default if row.get(key) is None else row[key] for row in rows]
+
+        defaults = {"count": 1, "voter": None, "style_a": unknown_style, "style_b": unknown_style}
+        optional = {
+            key: column(key, default)
+            for key, default in defaults.items()
+            if any(row.get(key) is not None for row in rows)
+        }
+        return cls.from_columns(column("model_a"), column("model_b"), column("winner"), **optional)
+
+    def select(self, rows: Flags | Integers | slice) -> Self:
+        """The chosen rows, with the same models and voters."""
+        names = ("a", "b", "score", "count", "voter", "style")
+        present = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        return replace(self, **{name: column[rows] for name, column in present.items()})
+
+    def without_voters(self, voters: Iterable[Hashable]) -> Self:
+        if self.voter is None:
+            return self
+        excluded = set(voters)
+        kept = np.array([*(voter not in excluded for voter in self.voters), True])
+        return self.select(kept[self.voter])
+
+
+def _require_within(places: Integers, low: int, high: int, problem: str) -> None:
+    if places.min() < low or places.max() >= high:
+        columns.require((places >= low) & (places < high), problem)

@@ -1,0 +1,2 @@
+class InvalidInput(ValueError):
+    """Votes or settings that cannot be used. The message names the cause."""
