@@ -1,0 +1,91 @@
+"""Requests to a model server's routes, and what each server has taught us about itself."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from inference.conversation import Layout
+from inference.errors import ModelFailed, RequestRejected
+from inference.recipes import Server
+from inference.transport import Budget, Target, parse_json, post, read_body
+
+T = TypeVar("T")
+
+
+@dataclass
+class Habits:
+    """Learned from refusals, so that each costs one request in a process's life."""
+
+    layout: Layout = Layout.NATURAL
+    unsupported: set[str] = field(default_factory=set)
+    scores_pairs: bool = False
+    labels: list[str] | None = None
+
+
+@lru_cache(maxsize=1024)
+def habits_of(server: Server) -> Habits:
+    return Habits()
+
+
+def target_of(server: Server, path: str) -> Target:
+    root = server.base_url.rstrip("/").removesuffix("/v1")
+    headers = {"Authorization": f"Bearer {server.api_key}"} if server.api_key else {}
+    return Target(root + path, headers, server.api_key, server.allow_private)
+
+
+def priority_of(server: Server, budget: Budget) -> dict[str, int]:
+    # vLLM refuses a priority unless it was started with priority scheduling.
+    return {"priority": 10} if budget.background and server.dialect == "transformers" else {}
+
+
+async def call(server: Server, path: str, body: dict[str, Any], budget: Budget) -> Any:
+    data = json.dumps({"model": server.model, **body}).encode()
+    async with post(target_of(server, path), data, budget) as response:
+        return parse_json(await read_body(response))
+
+
+@contextmanager
+def expecting(what: str) -> Iterator[None]:
+    """Turns a surprise in the shape of an answer into a failure of the model."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        raise ModelFailed(f"The server's answer is not {what}.") from None
+
+
+async def with_accepted_layout(server: Server, attempt: Callable[[Layout], Awaitable[T]]) -> T:
+    """Tries plainer arrangements of the messages until the chat template takes one."""
+    habits = habits_of(server)
+    refusals = []
+    for layout in Layout:
+        if layout.value >= habits.layout.value:
+            try:
+                result = await attempt(layout)
+            except RequestRejected as refusal:
+                if not refuses_layout(refusal):
+                    raise
+                refusals.append(refusal)
+            else:
+                habits.layout = max(habits.layout, layout, key=lambda each: each.value)
+                return result
+    raise refusals[0]
+
+
+def refuses_layout(refusal: RequestRejected) -> bool:
+    words = ("role", "system", "alternat", "template", "first message", "user message", "developer")
+    return any(word in refusal.detail.lower() for word in words)
+
+
+async def all_or_none(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Like `gather`, but the first failure cancels the rest."""
+    tasks = [asyncio.create_task(each) for each in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,72 @@
+"""Asks a sequence classifier for its logits."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from inference.api import all_or_none, call, expecting, priority_of
+from inference.conversation import ChatMessages
+from inference.errors import ModelFailed
+from inference.recipes import Server
+from inference.transport import Budget
+
+Input = str | tuple[str, str] | ChatMessages
+
+
+@dataclass(frozen=True)
+class Classification:
+    labels: list[str]
+    logits: list[float]
+
+    def index_of(self, label: str) -> int:
+        """The position of a head that is given by its name or its number."""
+        for names in ([name.casefold() for name in self.labels], map(str, range(len(self.labels)))):
+            for index, name in enumerate(names):
+                if name == label.casefold():
+                    return index
+        known = ", ".join(self.labels)[:300]
+        raise ModelFailed(f"The classifier has no label {label!r}; it has {known}.")
+
+
+def softmax(logits: Sequence[float]) -> list[float]:
+    highest = max(logits)
+    weights = [math.exp(logit - highest) for logit in logits]
+    total = sum(weights)
+    return [weight / total for weight in weights]
+
+
+def sigmoid(logit: float) -> float:
+    return softmax([0, logit])[1]
+
+
+async def classify(server: Server, inputs: Sequence[Input], budget: Budget) -> list[Classification]:
+    if server.dialect == "vllm":
+        return await all_or_none(_classify_on_vllm(server, each, budget) for each in inputs)
+    if not inputs:
+        return []
+    answer = await call(
+        server, "/classify", {"input": inputs, **priority_of(server, budget)}, budget
+    )
+    with expecting("a classification"):
+        rows = sorted(answer["data"], key=lambda row: row["index"])
+        return [_checked(row["labels"], row["logits"]) for row, _ in zip(rows, inputs, strict=True)]
+
+
+async def _classify_on_vllm(server: Server, item: Input, budget: Budget) -> Classification:
+    """vLLM takes no pairs and names only the winning label, so heads go by number."""
+    body: dict[str, Any] = {"use_activation": False}
+    if isinstance(item, list):
+        body["messages"] = item
+    else:
+        body["input"] = item if isinstance(item, str) else "\n\n".join(item)
+    answer = await call(server, "/classify", body, budget)
+    with expecting("a classification"):
+        logits = answer["data"][0]["probs"]
+        return _checked(range(len(logits)), logits)
+
+
+def _checked(labels: Sequence[object], logits: Sequence[float]) -> Classification:
+    if not logits or len(labels) != len(logits) or not all(map(math.isfinite, logits)):
+        raise ValueError
+    return Classification([str(label) for label in labels], [float(logit) for logit in logits])

@@ -1,0 +1,66 @@
+"""Says the same generation parameters in each server's own terms."""
+
+import re
+from typing import Any
+
+from inference.api import habits_of, priority_of
+from inference.params import GenerationParams
+from inference.prompts import Prompt
+from inference.recipes import Server
+from inference.transport import Budget
+
+_NEUTRAL = {"top_p": 1, "min_p": 0, "top_k": 0, "presence_penalty": 0, "frequency_penalty": 0}
+_OPTIONAL = {*_NEUTRAL, "temperature", "seed", "stop", "n", "stream_options"}
+_OPENAI_MAX_STOPS = 4
+_LLAMA_CPP = {
+    "samplers": ["penalties", "temperature", "top_k", "top_p", "min_p"],
+    "repeat_penalty": 1.0,
+}
+
+
+def request_body(
+    server: Server, prompt: Prompt, params: GenerationParams, n: int, budget: Budget
+) -> dict[str, Any]:
+    body: dict[str, Any] = {
+        "model": server.model,
+        "prompt" if isinstance(prompt, str) else "messages": prompt,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        "max_tokens": params.max_output_tokens,
+        "temperature": params.temperature,
+        **priority_of(server, budget),
+    }
+    # Engines fill gaps from the model's files or their own taste, so they get every value.
+    # Providers refuse fields they don't know, so they get only those that matter.
+    for name, neutral in _NEUTRAL.items():
+        if server.dialect != "generic" or getattr(params, name) != neutral:
+            body[name] = getattr(params, name)
+    if params.seed is not None:
+        body["seed"] = params.seed
+    if params.stopping_words:
+        limit = _OPENAI_MAX_STOPS if server.dialect == "generic" else None
+        body["stop"] = params.stopping_words[:limit]
+    if n > 1:
+        body["n"] = n
+    if server.dialect == "vllm":
+        body["repetition_penalty"] = 1.0
+    if server.dialect == "llama_cpp":
+        # Its penalties otherwise look back only 64 tokens.
+        body |= _LLAMA_CPP | {"repeat_last_n": params.max_output_tokens}
+    unsupported = habits_of(server).unsupported
+    if "max_tokens" in unsupported:
+        body["max_completion_tokens"] = body["max_tokens"]
+    return {name: value for name, value in body.items() if name not in unsupported}
+
+
+def rejected_fields(server: Server, body: dict[str, Any], detail: str) -> set[str]:
+    """The fields that a provider's refusal names and that a request can do without."""
+    if server.dialect != "generic":
+        return set()
+    named = set(re.findall(r"\w+", detail.replace("\\n", " "))) & body.keys()
+    if "max_completion_tokens" in detail and re.search("(?i)unsupported|not supported", detail):
+        return named & (_OPTIONAL | {"max_tokens"})
+    # A value out of range is the submitter's to fix: dropping it would rate another recipe.
+    if re.search(r"(?i)range|between|m(ax|in)imum|(less|greater) than|above|below", detail):
+        return named & {"n", "stop"}
+    return named & _OPTIONAL
