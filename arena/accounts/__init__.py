@@ -1,0 +1,1 @@
+"""Developers, operators and their API tokens."""

@@ -1,0 +1,1 @@
+"""The REST API: views and serializers, which call the apps' functions."""

@@ -1,0 +1,16 @@
+from typing import Any
+
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from arena.core.errors import InvalidInput, RateLimited, Refusal
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if not isinstance(error, Refusal):
+        return exception_handler(error, context)
+    body = error.faults if isinstance(error, InvalidInput) else {"detail": str(error)}
+    response = Response(body, status=error.status)
+    if isinstance(error, RateLimited):
+        response["Retry-After"] = error.retry_after_seconds
+    return response

@@ -1,0 +1,5 @@
+import click
+
+
+class BadInput(click.ClickException):
+    exit_code = 2

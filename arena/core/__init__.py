@@ -1,0 +1,1 @@
+"""What every app stands on: transactions, refusals, leases, limits, secrets and the policy."""

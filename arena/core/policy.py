@@ -1,0 +1,39 @@
+from collections.abc import Mapping
+from typing import Any
+
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.core.exceptions import ValidationError
+
+from arena.core.audit import record_action
+from arena.core.database import write_transaction
+from arena.core.errors import InvalidInput
+from arena.core.models import Policy
+
+POLICY_FIELDS = [field.name for field in Policy._meta.fields if not field.primary_key]
+
+
+def current_policy() -> Policy:
+    return Policy.objects.filter(id=1).first() or Policy(id=1)
+
+
+@write_transaction()
+def update_policy(changes: Mapping[str, Any], *, actor: AbstractBaseUser | None) -> Policy:
+    if unknown := changes.keys() - POLICY_FIELDS:
+        raise InvalidInput(dict.fromkeys(sorted(unknown), "Unknown field."))
+    policy, _ = Policy.objects.select_for_update().get_or_create(id=1)
+    before = {name: getattr(policy, name) for name in changes}
+    for name, value in changes.items():
+        setattr(policy, name, value)
+    try:
+        policy.clean_fields()
+    except ValidationError as error:
+        raise InvalidInput(error.message_dict) from None
+    policy.save()
+    differences = [
+        f"{name}: {old} → {getattr(policy, name)}"
+        for name, old in before.items()
+        if old != getattr(policy, name)
+    ]
+    if differences:
+        record_action(actor, "change policy", detail=", ".join(differences))
+    return policy

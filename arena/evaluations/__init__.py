@@ -1,0 +1,1 @@
+"""Automatic scores: judge win rate, safety, character and speed."""

@@ -1,0 +1,1 @@
+"""Ratings derived from the votes, and the retirements that follow from them."""

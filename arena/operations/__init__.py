@@ -1,0 +1,1 @@
+"""Running an arena: the dashboard, health, metrics and backups."""

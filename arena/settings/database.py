@@ -1,0 +1,39 @@
+from typing import Any
+
+import environ
+
+from arena.settings import environment
+
+
+def _database() -> dict[str, Any]:
+    url = environment.text("DATABASE_URL")
+    if not url:
+        return _sqlite(str(environment.home() / "ringside.sqlite3"))
+    if not url.startswith(("sqlite:///", "postgres://", "postgresql://")):
+        raise environment.refuse("DATABASE_URL", "a postgresql:// or sqlite:/// URL")
+    database = dict(environ.Env.db_url_config(url))
+    return _sqlite(database["NAME"]) if url.startswith("sqlite") else _postgresql(database)
+
+
+def _sqlite(path: str) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": path,
+        "OPTIONS": {
+            # A deferred transaction that later writes fails at once instead of waiting its turn.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            # FULL: an acknowledged vote survives a power cut.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+
+
+def _postgresql(database: dict[str, Any]) -> dict[str, Any]:
+    pool = {"min_size": 1, "max_size": environment.count("DATABASE_POOL_SIZE", 20), "timeout": 10}
+    options = {"connect_timeout": 5, "pool": pool, **database.get("OPTIONS", {})}
+    return {**database, "OPTIONS": options, "CONN_HEALTH_CHECKS": True}
+
+
+DATABASES = {"default": _database()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -1,0 +1,29 @@
+"""Celery, and the Redis server that lets several machines share it."""
+
+from arena.settings import environment
+
+RINGSIDE_REDIS_URL = environment.text("REDIS_URL")
+if RINGSIDE_REDIS_URL and not RINGSIDE_REDIS_URL.startswith(("redis://", "rediss://")):
+    raise environment.refuse("REDIS_URL", "a redis:// or rediss:// URL")
+
+RINGSIDE_BROKER_FILE = environment.home() / "broker.sqlite3"
+
+if RINGSIDE_REDIS_URL:
+    CELERY_BROKER_URL = RINGSIDE_REDIS_URL
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 10}
+    CACHES = {
+        "default": {
+            "BACKEND": "django.core.cache.backends.redis.RedisCache",
+            "LOCATION": RINGSIDE_REDIS_URL,
+        }
+    }
+else:
+    CELERY_BROKER_URL = f"sqla+sqlite:///{RINGSIDE_BROKER_FILE}"
+
+CELERY_TASK_DEFAULT_QUEUE = "quick"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False

@@ -1,0 +1,88 @@
+"""Apps, middleware, templates and static files."""
+
+from pathlib import Path
+
+import django_stubs_ext
+
+from arena.settings import environment
+
+django_stubs_ext.monkeypatch()
+
+RINGSIDE_HOME = environment.home()
+DEBUG = environment.flag("DEBUG")
+
+INSTALLED_APPS = [
+    "arena.core",
+    "arena.accounts",
+    "arena.submissions",
+    "arena.battles",
+    "arena.leaderboard",
+    "arena.evaluations",
+    "arena.developers",
+    "arena.operations",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
+    "csp",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "arena.core.middleware.RefusalMiddleware",
+]
+
+ROOT_URLCONF = "arena.urls"
+ASGI_APPLICATION = "arena.asgi.application"
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries the templates inside the package; a checkout keeps them beside it.
+_TEMPLATES = _PACKAGE / "templates"
+if not _TEMPLATES.is_dir():
+    _TEMPLATES = _PACKAGE.parent / "templates"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_TEMPLATES],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_PACKAGE / "static"]
+# Served from where they are installed, so that no collectstatic step is needed.
+SERVESTATIC_USE_FINDERS = True
+
+LANGUAGE_CODE = "en"
+USE_I18N = False
+TIME_ZONE = "UTC"
+USE_TZ = True

@@ -1,0 +1,1 @@
+"""Submissions, their lifecycle, the pipeline that deploys them, and the reconciler."""
