@@ -1,0 +1,81 @@
+"""Who voted, when and on what. Layouts differ here only in the names of their fields."""
+
+import hmac
+import ipaddress
+import re
+from datetime import datetime
+
+from ratings.formats import limits
+from ratings.formats.fields import Fields
+from ratings.formats.values import first_filled, is_empty, label, moment, nested, truth
+
+_VOTER = ("voter", "judge", "worker", "user_id", "visitor_id", "annotator", "ip")
+_TIME = ("tstamp", "timestamp", "created_at", "date", "time")
+_CATEGORY = ("category", "selected_category", "dataset")
+_ID = ("id", "question_id", "conversation_pair_id")
+_TAGS = {"math_v0.1": "math", "creative_writing_v0.1": "creative_writing"}
+_IPV4 = re.compile(r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?![\d.])")
+
+DETAIL_FIELDS = frozenset(
+    {*_VOTER, *_TIME, *_CATEGORY, *_ID, "is_code", "category_tag", "excluded_reason"}
+)
+
+
+def _first_label(fields: Fields, names: tuple[str, ...]) -> str:
+    name = first_filled(fields, names)
+    return label(fields[name], name) if name else ""
+
+
+def voter(fields: Fields, salt: bytes) -> str:
+    name = first_filled(fields, _VOTER)
+    if name is None:
+        return ""
+    text = label(fields[name], name)
+    if name == "ip" or len(text) > limits.MAX_NAME_CHARACTERS or holds_address(text):
+        return pseudonym(text, salt)
+    return text
+
+
+def holds_address(text: str) -> bool:
+    """FastChat's cleaned files call a voter `arena_user_` and the address, unless told not to."""
+    if "." in text and _IPV4.search(text):
+        return True
+    if text.count(":") < 2:
+        return False
+    try:
+        ipaddress.IPv6Address(text.rpartition("_")[2])
+    except ValueError:
+        return False
+    return True
+
+
+def pseudonym(text: str, salt: bytes) -> str:
+    return "anon-" + hmac.digest(salt, text.encode(), "sha256").hex()[:20]
+
+
+def time(fields: Fields) -> datetime | None:
+    name = first_filled(fields, _TIME)
+    return moment(fields[name], name) if name else None
+
+
+def category(fields: Fields) -> str:
+    if named := _first_label(fields, _CATEGORY):
+        return named[: limits.MAX_NAME_CHARACTERS].rstrip()
+    if not is_empty(fields.get("is_code")) and truth(fields["is_code"], "is_code"):
+        return "coding"
+    tags = fields.get("category_tag")
+    # pandas writes this column into CSV as Python text, which is not worth refusing a file for.
+    if isinstance(tags, dict) or (isinstance(tags, str) and tags.startswith('{"')):
+        tags = nested(tags, dict, "category_tag")
+        for classifier, tag in _TAGS.items():
+            if nested(tags.get(classifier), dict, classifier).get(tag) is True:
+                return tag
+    return ""
+
+
+def source_id(fields: Fields) -> str:
+    return _first_label(fields, _ID)
+
+
+def excluded_reason(fields: Fields) -> str:
+    return label(fields.get("excluded_reason"), "excluded_reason")[: limits.MAX_NAME_CHARACTERS]

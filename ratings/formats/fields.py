@@ -1,0 +1,31 @@
+"""Field names, which people and programs spell in many ways."""
+
+import re
+import unicodedata
+from collections.abc import Container, Iterable
+from functools import lru_cache
+from typing import Any
+
+from ratings.formats.errors import bad_value
+
+Fields = dict[str, Any]
+
+
+def field_name(label: str) -> str:
+    """`Model A`, `model-a` and `modelA` are all `model_a`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", label))
+    name = "_".join(re.findall(r"[^\W_]+", words.casefold()))
+    return {"modela": "model_a", "modelb": "model_b"}.get(name, name)
+
+
+@lru_cache(maxsize=64)
+def field_names(labels: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(field_name, labels))
+
+
+def refuse_repeats(names: Iterable[str], wanted: Container[str] | None) -> None:
+    seen = set()
+    for name in names:
+        if name in seen and name and (wanted is None or name in wanted):
+            raise bad_value("a column's name", name, "which another column has too; rename one")
+        seen.add(name)

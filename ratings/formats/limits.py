@@ -1,0 +1,14 @@
+"""What the readers refuse. Each limit is far above the public arena data sets."""
+
+MAX_FILE_BYTES = 32 * 2**30
+MAX_UNPACKED_BYTES = 128 * 2**30
+# Real votes pack about tenfold. A file that packs far better is refused without unpacking it all.
+MAX_PACKING_RATIO = 200
+PACKING_RATIO_APPLIES_FROM_BYTES = 256 * 2**20
+MAX_ROWS = 100_000_000
+MAX_ROW_CHARACTERS = 64 * 2**20
+MAX_BLANK_ROWS = 2**20  # In one run: the height of a spreadsheet.
+MAX_NESTING = 100
+MAX_MODELS = 10_000
+MAX_NAME_CHARACTERS = 200
+MAX_KEY_CHARACTERS = 64

@@ -1,0 +1,140 @@
+"""From a file of any layout to votes."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Set
+from typing import TypeVar
+
+from ratings.formats import conversations, details, keys, layouts, limits
+from ratings.formats.errors import FormatError, bad_value
+from ratings.formats.layouts import Battle, Layout
+from ratings.formats.open_webui import OpenWebUI
+from ratings.formats.records import FilePath, read_records
+from ratings.formats.source import Progress
+from ratings.formats.tables import unescape_cell
+from ratings.formats.values import label
+from ratings.formats.vote import Vote
+
+T = TypeVar("T")
+
+# The first layout whose fields are all there reads the file.
+_LAYOUTS: list[tuple[set[str], Callable[[], Layout]]] = [
+    ({"vote_key", "model_a", "model_b", "winner"}, lambda: layouts.ringside),
+    ({"model_a", "model_b", "winner"}, lambda: layouts.model_columns),
+    ({"model_a", "model_b", *layouts.ONE_HOT}, lambda: layouts.one_hot),
+    ({"left", "right", "winner"}, lambda: layouts.left_and_right),
+    ({"model_a_name", "model_b_name", "chosen_model_name"}, lambda: layouts.comparia),
+    ({"model_a_name", "model_b_name", "both_equal"}, lambda: layouts.comparia),
+    ({"generator_1", "generator_2", "preference"}, lambda: layouts.alpaca_eval),
+    ({"type", "states"}, lambda: layouts.fastchat_log),
+    ({"type", "tstamp"}, lambda: layouts.fastchat_log),
+    ({"data", "user_id"}, OpenWebUI),
+    ({"data", "type"}, OpenWebUI),
+    ({"data", "meta"}, OpenWebUI),
+    ({"data", "id"}, OpenWebUI),
+]
+_VOTE_FIELDS = details.DETAIL_FIELDS.union(
+    {"anony", "chance_a", "models"}, *(required for required, _ in _LAYOUTS)
+)
+
+
+def read_votes(
+    path: FilePath,
+    *,
+    name: str | None = None,
+    text: bool = False,
+    salt: bytes = b"",
+    skipped: Counter[str] | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Vote]:
+    """Stream a file's votes, excluded ones too. A `FormatError` may come after some of them.
+
+    `name` stands for the file in errors. `text` keeps the conversations. `salt` keys the hash
+    that replaces IP addresses: store votes only with a secret one. `skipped` is filled with
+    counts of rows by reason, and `progress` is given the share read so far.
+    """
+
+    def described(battle: Battle) -> tuple[Vote, bytes, bool]:
+        vote = _vote(battle, text=text, salt=salt)
+        return vote, *keys.describe(vote, details.source_id(battle.fields), battle.identity)
+
+    skipped = Counter() if skipped is None else skipped
+    return keys.with_keys(scan(path, described, name=name, skipped=skipped, progress=progress))
+
+
+def scan(
+    path: FilePath,
+    convert: Callable[[Battle], T],
+    *,
+    skipped: Counter[str],
+    name: str | None = None,
+    needs_text: bool = True,
+    progress: Progress | None = None,
+) -> Iterator[T]:
+    """Pass each battle through `convert`, giving any error its file and row."""
+    wanted = _VOTE_FIELDS | conversations.TEXT_AND_STYLE_FIELDS if needs_text else _VOTE_FIELDS
+    name = name or os.fspath(path)
+    records = read_records(path, name=name, header=_is_header, wanted=wanted, progress=progress)
+    layout = None
+    models: set[str] = set()
+    for row, fields, from_table in records:
+        try:
+            layout = layout or _layout(fields.keys())
+            if from_table and layout is layouts.ringside:
+                fields = {field: unescape_cell(cell) for field, cell in fields.items()}
+            for battle in layout(fields):
+                if isinstance(battle, str):
+                    skipped[battle] += 1
+                elif battle.model_a == battle.model_b:
+                    skipped[layouts.SAME_MODEL] += 1
+                else:
+                    models.update(battle[:2])
+                    check_model_count(len(models))
+                    yield convert(battle)
+        except FormatError as error:
+            raise error.at(name, row) from None
+
+
+def check_model_count(count: int) -> None:
+    if count > limits.MAX_MODELS:
+        raise FormatError(f"more than the limit of {limits.MAX_MODELS:,} models")
+
+
+def _is_header(names: set[str]) -> bool:
+    return any(required <= names for required, _ in _LAYOUTS)
+
+
+def _layout(names: Set[str]) -> Layout:
+    for required, make in _LAYOUTS:
+        if required <= names:
+            return make()
+    nearest = min(_LAYOUTS[1:], key=lambda entry: len(entry[0] - names) / len(entry[0]))[0]
+    if len(nearest & names) < 2:
+        nearest = _LAYOUTS[1][0]
+    found = ", ".join(name[:40] for name in list(names)[:12])
+    missing = ", ".join(sorted(nearest - names))
+    raise FormatError(f"not a known layout of votes: it has {found or 'nothing'}, but no {missing}")
+
+
+def _vote(battle: Battle, *, text: bool, salt: bytes) -> Vote:
+    fields = battle.fields
+    key = label(fields.get("vote_key"), "vote_key")
+    if len(key) > limits.MAX_KEY_CHARACTERS:
+        raise bad_value(
+            "vote_key", key, f"over the limit of {limits.MAX_KEY_CHARACTERS} characters"
+        )
+    return Vote(
+        model_a=battle.model_a,
+        model_b=battle.model_b,
+        outcome=battle.outcome,
+        voter=details.voter(fields, salt),
+        time=details.time(fields),
+        category=details.category(fields),
+        style_a=conversations.style(fields, "a"),
+        style_b=conversations.style(fields, "b"),
+        conversation_a=conversations.conversation(fields, "a") if text else None,
+        conversation_b=conversations.conversation(fields, "b") if text else None,
+        excluded_reason=details.excluded_reason(fields),
+        chance_a=battle.chance_a,
+        key=key,
+    )

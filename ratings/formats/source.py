@@ -1,0 +1,152 @@
+"""A file's bytes and text: unpacked, decoded, measured against the limits."""
+
+import codecs
+import gzip
+import io
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ratings.formats import limits
+from ratings.formats.errors import FormatError
+
+Progress = Callable[[float], None]
+
+CHUNK_BYTES = 2**20
+_GZIP = b"\x1f\x8b"
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"\x28\xb5\x2f\xfd": "packed with zstd; unpack it first",
+    b"\xfd7zXZ": "packed with xz; unpack it first",
+    b"BZh9": "packed with bzip2; unpack it first",
+    _GZIP: "gzipped twice; unpack it first",
+    b"version https://git-lfs": "a Git LFS pointer; fetch the data with `git lfs pull`",
+}
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_WESTERN = "ringside-windows-1252"
+
+
+class _Metered(io.RawIOBase):
+    """Tells `on_read` how many bytes have passed so far."""
+
+    def __init__(self, stream: Any, on_read: Callable[[int], None]) -> None:
+        self._stream = stream
+        self._on_read = on_read
+        self.total = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._stream.readinto(buffer)
+        self.total += count
+        self._on_read(self.total)
+        return count
+
+
+@contextmanager
+def open_bytes(path: Path, progress: Progress | None) -> Iterator[io.BufferedReader]:
+    """The content of a file or pipe, unpacked if it is gzipped."""
+    try:
+        with path.open("rb") as file:
+            stream = _unpacked(file, progress)
+            _refuse_foreign(stream.peek())
+            yield stream
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise FormatError(f"the gzip data is damaged or cut short ({error})") from None
+    except OSError as error:
+        raise FormatError(f"cannot be read ({error.strerror or error})") from None
+    except UnicodeError as error:
+        raise FormatError(f"the text {_near(error)}is not UTF-8; save the file as UTF-8") from None
+
+
+def _unpacked(file: BinaryIO, progress: Progress | None) -> io.BufferedReader:
+    size = os.fstat(file.fileno()).st_size
+    _check_file_size(size)
+
+    def on_read(total: int) -> None:
+        _check_file_size(total)
+        if progress and size:
+            progress(min(total / size, 1.0))
+
+    packed = _Metered(file, on_read)
+    stream = io.BufferedReader(packed, CHUNK_BYTES)
+    if not stream.peek().startswith(_GZIP):
+        return stream
+    unpacked = _Metered(gzip.GzipFile(fileobj=stream), lambda n: _check_packing(n, packed.total))
+    return io.BufferedReader(unpacked, CHUNK_BYTES)
+
+
+def _check_file_size(size: int) -> None:
+    if size > limits.MAX_FILE_BYTES:
+        raise FormatError(f"is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
+
+
+def check_unpacked_size(size: int) -> None:
+    if size > limits.MAX_UNPACKED_BYTES:
+        raise FormatError(f"unpacks to more than the limit of {limits.MAX_UNPACKED_BYTES:,} bytes")
+
+
+def _check_packing(unpacked: int, packed: int) -> None:
+    check_unpacked_size(unpacked)
+    if unpacked > max(limits.PACKING_RATIO_APPLIES_FROM_BYTES, packed * limits.MAX_PACKING_RATIO):
+        raise FormatError(
+            f"unpacks to more than the limit of {limits.MAX_PACKING_RATIO} times its size; "
+            "if it is sound, unpack it first"
+        )
+
+
+def _refuse_foreign(head: bytes) -> None:
+    for signature, kind in _FOREIGN.items():
+        if head.startswith(signature):
+            raise FormatError(f"is {kind}")
+
+
+def open_text(stream: io.BufferedReader) -> tuple[io.TextIOWrapper, str]:
+    """The decoded stream, and a preview of its beginning."""
+    head = stream.peek()
+    encoding = _encoding(head)
+    errors = _WESTERN if encoding == "utf-8-sig" else "strict"
+    text = io.TextIOWrapper(stream, encoding=encoding, errors=errors, newline="")
+    return text, head.decode(encoding, errors="replace")
+
+
+def _encoding(head: bytes) -> str:
+    for mark, encoding in _MARKS.items():
+        if head.startswith(mark):
+            return encoding
+    if re.match(rb"(?:[^\0]\0){4}", head):
+        return "utf-16-le"
+    if re.match(rb"(?:\0[^\0]){4}", head):
+        return "utf-16-be"
+    return "utf-8-sig"
+
+
+def _read_as_western(error: UnicodeError) -> tuple[str, int]:
+    """Excel's plain "CSV" is Windows-1252 in the West, where accents stand among ASCII letters.
+
+    Longer runs of high bytes are another script in some other code page, which is not guessed.
+    """
+    assert isinstance(error, UnicodeDecodeError)
+    if re.search(rb"[\x80-\xff]{3}", error.object[max(error.start - 2, 0) : error.start + 3]):
+        raise error
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+def _near(error: UnicodeError) -> str:
+    if not isinstance(error, UnicodeDecodeError):
+        return ""
+    return f"near {error.object[max(error.start - 20, 0) : error.start + 10]!r} "
+
+
+codecs.register_error(_WESTERN, _read_as_western)

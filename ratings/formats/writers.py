@@ -1,0 +1,111 @@
+"""Votes in Ringside's own layout, which the readers give back unchanged."""
+
+import csv
+import io
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import islice
+from typing import IO, Any
+
+from ratings.formats.conversations import STYLE_COLUMNS
+from ratings.formats.details import holds_address, pseudonym
+from ratings.formats.fields import Fields
+from ratings.formats.tables import escape_cell
+from ratings.formats.values import whole_text
+from ratings.formats.vote import Conversation, Outcome, Vote
+
+EXPORT_FORMATS = ("jsonl", "csv", "parquet")
+
+_COLUMNS = {
+    **dict.fromkeys(["vote_key", "model_a", "model_b", "winner", "voter"], "text"),
+    "timestamp": "time",
+    **dict.fromkeys(["category", "excluded_reason"], "text"),
+    "chance_a": "number",
+    **dict.fromkeys(STYLE_COLUMNS["a"] + STYLE_COLUMNS["b"], "count"),
+}
+_TEXT_COLUMNS = dict.fromkeys(["conversation_a", "conversation_b"], "messages")
+_WINNERS = {Outcome.A: "model_a", Outcome.B: "model_b"}
+_BATCH_ROWS = 20_000
+_BATCH_ROWS_WITH_TEXT = 1_000
+
+
+def write_votes(
+    votes: Iterable[Vote], stream: IO[bytes], file_format: str, *, text: bool = False
+) -> int:
+    """Returns how many votes were written."""
+    count = 0
+
+    def counted() -> Iterator[Vote]:
+        nonlocal count
+        for vote in votes:
+            count += 1
+            yield vote
+
+    for chunk in encode_votes(counted(), file_format, text=text):
+        stream.write(chunk)
+    return count
+
+
+def encode_votes(votes: Iterable[Vote], file_format: str, *, text: bool = False) -> Iterator[bytes]:
+    """The file in pieces, holding one batch of votes at a time. `text` adds the conversations."""
+    if file_format not in EXPORT_FORMATS:
+        raise ValueError(f"{file_format!r} is not one of {', '.join(EXPORT_FORMATS)}")
+    columns = _COLUMNS | _TEXT_COLUMNS if text else _COLUMNS
+    salt = secrets.token_bytes()
+    rows = (_row(vote, text=text, salt=salt) for vote in votes)
+    batches = iter(lambda: list(islice(rows, _BATCH_ROWS_WITH_TEXT if text else _BATCH_ROWS)), [])
+    if file_format == "parquet":
+        from ratings.formats.parquet import encode_parquet
+
+        return encode_parquet(batches, columns)
+    if file_format == "csv":
+        return _encode_csv(batches, list(columns))
+    return ("".join(f"{_json(row)}\n" for row in batch).encode() for batch in batches)
+
+
+def _row(vote: Vote, *, text: bool, salt: bytes) -> Fields:
+    row: Fields = {
+        "vote_key": vote.key,
+        "model_a": vote.model_a,
+        "model_b": vote.model_b,
+        "winner": _WINNERS.get(vote.outcome, str(vote.outcome)),
+        # A product that embeds the arena may name its voters by their address.
+        "voter": pseudonym(vote.voter, salt) if holds_address(vote.voter) else vote.voter,
+        "timestamp": vote.time,
+        "category": vote.category,
+        "excluded_reason": vote.excluded_reason,
+        "chance_a": vote.chance_a,
+    }
+    for side, style in (("a", vote.style_a), ("b", vote.style_b)):
+        row.update(zip(STYLE_COLUMNS[side], style or (None,) * 4, strict=True))
+    if text:
+        row["conversation_a"] = _messages(vote.conversation_a)
+        row["conversation_b"] = _messages(vote.conversation_b)
+    return row
+
+
+def _messages(conversation: Conversation | None) -> list[Fields] | None:
+    if conversation is None:
+        return None
+    return [{"role": role, "content": whole_text(content)} for role, content in conversation]
+
+
+_json = json.JSONEncoder(default=datetime.isoformat).encode
+
+
+def _encode_csv(batches: Iterable[list[Fields]], columns: list[str]) -> Iterator[bytes]:
+    yield f"{','.join(columns)}\r\n".encode()
+    for batch in batches:
+        buffer = io.StringIO()
+        # Quoted throughout, so that a spreadsheet that splits at semicolons finds no new cell.
+        writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows([_cell(row[column]) for column in columns] for row in batch)
+        yield buffer.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return _json(value) if isinstance(value, list) else escape_cell(value)
