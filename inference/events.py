@@ -1,7 +1,8 @@
 """Reads a completion, streamed as server-sent events or whole."""
 
+import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from inference.transport import Target, error_text, parse_json, read_body, read_
 from inference.validation import storable
 
 _MAX_EVENT_BYTES = 2**20
+_LINGER_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ async def read_completion(
         raise ModelFailed("The server's answer is not a completion.")
     if not (done or all(finished.values())):
         raise ModelFailed("The server's reply was cut off.")
+    # Only a response that was read to its end leaves a connection to reuse.
+    with suppress(TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            await response.content.wait_eof()
 
 
 async def _event_data(

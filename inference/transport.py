@@ -140,7 +140,13 @@ async def _send_until_accepted(
     attempt = 0
     while True:
         attempt += 1
-        response = await _send(target, body, budget)
+        try:
+            response = await _send(target, body, budget)
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
+            # A server may close a pooled connection just as it is reused.
+            if attempt > 1 or isinstance(error, aiohttp.ClientConnectorError):
+                raise
+            continue
         if 200 <= response.status < 300:
             return response
         async with response:

@@ -1,0 +1,110 @@
+"""Loads a model's tokenizer and chat template without its weights."""
+
+import json
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi, hf_hub_download
+from tokenizers import Tokenizer
+
+MAX_BYTES = {
+    "tokenizer.json": 64 * 2**20,
+    "tokenizer_config.json": 4 * 2**20,
+    "special_tokens_map.json": 2**20,
+    "chat_template.jinja": 2**20,
+}
+_FRESH_SECONDS = 300
+_HUB_TIMEOUT_SECONDS = 10
+
+
+class TokenizerUnavailable(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class TokenizerFiles:
+    tokenizer: Tokenizer
+    chat_template: str | None
+    special_tokens: dict[str, str]
+
+    def count(self, text: str, *, add_special_tokens: bool) -> int:
+        return len(self.tokenizer.encode(text, add_special_tokens=add_special_tokens))
+
+
+def load_tokenizer(source: str | Path, revision: str | None, token: str | None) -> TokenizerFiles:
+    """A `Path` is a folder; a string is only ever a hub repo."""
+    # A live preview asks at every keystroke, so outcomes are kept a while, failures included.
+    outcome = _load_recent(source, revision, token, int(time.monotonic() / _FRESH_SECONDS))
+    if isinstance(outcome, str):
+        raise TokenizerUnavailable(outcome)
+    return outcome
+
+
+@lru_cache(maxsize=8)
+def _load_recent(
+    source: str | Path, revision: str | None, token: str | None, period: int
+) -> TokenizerFiles | str:
+    try:
+        if isinstance(source, Path):
+            return _read({name: source / name for name in MAX_BYTES if (source / name).is_file()})
+        return _read(_download(source, revision, token))
+    except TokenizerUnavailable as error:
+        return str(error)
+    # The hub's client and `tokenizers` raise many kinds, the latter a bare Exception.
+    except Exception:
+        return "the model's tokenizer files could not be fetched or read"
+
+
+def _download(repo: str, revision: str | None, token: str | None) -> dict[str, Path]:
+    # Without a token of their own, a submitter must not borrow this machine's.
+    credentials = token or False
+    info = HfApi().model_info(
+        repo,
+        revision=revision or None,
+        token=credentials,
+        files_metadata=True,
+        timeout=_HUB_TIMEOUT_SECONDS,
+    )
+    sizes = {
+        file.rfilename: file.size for file in info.siblings or () if file.rfilename in MAX_BYTES
+    }
+    for name, size in sizes.items():
+        _check_size(name, size or 0)
+    return {
+        name: Path(hf_hub_download(repo, name, revision=info.sha, token=credentials))
+        for name in sizes
+    }
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES[name]:
+        raise TokenizerUnavailable(f"{name} is larger than {MAX_BYTES[name] // 2**20} MB")
+
+
+def _read(paths: dict[str, Path]) -> TokenizerFiles:
+    if "tokenizer.json" not in paths:
+        raise TokenizerUnavailable("the model has no tokenizer.json")
+    for name, path in paths.items():
+        _check_size(name, path.stat().st_size)
+    texts = {name: path.read_text(encoding="utf-8-sig") for name, path in paths.items()}
+    config = json.loads(texts.get("special_tokens_map.json", "{}"))
+    config |= json.loads(texts.get("tokenizer_config.json", "{}"))
+    tokenizer = Tokenizer.from_str(texts["tokenizer.json"])
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    template = texts.get("chat_template.jinja") or config.get("chat_template")
+    if isinstance(template, list):
+        template = {each["name"]: each["template"] for each in template}.get("default")
+    return TokenizerFiles(tokenizer, template, _special_tokens(config))
+
+
+def _special_tokens(config: dict[str, Any]) -> dict[str, str]:
+    tokens = {
+        name: value.get("content") if isinstance(value, dict) else value
+        for name, value in config.items()
+        if name.endswith("_token")
+    }
+    return {name: token for name, token in tokens.items() if isinstance(token, str)}
