@@ -1,0 +1,1 @@
+"""A model's files: pinned at a revision, inspected, fetched and stored."""

@@ -1,0 +1,126 @@
+"""Describes a model in the layout that transformers saves: config.json and safetensors."""
+
+import json
+import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+from inference.artifacts.model_info import ModelInfo, Task, first_count
+from inference.artifacts.resolve import read_json
+from inference.artifacts.source import Origin, Source, SourceFile, read
+from inference.faults import Refusal
+
+MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
+MAX_LABELS = 10_000
+
+
+def describe_pretrained(source: Source, origin: Origin) -> ModelInfo:
+    files = {file.name: file for file in source.files}
+    config = read_json(origin, files["config.json"])
+    _refuse_remote_code(config)
+    architecture, task = _architecture(config)
+    quantization = _section(config, "quantization_config")
+    weights = [file for file in source.files if file.name.endswith(".safetensors")]
+    count = partial(_count_parameters, origin, bits=first_count(quantization, "bits") or 4)
+    with ThreadPoolExecutor(8) as pool:
+        num_parameters = sum(pool.map(count, weights))
+    text = config | _section(config, "text_config")
+    heads = first_count(text, "num_attention_heads", "n_head", "encoder_attention_heads") or 1
+    return ModelInfo(
+        architecture=architecture,
+        task=task,
+        num_parameters=num_parameters,
+        weights_bytes=sum(file.size for file in weights),
+        context_length=first_count(text, "max_position_embeddings", "n_positions") or None,
+        has_chat_template=_has_chat_template(origin, files),
+        kv_bytes_per_token=_kv_bytes_per_token(text, heads) if task == "generate" else 0,
+        attention_heads=heads,
+        labels=_labels(config) if task == "classify" else (),
+        quantized_as=str(quantization.get("quant_method", "unknown")) if quantization else None,
+    )
+
+
+def _section(config: dict[str, Any], key: str) -> dict[str, Any]:
+    value = config.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _architecture(config: dict[str, Any]) -> tuple[str, Task]:
+    names = config.get("architectures")
+    name = names[0] if isinstance(names, list) and names else None
+    if not isinstance(name, str) or not name.isidentifier() or len(name) > 100:
+        raise Refusal("config.json names no architecture; save the model with save_pretrained.")
+    if name.endswith("ForSequenceClassification"):
+        return name, "classify"
+    wraps_decoder = name.endswith("ForConditionalGeneration") and "text_config" in config
+    is_decoder = name.endswith(("ForCausalLM", "LMHeadModel")) or wraps_decoder
+    if is_decoder and not config.get("is_encoder_decoder"):
+        return name, "generate"
+    raise Refusal(
+        f"{name} is neither a causal text generator nor a sequence classifier; submit one of those."
+    )
+
+
+def _refuse_remote_code(config: dict[str, Any]) -> None:
+    # Many repos keep `auto_map` after transformers has adopted their architecture.
+    custom = "auto_map" in config and not _is_built_in(str(config.get("model_type")))
+    hub_kernel = any("_implementation" in key and "/" in str(config[key]) for key in config)
+    if custom or hub_kernel:
+        raise Refusal(
+            "The model needs remote code, which is never run here; submit an architecture that"
+            " transformers has built in, or a GGUF file."
+        )
+
+
+def _is_built_in(model_type: str) -> bool:
+    """Searches transformers' table of model types as text, since importing it loads torch."""
+    tables = Path(str(distribution("transformers").locate_file("transformers/models/auto")))
+    entry = f'("{model_type}", "'.encode(errors="replace")
+    return any(entry in table.read_bytes() for table in tables.glob("*.py"))
+
+
+def _count_parameters(origin: Origin, file: SourceFile, bits: int) -> int:
+    damaged = Refusal(f"{file.name} is damaged or incomplete; upload it again.")
+    length = int.from_bytes(read(origin, file, 0, 8), "little")
+    if length > min(MAX_HEADER_BYTES, file.size - 8):
+        raise damaged
+    try:
+        tensors = json.loads(read(origin, file, 8, length))
+        tensors.pop("__metadata__", None)
+        size = 8 + length + max(tensor["data_offsets"][1] for tensor in tensors.values())
+        count = sum(_tensor_parameters(name, tensor, bits) for name, tensor in tensors.items())
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        raise damaged from None
+    if size != file.size or not 0 <= count <= 8 * size:
+        raise damaged
+    return count
+
+
+def _tensor_parameters(name: str, tensor: dict[str, Any], bits: int) -> int:
+    count = math.prod(map(int, tensor["shape"]))
+    if name.endswith((".qweight", ".weight_packed")) and tensor["dtype"] == "I32":
+        return count * 32 // bits
+    # Wide integers and booleans are buffers, such as position ids and masks.
+    return 0 if tensor["dtype"] in ("I64", "I32", "BOOL") else count
+
+
+def _kv_bytes_per_token(config: dict[str, Any], heads: int) -> int:
+    layers = first_count(config, "num_hidden_layers", "n_layer")
+    width = first_count(config, "head_dim") or first_count(config, "hidden_size", "n_embd") // heads
+    return 2 * 2 * layers * (first_count(config, "num_key_value_heads") or heads) * width
+
+
+def _has_chat_template(origin: Origin, files: dict[str, SourceFile]) -> bool:
+    if "chat_template.jinja" in files:
+        return True
+    settings = files.get("tokenizer_config.json")
+    return settings is not None and bool(read_json(origin, settings).get("chat_template"))
+
+
+def _labels(config: dict[str, Any]) -> tuple[str, ...]:
+    names = _section(config, "id2label")
+    count = min(len(names) or first_count(config, "num_labels") or 2, MAX_LABELS)
+    return tuple(str(names.get(str(index), f"LABEL_{index}")) for index in range(count))

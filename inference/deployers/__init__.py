@@ -1,0 +1,1 @@
+"""Where model servers run: as processes on this machine, or on Kubernetes."""

@@ -1,0 +1,1 @@
+"""The programs that serve a model, and how much of a machine each needs."""

@@ -1,0 +1,81 @@
+"""Decides whether a model fits now, later or never. Pure arithmetic: the caller keeps the books."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from inference.artifacts.disk import format_bytes
+from inference.engines.machine import Gpu, Machine
+from inference.faults import Refusal
+
+USABLE_GPU_PERCENT = 92  # The rest is for the driver and for estimates that fall short.
+GPU_OVERHEAD_BYTES = 1_500_000_000  # Each process's CUDA context and activations, on each GPU.
+
+
+@dataclass(frozen=True)
+class Demand:
+    memory_bytes: int
+    gpu_bytes: int = 0  # Weights and cache, which are divided among the GPUs.
+    gpu_splits: tuple[int, ...] = (1,)  # The numbers of GPUs that the model can run on.
+
+
+class Placement(BaseModel, frozen=True):
+    """What one deployment has reserved."""
+
+    memory_bytes: int
+    gpus: tuple[Gpu, ...] = ()
+    gpu_percent: int = 0  # Of the memory of each of those GPUs.
+
+    @property
+    def gpu_counts(self) -> dict[str, int]:
+        return dict(Counter(gpu.name for gpu in self.gpus))
+
+
+def place(
+    demand: Demand, machine: Machine, running: Iterable[Placement], *, whole_gpus: bool = False
+) -> Placement | None:
+    """None means wait until something in `running` stops. What can never fit is refused.
+
+    Kubernetes lends only `whole_gpus`. The caller holds a lock from reading `running` until the
+    result is saved.
+    """
+    if demand.memory_bytes > machine.memory_bytes:
+        raise _too_big(demand.memory_bytes, machine.memory_bytes, "memory")
+    if demand.gpu_bytes and not any(_gpu_placements(demand, machine.gpus, [], whole_gpus)):
+        total = sum(gpu.memory_bytes for gpu in machine.gpus) * USABLE_GPU_PERCENT // 100
+        raise _too_big(demand.gpu_bytes + GPU_OVERHEAD_BYTES, total, "GPU memory")
+    running = list(running)
+    if demand.memory_bytes + sum(other.memory_bytes for other in running) > machine.memory_bytes:
+        return None
+    if not demand.gpu_bytes:
+        return Placement(memory_bytes=demand.memory_bytes)
+    return next(_gpu_placements(demand, machine.gpus, running, whole_gpus), None)
+
+
+def _gpu_placements(
+    demand: Demand, gpus: Sequence[Gpu], running: list[Placement], whole_gpus: bool
+) -> Iterator[Placement]:
+    """Best first: the fewest GPUs, and the fullest that fit, so that large gaps stay open."""
+    used: Counter[str] = Counter()
+    for other in running:
+        used.update({gpu.id: other.gpu_percent for gpu in other.gpus})
+    kinds = sorted({(gpu.memory_bytes, gpu.name) for gpu in gpus})
+    for count in sorted(demand.gpu_splits):
+        for size, name in kinds:
+            percent = math.ceil(100 * (demand.gpu_bytes / count + GPU_OVERHEAD_BYTES) / size)
+            percent = max(percent, USABLE_GPU_PERCENT) if whole_gpus else percent
+            alike = [gpu for gpu in gpus if (gpu.memory_bytes, gpu.name) == (size, name)]
+            roomy = [gpu for gpu in alike if used[gpu.id] + percent <= USABLE_GPU_PERCENT]
+            if len(roomy) >= count:
+                chosen = tuple(sorted(roomy, key=lambda gpu: -used[gpu.id])[:count])
+                yield Placement(memory_bytes=demand.memory_bytes, gpus=chosen, gpu_percent=percent)
+
+
+def _too_big(needed: int, available: int, what: str) -> Refusal:
+    return Refusal(
+        f"The model needs about {format_bytes(needed)} of {what}, which does not fit in this"
+        f" arena's {format_bytes(available)}; submit a smaller or quantized model."
+    )

@@ -1,0 +1,62 @@
+"""Starts Ringside's own server. The site imports this module, so it must not import torch."""
+
+import os
+import sys
+import sysconfig
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import ClassVar
+
+import inference
+from inference.artifacts.model_info import ModelInfo
+from inference.engines.base import Engine, Launch, ServerSpec
+from inference.engines.capacity import Demand
+
+MODULE = "inference.engines.transformers"
+PROCESS_BYTES = 500_000_000  # Python, torch and transformers, before any weights.
+GPU_PROCESS_BYTES = 2_000_000_000
+
+
+class TransformersEngine(Engine):
+    name = "transformers"
+    key_variable = "RINGSIDE_ENGINE_KEY"
+    # Embeddings are not quantized, hence more than 8.
+    bits_per_weight: ClassVar = {"int8": 10.0}
+    image_program: ClassVar = ["python", "-P", "-m", MODULE]
+
+    def missing(self) -> None:
+        """It is installed with Ringside."""
+
+    def supports_gpu(self) -> bool:
+        library = Path(str(distribution("torch").locate_file("torch/lib/libtorch_cuda.so")))
+        return library.exists()
+
+    def demand(self, info: ModelInfo, quantization: str | None, *, on_gpu: bool) -> Demand:
+        # A processor without native bfloat16 computes in float32.
+        value_bytes = 2 if on_gpu else 4
+        weights = info.num_parameters * value_bytes
+        if quantization or info.quantized_as:
+            weights = self.weights_bytes(info, quantization)
+        model = weights + self.cache_bytes(info) * value_bytes // 2
+        if on_gpu:
+            return Demand(GPU_PROCESS_BYTES, gpu_bytes=model)
+        return Demand(PROCESS_BYTES + model)
+
+    def launch(self, spec: ServerSpec, folder: Path, *, host: str, port: int) -> Launch:
+        arguments = ["--model", str(folder), "--served-model-name", spec.name]
+        arguments += ["--host", host, "--port", str(port), "--task", spec.info.task]
+        if spec.threads:
+            arguments += ["--threads", str(spec.threads)]
+        return Launch([sys.executable, "-P", "-m", MODULE], arguments, _import_path())
+
+    def quantizer(self, info: ModelInfo, method: str, source: Path, target: Path) -> Launch:
+        program = [sys.executable, "-P", "-m", f"{MODULE}.quantize"]
+        return Launch(program, [str(source), str(target), "--method", method], _import_path())
+
+
+def _import_path() -> dict[str, str]:
+    """Lets a child find this package when it runs from a checkout."""
+    root = Path(inference.__file__).resolve().parent.parent
+    if root == Path(sysconfig.get_path("purelib")).resolve():
+        return {}
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))}

@@ -1,0 +1,9 @@
+"""The two ways in which getting a model to run can fail."""
+
+
+class Refusal(Exception):
+    """Trying again cannot help. The message is one sentence that says what to change."""
+
+
+class PassingFault(Exception):
+    """Something outside the submission went wrong, and another attempt may succeed."""
