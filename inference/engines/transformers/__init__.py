@@ -1,0 +1,1 @@
+"""Ringside's own OpenAI-compatible server. Importing this package does not import torch."""

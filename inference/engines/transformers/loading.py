@@ -1,0 +1,127 @@
+"""Loads a folder of safetensors, and never a pickle or the folder's own code."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from .errors import UnusableModel, first_line
+
+LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}
+UNSTATED_CONTEXT_LENGTH = 8192
+TASKS = {
+    "generate": (transformers.AutoModelForCausalLM, "a text generator"),
+    "classify": (transformers.AutoModelForSequenceClassification, "a sequence classifier"),
+}
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise UnusableModel(f"The device {name} cannot be used: {first_line(error)}.") from error
+
+
+def choose_dtype(name: str, device: torch.device) -> torch.dtype:
+    """`auto` is 16 bits only where the hardware computes in them; emulation is slower."""
+    if name != "auto":
+        return getattr(torch, name)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """The folder's config.json, once the folder is known to be fit to load."""
+    if not folder.is_dir():
+        raise UnusableModel(f"The model folder {folder} does not exist.")
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise UnusableModel("The model has no readable config.json.") from error
+    kind = config.get("model_type") if isinstance(config, dict) else None
+    if not isinstance(kind, str):
+        raise UnusableModel("The model's config.json names no model_type.")
+    if kind not in transformers.CONFIG_MAPPING:
+        if "auto_map" in config:
+            raise UnusableModel("The model needs its own code to run, which is never allowed.")
+        raise UnusableModel(f"transformers {transformers.__version__} does not know {kind} models.")
+    if not any(folder.glob("*.safetensors")):
+        raise UnusableModel("The model has no safetensors weights, and pickles are never loaded.")
+    _refuse_other_weights(folder, config)
+    return config
+
+
+def _refuse_other_weights(folder: Path, config: dict[str, Any]) -> None:
+    """The config and the index can each point transformers at any file, a pickle included."""
+    named = [config["transformers_weights"]] if config.get("transformers_weights") else []
+    for index in folder.glob("*.safetensors.index.json"):
+        try:
+            named += json.loads(index.read_bytes())["weight_map"].values()
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UnusableModel(f"The model's {index.name} is damaged.") from error
+    for name in map(str, named):
+        if Path(name).name != name or not name.endswith(
+            (".safetensors", ".safetensors.index.json")
+        ):
+            raise UnusableModel(f"The model keeps weights in {name}, not in its own safetensors.")
+
+
+def load_model(
+    folder: Path, task: str, dtype: torch.dtype | str, device: torch.device
+) -> PreTrainedModel:
+    kind = read_config(folder)["model_type"]
+    auto_class, purpose = TASKS[task]
+    config_class = transformers.CONFIG_MAPPING[kind]
+    if config_class not in auto_class._model_mapping:
+        raise UnusableModel(f"A {kind} model is not {purpose}.")
+    # "auto" spreads a large model over every GPU that the launcher left visible.
+    spread = device.type == "cuda" and torch.cuda.device_count() > 1
+    try:
+        model, report = auto_class.from_pretrained(
+            folder,
+            dtype=dtype,
+            device_map="auto" if spread else {"": device},
+            use_safetensors=True,
+            output_loading_info=True,
+            **LOCAL_AND_SAFE,
+        )
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        raise UnusableModel(f"The model does not fit in the memory of {device}.") from error
+    except Exception as error:
+        raise UnusableModel(f"The weights could not be loaded: {first_line(error)}.") from error
+    if missing := sorted(report["missing_keys"]):
+        raise UnusableModel(f"The weights are not those of {purpose}: {missing[0]} is missing.")
+    return model.eval().requires_grad_(False)
+
+
+def load_tokenizer(folder: Path) -> PreTrainedTokenizerBase:
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **LOCAL_AND_SAFE)
+    except Exception as error:
+        raise UnusableModel(f"The tokenizer could not be loaded: {first_line(error)}.") from error
+    # Without its files, transformers makes up a tokenizer that knows only special tokens.
+    if not set(tokenizer.encode("a", add_special_tokens=False)) - set(tokenizer.all_special_ids):
+        raise UnusableModel("The model has no tokenizer files, such as tokenizer.json.")
+    return tokenizer
+
+
+def context_length(model: PreTrainedModel) -> int:
+    config = model.config.get_text_config()
+    for name in ("max_position_embeddings", "max_seq_len", "seq_length"):
+        if (length := getattr(config, name, None) or 0) > 0:
+            return length
+    return UNSTATED_CONTEXT_LENGTH
+
+
+def end_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
+    stated = model.generation_config.eos_token_id
+    tokens = [*(stated if isinstance(stated, list) else [stated]), tokenizer.eos_token_id]
+    return frozenset(token for token in tokens if token is not None)

@@ -1,0 +1,135 @@
+"""Request bodies. A field that the server does not honour is refused, never ignored."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+MAX_CANDIDATES = 32
+MAX_INPUTS = 256
+
+
+def _join_parts(content: Any) -> Any:
+    parts = content if isinstance(content, list) else None
+    if parts and all(isinstance(p, dict) and isinstance(p.get("text"), str) for p in parts):
+        return "\n".join(part["text"] for part in parts)
+    return content
+
+
+def _mend_surrogates(text: str) -> str:
+    """Half an emoji, as JavaScript leaves when it cuts a string, cannot be tokenized."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Text = Annotated[str, AfterValidator(_mend_surrogates)]
+Token = Annotated[int, Field(ge=0, strict=True)]
+Penalty = Annotated[float, Field(ge=-2, le=2)]
+StopWord = Annotated[str, Field(max_length=256)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def null_means_default(cls, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            return {name: value for name, value in fields.items() if value is not None}
+        return fields
+
+
+class Message(Strict):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Annotated[Text, BeforeValidator(_join_parts)]
+    name: Text | None = None
+
+
+Conversation = Annotated[list[Message], Field(min_length=1)]
+
+
+def as_dicts(conversation: list[Message]) -> list[dict[str, str]]:
+    """Open models' templates know OpenAI's `developer` role as `system`."""
+    return [
+        m.model_dump(exclude_none=True) | ({"role": "system"} if m.role == "developer" else {})
+        for m in conversation
+    ]
+
+
+class Body(Strict):
+    model: str | None = None
+
+
+class QueuedBody(Body):
+    priority: int = 0
+    truncate_prompt_tokens: Annotated[int, Field(ge=1)] | Literal[-1] | None = None
+    user: str | None = None
+
+
+class StreamOptions(Strict):
+    include_usage: bool = False
+
+
+class GenerationBody(QueuedBody):
+    n: int = Field(1, ge=1, le=MAX_CANDIDATES)
+    max_tokens: int | None = Field(None, ge=1)
+    temperature: float = Field(1.0, ge=0, le=1e6)
+    top_p: float = Field(1.0, ge=0, le=1)
+    top_k: int = Field(0, ge=-1)
+    min_p: float = Field(0.0, ge=0, le=1)
+    presence_penalty: Penalty = 0.0
+    frequency_penalty: Penalty = 0.0
+    seed: int | None = None
+    stop: Annotated[list[StopWord], Field(max_length=64), BeforeValidator(_as_list)] = []
+    ignore_eos: bool = False
+    stream: bool = False
+    stream_options: StreamOptions = StreamOptions()
+
+
+class CompletionBody(GenerationBody):
+    prompt: Text | list[Token]
+    max_tokens: int | None = Field(16, ge=1)
+    add_special_tokens: bool = True
+
+
+class ChatBody(GenerationBody):
+    messages: Conversation
+    max_completion_tokens: int | None = Field(None, ge=1)
+    add_generation_prompt: bool = True
+    add_special_tokens: bool = False
+
+
+class TokenizeBody(Body):
+    prompt: Text | None = None
+    messages: Conversation | None = None
+    add_generation_prompt: bool = True
+    add_special_tokens: bool | None = None
+
+    @model_validator(mode="after")
+    def has_one_source(self) -> "TokenizeBody":
+        if (self.prompt is None) == (self.messages is None):
+            raise ValueError("send either prompt or messages")
+        return self
+
+
+class DetokenizeBody(Body):
+    tokens: list[Token]
+
+
+ClassifierInput = Text | tuple[Text, Text] | Conversation
+
+
+class ClassifyBody(QueuedBody):
+    input: list[ClassifierInput] = Field(min_length=1, max_length=MAX_INPUTS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def one_input_is_a_list_of_one(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        fields = dict(fields)
+        given = fields.get("input") or fields.pop("messages", fields.get("input"))
+        is_chat = isinstance(given, list) and given and isinstance(given[0], dict)
+        return fields | {"input": [given] if is_chat else _as_list(given)}
