@@ -47,7 +47,7 @@ def ground(information: Floats, groups: Integers) -> Floats:
     """Ties one model of each group to zero, in place. Differences are unaffected."""
     by_information = np.argsort(-information.diagonal()[: len(groups)], kind="stable")
     pinned = by_information[np.unique(groups[by_information], return_index=True)[1]]
-    information[pinned, pinned] *= 2
+    information[pinned, pinned] += 1 + information[pinned, pinned]
     return information
 
 

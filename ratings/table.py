@@ -74,7 +74,7 @@ class Table:
     @cached_property
     def standard_errors(self) -> Floats:
         """The larger of each model's plain and clustered error."""
-        return np.sqrt(np.max([matrix.diagonal() for matrix in self._covariances], axis=0))
+        return np.sqrt(np.max([matrix.diagonal() for matrix in self.covariances], axis=0))
 
     @cached_property
     def rows(self) -> tuple[Row, ...]:
@@ -92,7 +92,7 @@ class Table:
         if not self.connected(model, other):
             return None
         i, j = self.places[model], self.places[other]
-        variance = max(c[i, i] + c[j, j] - 2 * c[i, j] for c in self._covariances)
+        variance = max(c[i, i] + c[j, j] - 2 * c[i, j] for c in self.covariances)
         return float(self.ratings[i] - self.ratings[j]), float(max(variance, 0) ** 0.5)
 
     def win_chance(self, model: str, other: str) -> float | None:
@@ -101,7 +101,7 @@ class Table:
         return None if difference is None else float(expit(difference[0] / ELO_PER_LOGIT))
 
     @property
-    def _covariances(self) -> list[Floats]:
+    def covariances(self) -> list[Floats]:
         return [c for c in (self.covariance, self.clustered_covariance) if c is not None]
 
     @cached_property

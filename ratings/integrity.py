@@ -1,0 +1,168 @@
+"""Finds voters who favour one model beyond chance.
+
+Against each voter and model we bet that the model scores more than other voters' ratings
+predict. The bet's payoff is an e-value: an honest voter's reaches 100 at most once in 100,
+however often it is looked at.
+"""
+
+import math
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ratings.arrays import Flags, Floats, Integers
+from ratings.battles import UNKNOWN_VOTER, Battles
+from ratings.fit import fit_strengths
+from ratings.tally import count_outcomes, soften, without_idle_models
+
+STAKES = (0.5, 0.75, 0.95)
+ROUNDS = 3
+# The others' ratings are uncertain too, so a voter gets this many standard errors of doubt.
+DOUBT = 2.0
+MAX_LOG_E_VALUE = 680.0  # Sums of larger e-values would overflow a float.
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A voter's record with the `model` they favour, and the mean score that others predict."""
+
+    voter: Hashable
+    e_value: float
+    model: str
+    battles: int
+    wins: int
+    ties: int
+    losses: int
+    expected_score: float
+
+    @property
+    def reason(self) -> str:
+        return (
+            f"In this voter's {self.battles:,} battles with {self.model} it scored "
+            f"{(self.wins + self.ties / 2) / self.battles:.0%}, where other voters' ratings "
+            f"predict {self.expected_score:.0%} (e-value {self.e_value:.3g})."
+        )
+
+
+def find_riggers(
+    battles: Battles, *, threshold: float = 100, cleared: Collection[Hashable] = ()
+) -> list[Flag]:
+    """The voters whose e-value is above `threshold`, the most suspect first.
+
+    Suspects are left out of the fit and everyone is judged again, so each flag rests on ratings
+    that no flagged voter shaped. Fewer than half of the voters can be flagged.
+    """
+    battles = without_idle_models(battles)
+    if battles.voter is None or not (battles.voter != UNKNOWN_VOTER).any():
+        return []
+    ledger = _Ledger(battles, battles.voter)
+    exempt = set(cleared)
+    suspects: list[int] = []
+    for _ in range(ROUNDS + 1):
+        left_out = suspects
+        judgement = ledger.judge(left_out)
+        over = np.flatnonzero(judgement.of_voter > math.log(threshold))
+        ranked = over[np.argsort(-judgement.of_voter[over], kind="stable")].tolist()
+        suspects = [each for each in ranked if battles.voters[each] not in exempt][
+            : ledger.minority
+        ]
+        if set(suspects) == set(left_out):
+            break
+    confirmed = set(left_out)
+    return [ledger.flag(voter, judgement) for voter in suspects if voter in confirmed]
+
+
+@dataclass(frozen=True)
+class _Judgement:
+    """Log e-values of voters and of cells, and each entry's predicted margin in log-odds."""
+
+    of_voter: Floats
+    of_cell: Floats
+    margins: Floats
+
+
+class _Ledger:
+    """Each vote twice, as an entry for either model, sorted into one cell per voter and model."""
+
+    def __init__(self, battles: Battles, voter: Integers) -> None:
+        self.battles, self.row_voter = battles, voter
+        self.row_count = np.ones(len(battles)) if battles.count is None else battles.count
+        size, known = len(battles.models), np.flatnonzero(voter != UNKNOWN_VOTER)
+        model = np.r_[battles.a[known], battles.b[known]]
+        keys = np.tile(voter[known].astype(np.intp), 2) * size + model
+        order = np.argsort(keys)
+        self.model = model[order]
+        self.opponent = np.r_[battles.b[known], battles.a[known]][order]
+        self.score = np.r_[battles.score[known], 1 - battles.score[known]][order]
+        self.count = np.tile(self.row_count[known], 2)[order]
+        self.cell, self.cell_starts = _runs(keys[order])
+        self.cell_voter, self.cell_model = np.divmod(keys[order[self.cell_starts]], size)
+        self.cell_owner, self.voter_starts = _runs(self.cell_voter)
+        anonymous = self.row_count[voter == UNKNOWN_VOTER].sum()
+        self.minority = int(len(self.voter_starts) + anonymous - 1) // 2
+
+    def judge(self, left_out: list[int]) -> _Judgement:
+        fitted = np.ones(len(self.battles.voters) + 1, dtype=bool)
+        fitted[left_out] = False
+        margins, errors = self._predictions(fitted)
+        excess = self.score * (1 + np.exp(-(margins + DOUBT * errors).clip(-30, 30))) - 1
+        payoffs = [self._by_cell(np.log1p(stake * excess)) for stake in STAKES]
+        of_cell = np.maximum.reduce(payoffs)
+        mean = sum(np.exp(np.minimum(each, MAX_LOG_E_VALUE)) for each in payoffs) / len(STAKES)
+        met = np.bincount(self.cell_owner)
+        e_values = np.add.reduceat(mean, self.voter_starts) / met
+        best = np.maximum.reduceat(of_cell, self.voter_starts)
+        of_voter = np.full(len(self.battles.voters), -np.inf)
+        with np.errstate(divide="ignore"):
+            # Past what a float holds, the best bet alone still orders the suspects.
+            logs = np.where(best > MAX_LOG_E_VALUE, best, np.log(e_values))
+        of_voter[self.cell_voter[self.voter_starts]] = logs
+        return _Judgement(of_voter, of_cell, margins)
+
+    def _predictions(self, fitted: Flags) -> tuple[Floats, Floats]:
+        """Each entry's margin, and its error, from the fitted voters other than its own."""
+        battles = replace(self.battles, count=self.row_count * fitted[self.row_voter])
+        tally = soften(count_outcomes(battles), battles)
+        strengths = fit_strengths(tally)
+        margins = strengths.take(self.model) - strengths.take(self.opponent)
+        chances = expit(margins)
+        own, model = fitted.take(self.cell_voter), self.cell_model
+        # At the fit, a model's points and its predicted points are the same.
+        points = (tally.wins.sum(axis=1) + tally.ties.sum(axis=1) / 2).take(model)
+        played = tally.num_battles.take(model) - own * self._by_cell(1.0) + 1
+        scored = (points - own * self._by_cell(self.score) + 0.5) / played
+        predicted = ((points - own * self._by_cell(chances) + 0.5) / played).clip(1e-9, 1 - 1e-9)
+        # Moving the model until the others' points are as predicted stands in for a refit.
+        shifts = logit(scored.clip(1e-9, 1 - 1e-9)) - logit(predicted)
+        variances = (1 / (played * scored * (1 - scored))).take(self.cell)
+        variances += (4 / (tally.num_battles + 1)).take(self.opponent)
+        if tally.groups.any():
+            variances[tally.groups.take(self.model) != tally.groups.take(self.opponent)] = np.inf
+        return margins + shifts.take(self.cell), np.sqrt(variances)
+
+    def _by_cell(self, values: Floats | float) -> Floats:
+        return np.bincount(self.cell, self.count * values)
+
+    def flag(self, voter: int, judgement: _Judgement) -> Flag:
+        first, last = self.cell_voter.searchsorted([voter, voter + 1])
+        cell = first + judgement.of_cell[first:last].argmax()
+        entries = slice(*self.cell.searchsorted([cell, cell + 1]))
+        count, score = self.count[entries], self.score[entries]
+        return Flag(
+            voter=self.battles.voters[voter],
+            e_value=math.exp(min(judgement.of_voter[voter], MAX_LOG_E_VALUE)),
+            model=self.battles.models[self.cell_model[cell]],
+            battles=int(count.sum()),
+            wins=int(count[score > 0.5].sum()),
+            ties=int(count[score == 0.5].sum()),
+            losses=int(count[score < 0.5].sum()),
+            expected_score=float(np.average(expit(judgement.margins[entries]), weights=count)),
+        )
+
+
+def _runs(ordered: Integers) -> tuple[Integers, Integers]:
+    """Each value's run of equal values, and where each run starts."""
+    starts = np.r_[True, ordered[1:] != ordered[:-1]]
+    return starts.cumsum() - 1, np.flatnonzero(starts)
