@@ -17,10 +17,10 @@ def public_data(name):
     return Path(folder) / name
 
 
-def program(name):
+def program(name, *other_names):
     """The path of a program on PATH or in `.tools`, where `make tools` installs them."""
     folders = [os.environ.get("PATH", ""), *map(str, sorted(REPOSITORY.glob(".tools/*/bin")))]
-    path = shutil.which(name, path=os.pathsep.join(folders))
-    if path is None:
-        pytest.skip(f"{name} is not installed; `make tools` installs it")
-    return path
+    for candidate in (name, *other_names):
+        if path := shutil.which(candidate, path=os.pathsep.join(folders)):
+            return path
+    pytest.skip(f"{name} is not installed; `make tools` installs it")

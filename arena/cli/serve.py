@@ -1,0 +1,75 @@
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+from django.conf import settings
+from filelock import FileLock, Timeout
+
+from arena.cli.listening import address_options, listen, local_url
+from arena.cli.roles import QUEUES, SHUTDOWN_SECONDS
+from arena.cli.site import load_site, open_site
+from arena.cli.supervisor import Role, stop_roles
+
+# A job that takes longer to finish is cut off, and resumes at the next start.
+WORKER_GRACE_SECONDS = 4
+
+
+@click.command()
+@address_options
+def serve(host: str, port: int) -> None:
+    """Run the whole arena: web, workers and scheduler."""
+    with claim_arena(host, port) as listener:
+        click.echo(f"Ringside is at {public_url(listener)}")
+        run_arena(listener)
+
+
+@contextmanager
+def claim_arena(host: str, port: int) -> Iterator[socket.socket]:
+    """Takes the port and the data folder, and brings the database up to date."""
+    with listen(host, port) as listener:
+        load_site()
+        lock = FileLock(settings.RINGSIDE_HOME / "serve.lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise click.ClickException(
+                f"An arena already runs in {settings.RINGSIDE_HOME}; "
+                "stop it, or set RINGSIDE_HOME to another folder."
+            ) from None
+        try:
+            open_site()
+            yield listener
+        finally:
+            lock.release()
+
+
+def public_url(listener: socket.socket) -> str:
+    return settings.RINGSIDE_PUBLIC_URL or local_url(listener)
+
+
+def run_arena(listener: socket.socket, *, on_tick: Callable[[], None] = lambda: None) -> None:
+    """Runs until a signal asks it to stop, and then stops the model servers too."""
+    from arena.submissions.deployments import stop_local_servers
+
+    stopping = threading.Event()
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, lambda *_: stopping.set())
+
+    fd = listener.fileno()
+    roles = [
+        Role(["web", "--fd", str(fd)], SHUTDOWN_SECONDS + 2, inherited_fds=[fd]),
+        *(Role(["worker", "--queue", queue], WORKER_GRACE_SECONDS) for queue in QUEUES),
+        Role(["scheduler"], WORKER_GRACE_SECONDS),
+    ]
+    try:
+        while not stopping.is_set():
+            for role in roles:
+                role.keep_running()
+            on_tick()
+            stopping.wait(0.5)
+    finally:
+        stop_roles(roles)
+        stop_local_servers()

@@ -1,0 +1,43 @@
+// What every page shares: a visible word when a request fails, confirmations, and copying.
+let toastTimer;
+
+function showToast(text) {
+  const toast = document.getElementById("toast");
+  toast.textContent = text;
+  toast.hidden = false;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (toast.hidden = true), 6000);
+}
+
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const isRefusal = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  showToast(isRefusal ? xhr.responseText : "That did not work. Reload the page and try again.");
+});
+
+document.addEventListener("htmx:sendError", () => {
+  showToast("The arena cannot be reached. Check your connection, then try again.");
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// <button data-copy="#selector"> copies that element's text. Left empty, it copies the code beside it.
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const source = button.dataset.copy
+    ? document.querySelector(button.dataset.copy)
+    : button.parentElement.querySelector("code");
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(source.textContent);
+  } else {
+    // The clipboard API exists only on HTTPS and localhost.
+    getSelection().selectAllChildren(source);
+    document.execCommand("copy");
+  }
+  button.dataset.label ??= button.textContent;
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = button.dataset.label), 1500);
+});

@@ -1,0 +1,35 @@
+"""Checks that every page must pass."""
+
+import os
+from pathlib import Path
+
+from axe_playwright_python.sync_playwright import Axe
+
+DESKTOP = {"width": 1280, "height": 800}
+PHONE = {"width": 390, "height": 844}
+
+
+def check_page(page, name):
+    """No serious accessibility fault and no sideways scroll, light and dark, wide and narrow.
+
+    With RINGSIDE_TEST_SCREENSHOTS set to a folder, it also leaves a screenshot of each there.
+    """
+    folder = os.environ.get("RINGSIDE_TEST_SCREENSHOTS")
+    for size, viewport, scheme in [("phone", PHONE, "dark"), ("desktop", DESKTOP, "light")]:
+        page.set_viewport_size(viewport)
+        page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+        if folder:
+            # Hiding the caret would inject a style, which the page's policy refuses.
+            path = Path(folder) / f"{name}-{size}.png"
+            page.screenshot(path=path, full_page=True, caret="initial")
+        width = page.evaluate("document.documentElement.scrollWidth")
+        assert width <= viewport["width"], f"{name} scrolls sideways at {size} width"
+        assert _serious_violations(page) == [], f"{name}, {size}"
+
+
+def _serious_violations(page):
+    return [
+        (violation["id"], [node["html"] for node in violation["nodes"]][:3])
+        for violation in Axe().run(page).response["violations"]
+        if violation["impact"] in ("serious", "critical")
+    ]
