@@ -1,0 +1,81 @@
+"""Which submissions can answer right now."""
+
+import logging
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from arena.core.database import write_transaction
+from arena.core.models import Policy
+from arena.submissions.models import (
+    HELPER_TYPES,
+    RUNNING,
+    BlendMember,
+    Deployment,
+    DeploymentState,
+    Submission,
+)
+from inference.errors import PromptTooLong, ReplyBlocked, RequestRejected
+
+logger = logging.getLogger(__name__)
+
+FAILURES_TO_SET_ASIDE = 3
+FIRST_REST = timedelta(seconds=15)
+LONGEST_REST = timedelta(minutes=10)
+# A voter can cause these at will, and must not be able to bench a model with them.
+_CAUSED_BY_THE_PROMPT = (PromptTooLong, ReplyBlocked, RequestRejected)
+
+
+def battle_ready() -> QuerySet[Submission]:
+    """One query, however many submissions there are."""
+    minimum = Coalesce(Subquery(Policy.objects.values("min_family_friendly_score")[:1]), 0.0)
+    return (
+        healthy_submissions()
+        .exclude(submission_type__in=HELPER_TYPES)
+        .alias(safety=Coalesce("family_friendly_score", 0.0))
+        .filter(safety__gte=minimum)
+        .order_by("id")
+    )
+
+
+def healthy_submissions() -> QuerySet[Submission]:
+    """Running, not set aside, and with every server that their replies need ready."""
+    broken_members = BlendMember.objects.filter(blend=OuterRef("pk")).filter(~_healthy("member__"))
+    return Submission.objects.filter(_healthy(""), ~Exists(broken_members))
+
+
+def _healthy(path: str) -> Q:
+    down = Deployment.objects.exclude(state=DeploymentState.READY)
+    condition = Q(**{f"{path}status__in": RUNNING})
+    condition &= ~Q(**{f"{path}set_aside_until__gt": timezone.now()})
+    for helper in ("", "reward_model__", "guard_model__"):
+        condition &= ~Q(**{f"{path}{helper}deployment__in": down})
+    return condition
+
+
+def report_failed_reply(submission: Submission, error: Exception) -> None:
+    """Failures in a row set a submission aside, for twice as long each time it fails again."""
+    if isinstance(error, _CAUSED_BY_THE_PROMPT):
+        return
+    now = timezone.now()
+    with write_transaction():
+        row = Submission.objects.select_for_update(no_key=True).get(pk=submission.pk)
+        if row.set_aside_until and row.set_aside_until > now:
+            return  # Replies that were already under way.
+        row.failed_replies += 1
+        if (repeats := row.failed_replies - FAILURES_TO_SET_ASIDE) >= 0:
+            rest = min(FIRST_REST * 2 ** min(repeats, 16), LONGEST_REST)
+            row.set_aside_until = now + rest
+            context = {"submission_id": row.submission_id}
+            logger.warning("%s is set aside for %d s: %s", row, rest.seconds, error, extra=context)
+        row.save(update_fields=["failed_replies", "set_aside_until"])
+
+
+def report_good_reply(submission: Submission) -> None:
+    """Costs no query unless `submission` had failures when it was loaded."""
+    if submission.failed_replies:
+        with write_transaction():
+            rows = Submission.objects.filter(pk=submission.pk)
+            rows.update(failed_replies=0, set_aside_until=None)

@@ -1,0 +1,56 @@
+"""Stored weights and running servers, which submissions share."""
+
+from django.db import models
+
+from arena.core.encryption import SecretField
+
+
+class Artifact(models.Model):
+    """One model's files at one revision and quantization. The row outlives the files."""
+
+    key = models.CharField(max_length=64, unique=True)
+    source = models.JSONField()
+    info = models.JSONField()
+    quantization = models.CharField(max_length=32, blank=True)
+    bytes_before = models.BigIntegerField(null=True, help_text="Before quantization.")
+    bytes_after = models.BigIntegerField(null=True, help_text="After quantization.")
+    stored_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class DeploymentState(models.TextChoices):
+    STOPPED = "stopped"
+    WAITING = "waiting", "Waiting for room"
+    STARTING = "starting"
+    READY = "ready"
+    STOPPING = "stopping"
+
+
+class Deployment(models.Model):
+    """A model server. It should run for as long as a submission points at it."""
+
+    name = models.CharField(max_length=40, unique=True)
+    artifact = models.ForeignKey(Artifact, on_delete=models.PROTECT, related_name="deployments")
+    engine = models.CharField(max_length=32)
+    api_key = SecretField()
+    state = models.CharField(
+        max_length=16, choices=DeploymentState.choices, default=DeploymentState.STOPPED
+    )
+    base_url = models.TextField(blank=True)
+    placement = models.JSONField(null=True, help_text="The memory and GPUs it has reserved.")
+    detail = models.TextField(blank=True, help_text="Why it is not ready.")
+    queued_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    ready_at = models.DateTimeField(null=True)
+    crashes = models.PositiveIntegerField(default=0, help_text="Since it last ran steadily.")
+    restart_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["artifact", "engine"], name="one_server_per_model")
+        ]
+
+    def __str__(self) -> str:
+        return self.name

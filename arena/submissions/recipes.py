@@ -1,0 +1,78 @@
+"""From a stored submission to what `inference` needs to get a reply from it."""
+
+from typing import cast
+
+from django.db.models import QuerySet
+
+from arena.submissions.models import DeploymentState, Submission, SubmissionType
+from inference.errors import ModelFailed
+from inference.formatter import Formatter
+from inference.params import GenerationParams
+from inference.recipes import (
+    Api,
+    Blend,
+    Dialect,
+    Function,
+    Guard,
+    Recipe,
+    Scorer,
+    ServedModel,
+    Server,
+)
+
+_SERVERS = ("deployment", "reward_model__deployment", "guard_model__deployment__artifact")
+
+
+def with_servers(submissions: QuerySet[Submission]) -> QuerySet[Submission]:
+    """Of these, `recipe_of` needs no further query, except one for a blend."""
+    return submissions.select_related(*_SERVERS)
+
+
+def recipe_of(submission: Submission) -> Recipe:
+    """Raises `inference.errors.ModelFailed` if a server that it needs is not ready."""
+    if submission.submission_type == SubmissionType.BLEND:
+        members = submission.members.select_related(*(f"member__{path}" for path in _SERVERS))
+        return Blend(tuple((recipe_of(each.member), each.weight) for each in members))
+    guard = guard_of(submission.guard_model) if submission.guard_model else None
+    if submission.submission_type == SubmissionType.FUNCTION:
+        url, secret = submission.url.reveal(), submission.secret.reveal()
+        return Function(url, secret, submission.allow_private, guard)
+    formatter = Formatter.parse(submission.formatter)
+    return ServedModel(
+        server=_server(submission),
+        params=GenerationParams.parse(submission.generation_params, has_formatter=bool(formatter)),
+        formatter=formatter,
+        scorer=scorer_of(submission.reward_model) if submission.reward_model else None,
+        guard=guard,
+    )
+
+
+def scorer_of(helper: Submission) -> Scorer:
+    return Scorer(_server(helper), helper.head_weights)
+
+
+def guard_of(helper: Submission) -> Guard:
+    server = _server(helper)
+    generative = helper.deployment and helper.deployment.artifact.info["task"] == "generate"
+    return Guard(server, "generative" if generative else "classifier", **(helper.guard or {}))
+
+
+def _server(submission: Submission) -> Server:
+    if submission.submission_type == SubmissionType.ENDPOINT:
+        return Server(
+            base_url=submission.url.reveal(),
+            model=submission.endpoint_model,
+            api_key=submission.secret.reveal(),
+            api=cast(Api, submission.endpoint_api),
+            allow_private=submission.allow_private,
+        )
+    deployment = submission.deployment
+    if deployment is None or deployment.state != DeploymentState.READY:
+        raise ModelFailed(f"The server of {submission} is not running.")
+    return Server(
+        base_url=deployment.base_url,
+        model=deployment.name,
+        api_key=deployment.api_key.reveal(),
+        dialect=cast(Dialect, deployment.engine),
+        allow_private=True,
+    )
