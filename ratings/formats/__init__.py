@@ -1,4 +1,4 @@
-"""Readers and writers of vote files. Importing this loads neither NumPy nor Arrow."""
+"""Readers and writers of vote files. Arrow is loaded only for Parquet."""
 
 from ratings.formats.errors import FormatError
 from ratings.formats.reader import read_votes

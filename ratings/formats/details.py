@@ -9,7 +9,7 @@ from ratings.formats import limits
 from ratings.formats.fields import Fields
 from ratings.formats.values import first_filled, is_empty, label, moment, nested, truth
 
-_VOTER = ("voter", "judge", "worker", "user_id", "visitor_id", "annotator", "ip")
+_VOTER = ("voter", "judge", "worker", "user_id", "visitor_id", "visitor_uuid", "annotator", "ip")
 _TIME = ("tstamp", "timestamp", "created_at", "date", "time")
 _CATEGORY = ("category", "selected_category", "dataset")
 _ID = ("id", "question_id", "conversation_pair_id")
@@ -78,4 +78,5 @@ def source_id(fields: Fields) -> str:
 
 
 def excluded_reason(fields: Fields) -> str:
-    return label(fields.get("excluded_reason"), "excluded_reason")[: limits.MAX_NAME_CHARACTERS]
+    reason = fields.get("excluded_reason")
+    return label(reason, "excluded_reason")[: limits.MAX_NAME_CHARACTERS] if reason else ""

@@ -126,7 +126,7 @@ def comparia(fields: Fields) -> list[Battle | str]:
 
 
 def preference(fields: Fields) -> float | None:
-    """AlpacaEval's verdict: from 1, the first model, to 2, the second. None where judging failed."""
+    """AlpacaEval's verdict: from 1, the first model, to 2, the second. None if it failed."""
     if "preference" not in fields:
         raise bad_value("preference", None, "")
     value = fields["preference"]
