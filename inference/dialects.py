@@ -53,6 +53,11 @@ def request_body(
     return {name: value for name, value in body.items() if name not in unsupported}
 
 
+def dropped_parameters(server: Server) -> list[str]:
+    """The generation parameters that this provider has refused, and that now have no effect."""
+    return sorted(habits_of(server).unsupported & GenerationParams.model_fields.keys())
+
+
 def rejected_fields(server: Server, body: dict[str, Any], detail: str) -> set[str]:
     """The fields that a provider's refusal names and that a request can do without."""
     if server.dialect != "generic":
@@ -63,4 +68,6 @@ def rejected_fields(server: Server, body: dict[str, Any], detail: str) -> set[st
     # A value out of range is the submitter's to fix: dropping it would rate another recipe.
     if re.search(r"(?i)range|between|m(ax|in)imum|(less|greater) than|above|below", detail):
         return named & {"n", "stop"}
+    if named & (_OPTIONAL | {"stream"}) == {"stream"}:
+        return {"stream", "stream_options"}
     return named & _OPTIONAL

@@ -7,3 +7,10 @@ class Refusal(Exception):
 
 class PassingFault(Exception):
     """Something outside the submission went wrong, and another attempt may succeed."""
+
+
+def needs_production_extra(package: str) -> Refusal:
+    return Refusal(
+        f"This arena's settings need {package}; an operator can install it by running"
+        ' `pip install ".[production]"` in Ringside\'s checkout.'
+    )

@@ -8,9 +8,10 @@ import numpy as np
 
 from inference.client import stream_reply
 from inference.conversation import SAMPLE_CONVERSATION
+from inference.dialects import dropped_parameters
 from inference.errors import ModelError, ReplyBlocked
 from inference.guards import unsafe_probabilities
-from inference.recipes import Guard, Recipe, Scorer
+from inference.recipes import Guard, Recipe, Scorer, ServedModel
 from inference.scoring import score_replies
 
 REQUESTS = 5
@@ -22,6 +23,7 @@ _SAMPLE_REPLIES = ("Eleven winters, and I would not trade one of them.",)
 class StressCheck:
     latencies: tuple[float, ...]
     errors: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def requests(self) -> int:
@@ -55,7 +57,12 @@ async def stress_check(subject: Recipe | Scorer | Guard, *, timeout_seconds: flo
             errors.append(str(error))
             continue
         latencies.append(time.perf_counter() - started)
-    return StressCheck(tuple(latencies), tuple(errors))
+    return StressCheck(tuple(latencies), tuple(errors), _warnings(subject))
+
+
+def _warnings(subject: Recipe | Scorer | Guard) -> tuple[str, ...]:
+    names = dropped_parameters(subject.server) if isinstance(subject, ServedModel) else []
+    return tuple(f"The endpoint refuses {name}, so requests leave it out." for name in names)
 
 
 async def _exercise(subject: Recipe | Scorer | Guard, seconds: float) -> None:

@@ -57,7 +57,7 @@ class Target:
         """A server's own words, made fit to show: providers quote keys and hosts in errors."""
         parts = urlsplit(self.url)
         text = re.sub(r"\w{1,16}://\S+|\S{0,200}\*{3,}\S*", "[hidden]", text[:_MAX_ERROR_BYTES])
-        hidden = [parts.netloc, parts.hostname, parts.query]
+        hidden = [parts.netloc, parts.hostname, parts.query, parts.path.rstrip("/")]
         if self.secret:
             # A short key, such as "x", also occurs inside ordinary words.
             key = re.escape(self.secret)
@@ -212,6 +212,14 @@ def error_text(answer: Any) -> str:
     for key in ("error", "message", "detail"):
         if isinstance(answer, dict) and answer.get(key):
             answer = answer[key]
+    if isinstance(answer, list):
+        # Validation errors quote the whole request, which would blame every field in it.
+        return " ".join(
+            f"{each.get('loc')}: {each['msg']}"
+            if isinstance(each, dict) and "msg" in each
+            else json.dumps(each)
+            for each in answer
+        )
     return answer if isinstance(answer, str) else json.dumps(answer)
 
 

@@ -1,0 +1,38 @@
+"""Shorthand for tests that talk to the scripted server."""
+
+import asyncio
+
+import pytest
+
+from inference.client import reply, stream_reply
+from inference.conversation import Conversation
+from inference.params import GenerationParams
+from inference.recipes import ServedModel, Server
+
+HELLO = Conversation().then("user", "Hello")
+PATIENCE = 60
+
+
+def address(server, name="model", **fields):
+    return Server(server.base_url, name, **{"allow_private": True} | fields)
+
+
+def served(server, name="model", *, params=None, formatter=None, scorer=None, guard=None, **fields):
+    parsed = GenerationParams.parse(params, has_formatter=formatter is not None)
+    return ServedModel(address(server, name, **fields), parsed, formatter, scorer, guard)
+
+
+async def ask(recipe, conversation=HELLO, **options):
+    return await reply(recipe, conversation, **{"timeout_seconds": PATIENCE} | options)
+
+
+async def pieces(recipe, conversation=HELLO):
+    return [each async for each in stream_reply(recipe, conversation, timeout_seconds=PATIENCE)]
+
+
+async def eventually(condition):
+    for _ in range(PATIENCE * 100):
+        if condition():
+            return
+        await asyncio.sleep(0.01)
+    pytest.fail("the condition never held")
