@@ -1,5 +1,9 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
 app_name = "battles"
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("", include("arena.battles.characters.urls")),
+    path("", include("arena.battles.moderation.urls")),
+    path("", include("arena.battles.privacy.urls")),
+]

@@ -1,0 +1,1 @@
+"""The gallery of personas, and the files they come from."""

@@ -1,0 +1,121 @@
+"""Taking votes out of the ratings, and putting them back.
+
+A vote's `excluded_reason` is always derived: from its own void, its voter's standing and the
+reason it was cast with. So undoing one of them uncovers the next.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Case, F, QuerySet, Value, When
+from django.utils import timezone
+
+from arena.accounts.access import is_operator
+from arena.accounts.models import User
+from arena.battles.models import Exclusion, Vote, VoteChange, Voter
+from arena.core.audit import record_action
+from arena.core.database import write_transaction
+from arena.core.errors import Forbidden
+
+MOST_CHANGES_LISTED = 500
+
+
+def void_vote(vote: Vote, *, actor: User | None, reason: str = "") -> Vote:
+    return _set_voided(vote, voided=True, actor=actor, reason=reason)
+
+
+def restore_vote(vote: Vote, *, actor: User | None, reason: str = "") -> Vote:
+    return _set_voided(vote, voided=False, actor=actor, reason=reason)
+
+
+@write_transaction()
+def ban_voter(voter: Voter, *, actor: User | None, reason: str = "") -> Voter:
+    voter = _lock(voter, actor)
+    if voter.banned_at is None:
+        voter.banned_at, voter.ban_reason = timezone.now(), reason
+        _save_standing(voter, actor, "ban voter", reason)
+    return voter
+
+
+@write_transaction()
+def unban_voter(voter: Voter, *, actor: User | None, reason: str = "") -> Voter:
+    voter = _lock(voter, actor)
+    if voter.banned_at is not None:
+        voter.banned_at, voter.ban_reason = None, ""
+        _save_standing(voter, actor, "unban voter", reason)
+    return voter
+
+
+@write_transaction()
+def flag_voter(
+    voter: Voter, *, actor: User | None, reason: str, evidence: Mapping[str, Any] | None = None
+) -> Voter:
+    """Only an operator can flag a voter whom an operator has cleared."""
+    voter = _lock(voter, actor)
+    if voter.flagged_at is None and (actor is not None or voter.cleared_at is None):
+        voter.flagged_at, voter.cleared_at = timezone.now(), None
+        voter.flag_reason, voter.flag_evidence = reason, dict(evidence or {})
+        _save_standing(voter, actor, "flag voter", reason)
+    return voter
+
+
+@write_transaction()
+def clear_voter(voter: Voter, *, actor: User | None, reason: str = "") -> Voter:
+    voter = _lock(voter, actor)
+    if voter.cleared_at is None:
+        voter.flagged_at, voter.cleared_at = None, timezone.now()
+        _save_standing(voter, actor, "clear voter", reason)
+    return voter
+
+
+def standing_reason(voter: Voter | None) -> str:
+    """Why all of this voter's votes are excluded, if they are. A flag spares imported votes."""
+    if voter is None:
+        return ""
+    if voter.banned_at:
+        return Exclusion.BANNED
+    return Exclusion.FLAGGED if voter.flagged_at and voter.kind != Voter.Kind.IMPORTED else ""
+
+
+@write_transaction()
+def _set_voided(vote: Vote, *, voided: bool, actor: User | None, reason: str) -> Vote:
+    _require_operator(actor)
+    voter = _lock(vote.voter, actor) if vote.voter else None
+    row = Vote.objects.filter(pk=vote.pk)
+    if row.exclude(voided=voided).update(voided=voided):
+        _derive_reasons(row, voter)
+        action = "void vote" if voided else "restore vote"
+        record_action(actor, action, target=vote, detail=reason)
+    return row.get()
+
+
+def _require_operator(actor: User | None) -> None:
+    if actor is not None and not is_operator(actor):
+        raise Forbidden("Only operators can exclude or restore votes.")
+
+
+def _lock(voter: Voter, actor: User | None) -> Voter:
+    """Casting a vote takes the same lock, so none slips past a ban."""
+    _require_operator(actor)
+    return Voter.objects.select_for_update().get(pk=voter.pk)
+
+
+def _save_standing(voter: Voter, actor: User | None, action: str, reason: str) -> None:
+    voter.save()
+    _derive_reasons(voter.votes.all(), voter)
+    record_action(actor, action, target=voter, detail=reason)
+
+
+def _derive_reasons(votes: QuerySet[Vote], voter: Voter | None) -> None:
+    standing = standing_reason(voter)
+    reason = Case(
+        When(voided=True, then=Value(Exclusion.VOIDED.value)),
+        default=Value(str(standing)) if standing else F("original_reason"),
+    )
+    stale = votes.exclude(excluded_reason=reason)
+    changed = list(stale.values_list("pk", flat=True)[: MOST_CHANGES_LISTED + 1])
+    stale.update(excluded_reason=reason)
+    if len(changed) > MOST_CHANGES_LISTED:
+        VoteChange.objects.create(vote=None)
+    else:
+        VoteChange.objects.bulk_create(VoteChange(vote_id=key) for key in changed)

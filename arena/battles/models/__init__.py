@@ -1,0 +1,22 @@
+from arena.battles.models.characters import Character
+from arena.battles.models.conversations import Battle, Conversation, Side, Turn
+from arena.battles.models.feedback import Comment, Report
+from arena.battles.models.pairing import PairingGains
+from arena.battles.models.voters import Voter
+from arena.battles.models.votes import Exclusion, Outcome, Vote, VoteChange
+
+__all__ = [
+    "Battle",
+    "Character",
+    "Comment",
+    "Conversation",
+    "Exclusion",
+    "Outcome",
+    "PairingGains",
+    "Report",
+    "Side",
+    "Turn",
+    "Vote",
+    "VoteChange",
+    "Voter",
+]

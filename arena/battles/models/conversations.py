@@ -1,0 +1,114 @@
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+from arena.battles.models.characters import Character
+from arena.battles.models.voters import Voter
+
+
+class Side(models.TextChoices):
+    A = "a"
+    B = "b"
+
+
+class Conversation(models.Model):
+    """What a voter sees as one chat. Its row outlives its text, which is all in the turns."""
+
+    class Mode(models.TextChoices):
+        COMPARE = "compare", "Side by side"
+        PICK = "pick", "Pick and continue"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    voter = models.ForeignKey(Voter, on_delete=models.PROTECT, related_name="conversations")
+    mode = models.CharField(max_length=8, choices=Mode, default=Mode.COMPARE)
+    character = models.ForeignKey(
+        Character, null=True, blank=True, on_delete=models.SET_NULL, related_name="conversations"
+    )
+    category = models.CharField(max_length=50, blank=True)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    ended_at = models.DateTimeField(
+        null=True, blank=True, help_text="When the models behind its picks were revealed."
+    )
+    erased_at = models.DateTimeField(null=True, blank=True, help_text="When its text was deleted.")
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class Battle(models.Model):
+    """One pair of models in a conversation, up to one vote."""
+
+    conversation = models.ForeignKey(Conversation, on_delete=models.PROTECT, related_name="battles")
+    submission_a = models.ForeignKey(
+        "submissions.Submission", on_delete=models.PROTECT, related_name="battles_as_a"
+    )
+    submission_b = models.ForeignKey(
+        "submissions.Submission", on_delete=models.PROTECT, related_name="battles_as_b"
+    )
+    probability = models.FloatField(help_text="The chance that this pair had of being dealt.")
+    deal = models.UUIDField(
+        default=uuid.uuid4, help_text="Shared with the battles that were dealt this pair again."
+    )
+    redealt = models.BooleanField(default=False, help_text="Another battle shares its deal.")
+    waived = models.BooleanField(default=False, help_text="Leaving it spends no skip.")
+    created_at = models.DateTimeField(default=timezone.now)
+    replying_until = models.DateTimeField(
+        null=True, blank=True, help_text="Renewed while a turn runs; lapses if its process dies."
+    )
+    # What the vote needs from the turns, so that it does not have to read them.
+    complete_turns = models.PositiveIntegerField(default=0)
+    style = models.JSONField(default=dict, blank=True)
+    prompt_digest = models.CharField(max_length=32, blank=True)
+    excluded_reason = models.CharField(max_length=20, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.CheckConstraint(
+                condition=~models.Q(submission_a=models.F("submission_b")),
+                name="battle_of_two_models",
+            )
+        ]
+        indexes = [
+            models.Index(
+                fields=["replying_until"],
+                condition=models.Q(replying_until__isnull=False),
+                name="live_battles",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"battle {self.pk}"
+
+
+class Turn(models.Model):
+    """A message and both replies. Only a complete turn keeps its replies."""
+
+    class State(models.TextChoices):
+        REPLYING = "replying"
+        COMPLETE = "complete"
+        FAILED = "failed"
+        TIMED_OUT = "timed_out"
+        STOPPED = "stopped"
+
+    battle = models.ForeignKey(Battle, on_delete=models.CASCADE, related_name="turns")
+    state = models.CharField(max_length=10, choices=State, default=State.REPLYING)
+    prompt = models.TextField()
+    reply_a = models.TextField(blank=True)
+    reply_b = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["battle"], condition=models.Q(state="replying"), name="one_turn_at_a_time"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"turn {self.pk}"
+
+    def reply(self, side: str) -> str:
+        return self.reply_a if side == Side.A else self.reply_b

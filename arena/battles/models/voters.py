@@ -1,0 +1,44 @@
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+
+class Voter(models.Model):
+    class Kind(models.TextChoices):
+        BROWSER = "browser"
+        ACCOUNT = "account"
+        PRODUCT = "product"
+        IMPORTED = "imported"
+
+    kind = models.CharField(max_length=8, choices=Kind)
+    name = models.CharField(
+        max_length=200,
+        help_text="A hash of the cookie, the account's id, or the id that a product or file gave.",
+    )
+    scope = models.BigIntegerField(
+        default=0, help_text="For a product's user, the id of the operator whose product it is."
+    )
+    user = models.OneToOneField(
+        settings.AUTH_USER_MODEL,
+        null=True,
+        blank=True,
+        on_delete=models.SET_NULL,
+        related_name="voter",
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    banned_at = models.DateTimeField(null=True, blank=True)
+    ban_reason = models.TextField(blank=True)
+    flagged_at = models.DateTimeField(null=True, blank=True)
+    flag_reason = models.TextField(blank=True)
+    flag_evidence = models.JSONField(default=dict, blank=True)
+    cleared_at = models.DateTimeField(
+        null=True, blank=True, help_text="The detector leaves a cleared voter alone."
+    )
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["kind", "scope", "name"], name="one_voter_per_name")
+        ]
+
+    def __str__(self) -> str:
+        return f"voter {self.pk}"

@@ -1,0 +1,109 @@
+from django.db import models
+from django.utils import timezone
+
+from arena.battles.models.conversations import Battle
+from arena.battles.models.voters import Voter
+from ratings.formats.style import Style
+
+
+class Outcome(models.TextChoices):
+    A = "a", "A is better"
+    B = "b", "B is better"
+    TIE = "tie", "Tie"
+    BOTH_BAD = "both_bad", "Both are bad"
+
+
+class Exclusion(models.TextChoices):
+    """Why a vote does not count. An imported vote may bring a reason of its own."""
+
+    LEAK = "leak", "A reply said which model wrote it."
+    OWN_MODEL = "own_model", "The voter submitted one of the models."
+    REPEATED_PROMPT = "repeated_prompt", "The voter has sent the same prompt too often today."
+    REPEATED_PAIR = "repeated_pair", "This pair was dealt again, and already has its vote."
+    FLAGGED = "flagged", "The voter's votes favour one model beyond chance, and await review."
+    BANNED = "banned", "An operator banned the voter."
+    VOIDED = "voided", "An operator voided this vote."
+
+
+class Vote(models.Model):
+    """Never deleted, and never edited but for its exclusion."""
+
+    key = models.CharField(max_length=64, unique=True)
+    battle = models.OneToOneField(
+        Battle, null=True, blank=True, on_delete=models.PROTECT, related_name="vote"
+    )
+    submission_a = models.ForeignKey(
+        "submissions.Submission", on_delete=models.PROTECT, related_name="votes_as_a"
+    )
+    submission_b = models.ForeignKey(
+        "submissions.Submission", on_delete=models.PROTECT, related_name="votes_as_b"
+    )
+    outcome = models.CharField(max_length=8, choices=Outcome)
+    chance_a = models.FloatField(null=True, blank=True, help_text="A judge's soft preference.")
+    voter = models.ForeignKey(
+        Voter, null=True, blank=True, on_delete=models.PROTECT, related_name="votes"
+    )
+    created_at = models.DateTimeField(default=timezone.now, null=True, blank=True, db_index=True)
+    category = models.CharField(max_length=200, blank=True)
+
+    tokens_a = models.IntegerField(null=True, blank=True)
+    headers_a = models.IntegerField(null=True, blank=True)
+    lists_a = models.IntegerField(null=True, blank=True)
+    bold_a = models.IntegerField(null=True, blank=True)
+    tokens_b = models.IntegerField(null=True, blank=True)
+    headers_b = models.IntegerField(null=True, blank=True)
+    lists_b = models.IntegerField(null=True, blank=True)
+    bold_b = models.IntegerField(null=True, blank=True)
+
+    excluded_reason = models.CharField(max_length=200, blank=True, help_text="Empty if it counts.")
+    original_reason = models.CharField(
+        max_length=200, blank=True, help_text="The reason that no operator's action can lift."
+    )
+    voided = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=~models.Q(submission_a=models.F("submission_b")),
+                name="vote_on_two_models",
+            ),
+            models.CheckConstraint(
+                condition=models.Q(outcome__in=Outcome.values), name="vote_has_an_outcome"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"vote {self.pk}"
+
+    @property
+    def counted(self) -> bool:
+        return not self.excluded_reason
+
+    @property
+    def explanation(self) -> str:
+        """The reason for its exclusion, as a sentence."""
+        return dict(Exclusion.choices).get(self.excluded_reason, self.excluded_reason)
+
+
+class VoteChange(models.Model):
+    """The leaderboard's inbox, written in the transaction that adds or excludes a vote.
+
+    A row with no vote stands for a change to many: read them all again.
+    """
+
+    vote = models.ForeignKey(
+        Vote, null=True, blank=True, on_delete=models.PROTECT, related_name="+", db_index=False
+    )
+
+    def __str__(self) -> str:
+        return f"change {self.pk}"
+
+
+def style_columns(*, a: Style | None, b: Style | None) -> dict[str, int]:
+    """Both sides' counts, under the names of a vote's fields."""
+    return {
+        f"{feature}_{side}": count
+        for side, style in (("a", a), ("b", b))
+        if style is not None
+        for feature, count in style._asdict().items()
+    }

@@ -1,0 +1,1 @@
+"""Operators' pages for voters, votes and reports."""

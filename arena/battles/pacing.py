@@ -1,0 +1,104 @@
+"""Shows two replies at one pace, so that speed gives neither away.
+
+Both advance by the same number of words, and so no faster than the slower one arrives. Once the
+shorter has ended, the longer keeps the pace that the two had.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+TOP_WORDS_PER_SECOND = 100.0
+LONGEST_CATCH_UP_SECONDS = 20.0
+_BURST_SECONDS = 0.1
+# Within this many words of each other, neither side is the faster.
+_LEVEL_WORDS = 2
+_UNSPACED = "\u0e00-\u0eff\u3000-\u9fff\uff00-\uffef"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]{{1,24}}")
+
+
+@dataclass
+class Lane:
+    """One reply: what has arrived, and how much of that has been shown."""
+
+    text: str = ""
+    is_complete: bool = False
+    shown_length: int = 0
+    word_ends: list[int] = field(default_factory=list)
+
+    def add(self, piece: str) -> None:
+        self.text += piece
+        # The piece may continue the last word.
+        del self.word_ends[-1:]
+        start = self.word_ends[-1] if self.word_ends else 0
+        self.word_ends += [word.end() for word in _WORD.finditer(self.text, start)]
+
+    @property
+    def shown(self) -> str:
+        return self.text[: self.shown_length]
+
+    def show(self, words: int) -> str:
+        start = self.shown_length
+        if self.is_complete and words >= len(self.word_ends):
+            self.shown_length = len(self.text)
+        elif words:
+            self.shown_length = self.word_ends[words - 1]
+        return self.text[start : self.shown_length]
+
+
+class Pacer:
+    def __init__(self) -> None:
+        self.a, self.b = Lane(), Lane()
+        self._position = 0
+        self._credit = math.inf
+        self._credited_at = 0.0
+        self._started_at = 0.0
+        self._advanced_at = 0.0
+        self._shared_rate: float | None = None
+        self._catch_up_rate = 0.0
+
+    @property
+    def has_backlog(self) -> bool:
+        return self._ready_words() > self._position
+
+    @property
+    def is_finished(self) -> bool:
+        return self.a.is_complete and self.b.is_complete and not self.has_backlog
+
+    def advance(self, now: float) -> tuple[str, str]:
+        """The text that each side gains at this moment, in seconds on any steady clock."""
+        backlog = self._ready_words() - self._position
+        rate = self._rate(backlog)
+        earned = rate * (now - self._credited_at)
+        self._credit = min(self._credit + earned, max(2.0, rate * _BURST_SECONDS))
+        self._credited_at = now
+        step = min(backlog, int(self._credit))
+        if step <= 0:
+            return "", ""
+        if not self._position:
+            self._started_at = now
+        self._advanced_at = now
+        self._credit -= step
+        self._position += step
+        return self.a.show(self._position), self.b.show(self._position)
+
+    def _ready_words(self) -> int:
+        counts = len(self.a.word_ends), len(self.b.word_ends)
+        arriving = [len(lane.word_ends) for lane in (self.a, self.b) if not lane.is_complete]
+        if not arriving:
+            return max(counts)
+        # A last word may be half of one, and half words would mark the side that lags.
+        return min(arriving) - (abs(counts[0] - counts[1]) > _LEVEL_WORDS)
+
+    def _rate(self, backlog: int) -> float:
+        self._catch_up_rate = max(self._catch_up_rate, backlog / LONGEST_CATCH_UP_SECONDS)
+        if self._shared_rate is None and self._one_has_ended():
+            seconds = self._advanced_at - self._started_at
+            measured = (self._position - 1) / seconds if seconds else math.inf
+            self._shared_rate = min(measured, TOP_WORDS_PER_SECOND)
+        return max(self._shared_rate or TOP_WORDS_PER_SECOND, self._catch_up_rate)
+
+    def _one_has_ended(self) -> bool:
+        return any(
+            lane.is_complete and len(lane.word_ends) <= self._position for lane in (self.a, self.b)
+        )
