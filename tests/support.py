@@ -19,8 +19,9 @@ def public_data(name):
 
 def program(name, *other_names):
     """The path of a program on PATH or in `.tools`, where `make tools` installs them."""
-    folders = [os.environ.get("PATH", ""), *map(str, sorted(REPOSITORY.glob(".tools/*/bin")))]
+    folders = [*map(str, sorted(REPOSITORY.glob(".tools/*/bin"))), os.environ.get("PATH", "")]
     for candidate in (name, *other_names):
         if path := shutil.which(candidate, path=os.pathsep.join(folders)):
             return path
-    pytest.skip(f"{name} is not installed; `make tools` installs it")
+    give_up = pytest.fail if os.environ.get("RINGSIDE_TEST_REQUIRE_TOOLS") else pytest.skip
+    return give_up(f"{name} is not installed; `make tools` installs it")
