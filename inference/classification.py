@@ -12,6 +12,7 @@ from inference.recipes import Server
 from inference.transport import Budget
 
 Input = str | tuple[str, str] | ChatMessages
+_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,17 @@ def sigmoid(logit: float) -> float:
 
 
 async def classify(server: Server, inputs: Sequence[Input], budget: Budget) -> list[Classification]:
+    results = []
+    for start in range(0, len(inputs), _BATCH):
+        results += await _classify_batch(server, inputs[start : start + _BATCH], budget)
+    return results
+
+
+async def _classify_batch(
+    server: Server, inputs: Sequence[Input], budget: Budget
+) -> list[Classification]:
     if server.dialect == "vllm":
         return await all_or_none(_classify_on_vllm(server, each, budget) for each in inputs)
-    if not inputs:
-        return []
     answer = await call(
         server, "/classify", {"input": inputs, **priority_of(server, budget)}, budget
     )

@@ -195,3 +195,10 @@ async def test_an_unreadable_verdict_is_not_a_pass(server):
     server.script("guard", text="That is not safe")
     with pytest.raises(ModelFailed, match="neither"):
         await risk(Guard(address(server, "guard"), "generative"))
+
+
+async def test_many_replies_are_scored_in_order(server):
+    server.script("reward", logits=lambda chat: [int(chat[-1]["content"])])
+    replies = [str(number) for number in range(40)]
+    scores = await score_replies(longest_wins(server), HELLO, replies, timeout_seconds=PATIENCE)
+    assert scores == list(range(40))
