@@ -64,6 +64,8 @@ def _content(content: Any) -> str:
 
 def style(fields: Fields, side: str) -> Style | None:
     """The counts that the file states, or else those of the replies."""
+    if TEXT_AND_STYLE_FIELDS.isdisjoint(fields):
+        return None
     counts = [fields.get(column) for column in STYLE_COLUMNS[side]]
     if is_empty(counts[0]):
         metadata = nested(fields.get("conv_metadata"), dict, "conv_metadata")

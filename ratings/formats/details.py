@@ -27,13 +27,11 @@ def _first_label(fields: Fields, names: tuple[str, ...]) -> str:
 
 
 def voter(fields: Fields, salt: bytes) -> str:
-    name = first_filled(fields, _VOTER)
-    if name is None:
-        return ""
-    text = label(fields[name], name)
-    if name == "ip" or len(text) > limits.MAX_NAME_CHARACTERS or holds_address(text):
-        return pseudonym(text, salt)
-    return text
+    for name in _VOTER:
+        if name in fields and (text := label(fields[name], name)):
+            private = name == "ip" or len(text) > limits.MAX_NAME_CHARACTERS or holds_address(text)
+            return pseudonym(text, salt) if private else text
+    return ""
 
 
 def holds_address(text: str) -> bool:
@@ -61,6 +59,8 @@ def time(fields: Fields) -> datetime | None:
 def category(fields: Fields) -> str:
     if named := _first_label(fields, _CATEGORY):
         return named[: limits.MAX_NAME_CHARACTERS].rstrip()
+    if "is_code" not in fields and "category_tag" not in fields:
+        return ""
     if not is_empty(fields.get("is_code")) and truth(fields["is_code"], "is_code"):
         return "coding"
     tags = fields.get("category_tag")

@@ -7,12 +7,13 @@ from typing import TypeVar
 
 from ratings.formats import conversations, details, keys, layouts, limits
 from ratings.formats.errors import FormatError, bad_value
+from ratings.formats.fields import Fields
 from ratings.formats.layouts import Battle, Layout
 from ratings.formats.open_webui import OpenWebUI
 from ratings.formats.records import FilePath, read_records
 from ratings.formats.source import Progress
 from ratings.formats.tables import unescape_cell
-from ratings.formats.values import label
+from ratings.formats.values import is_empty, label
 from ratings.formats.vote import Vote
 
 T = TypeVar("T")
@@ -92,7 +93,13 @@ def scan(
                     check_model_count(len(models))
                     yield convert(battle)
         except FormatError as error:
-            raise error.at(name, row) from None
+            if not (layout and from_table and _is_margin(fields)):
+                raise error.at(name, row) from None
+
+
+def _is_margin(fields: Fields) -> bool:
+    """A spreadsheet's row with only a note or a number beside the votes' columns."""
+    return all(is_empty(fields.get(field)) for field in _VOTE_FIELDS - {"id"})
 
 
 def check_model_count(count: int) -> None:

@@ -98,15 +98,19 @@ def _is_blank(cells: list[str]) -> bool:
 
 
 def _find_header(preview: str, is_header: HeaderTest | None) -> tuple[str, int]:
-    """The separator and row of the first header that is recognised, or else the first row."""
+    """The separator and row of the header. With no test for it, it is the first row.
+
+    Where none passes the test, the widest row is likeliest to be a header that lacks a column.
+    """
     candidates = []
     for separator in _SEPARATORS:
         rows = _split(io.StringIO(preview, newline=""), separator, strict=False)
         for row, cells in enumerate(islice(rows, _TITLE_ROWS), 1):
             names = {field_name(cell) for cell in cells} - {""}
-            if is_header and is_header(names):
-                candidates.append((0, row, -len(names), separator))
-            elif names and not _is_blank(cells) and not cells[0].startswith("sep="):
-                candidates.append((1, row, -len(names), separator))
-    _, row, _, separator = min(candidates, key=lambda found: found[:3], default=(0, 1, 0, ","))
-    return separator, row
+            if not names or _is_blank(cells) or cells[0].startswith("sep="):
+                continue
+            if is_header is None or is_header(names):
+                candidates.append(((0, row, -len(names)), separator, row))
+            else:
+                candidates.append(((1, -len(names), row), separator, row))
+    return min(candidates, key=lambda found: found[0])[1:] if candidates else (",", 1)

@@ -46,9 +46,7 @@ def whole_text(text: str) -> str:
 def label(value: Any, field: str) -> str:
     """A short text without the differences that nobody can see. Empty where there is none."""
     if isinstance(value, str):
-        return (
-            _tidy(value) if len(value) <= limits.MAX_NAME_CHARACTERS else _tidy.__wrapped__(value)
-        )
+        return value.strip() if value.isascii() and "\0" not in value else _tidy(value)
     if is_empty(value):
         return ""
     if isinstance(value, float):
@@ -58,13 +56,16 @@ def label(value: Any, field: str) -> str:
     raise bad_value(field, value, "not text")
 
 
-@lru_cache(maxsize=2**14)
 def _tidy(text: str) -> str:
     text = _INVISIBLE.sub("", whole_text(text)).replace("\xa0", " ")
     return unicodedata.normalize("NFC", text).strip()
 
 
 def model_name(value: Any, field: str) -> str:
+    return _text_name(value, field) if isinstance(value, str) else _name(value, field)
+
+
+def _name(value: Any, field: str) -> str:
     if isinstance(value, float):
         raise bad_value(field, value, "a number that may have lost digits; put the name in quotes")
     name = label(value, field)
@@ -73,6 +74,9 @@ def model_name(value: Any, field: str) -> str:
     if len(name) > limits.MAX_NAME_CHARACTERS:
         raise bad_value(field, name, f"over the limit of {limits.MAX_NAME_CHARACTERS} characters")
     return name
+
+
+_text_name = lru_cache(maxsize=2**15)(_name)
 
 
 def number(value: Any, field: str) -> float:

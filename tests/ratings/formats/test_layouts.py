@@ -96,7 +96,7 @@ def test_a_bad_row_is_named_with_its_value(read, good, change, named):
 
 def test_an_unknown_layout_names_the_missing_column(read):
     with pytest.raises(FormatError, match="has model_a, model_b, result, but no winner"):
-        read("model_a,model_b,result\nx,y,x\n")
+        read("Tasting\nmodel_a,model_b,result\nx,y,x\n")
 
 
 def test_a_soft_preference_is_kept_as_a_chance(read):

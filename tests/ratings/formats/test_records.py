@@ -27,6 +27,7 @@ SAVED = {
     "title": '"Tasting" notes, October\n,,\n' + CLEAN,
     "bracketed title": "[draft] Tasting\n" + CLEAN,
     "blank rows": CLEAN.replace("\nwren", "\n  \n,,\nwren") + ",,\n",
+    "note in the margin": CLEAN.replace("winner", "winner,notes") + ",,,ask again in May\n",
     "spaces": CLEAN.replace(",", " , "),
     "empty column": CLEAN.replace("\n", ",\n"),
     "header spelling": CLEAN.replace("model_a,model_b", "MODEL  A,modelB"),
