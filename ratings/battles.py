@@ -1,7 +1,8 @@
 """Votes as columns."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ratings import columns
 from ratings.arrays import Column, Flags, Floats, Integers
 from ratings.errors import InvalidInput
+from ratings.parallel import run_all
 
 STYLE_FEATURES = ("length", "headers", "lists", "bold")
 UNKNOWN_VOTER = -1
@@ -42,6 +44,8 @@ class Battles:
         if self.count is not None:
             whole = np.isfinite(self.count) & (self.count >= 0) & (self.count == self.count.round())
             columns.require(whole, "count is not a whole number of votes")
+        if self.style is not None and not -1 <= self.style.min() <= self.style.max() <= 1:
+            columns.require((np.abs(self.style) <= 1).all(axis=1), "style is not from -1 to 1")
         if self.voter is not None:
             _require_within(self.voter, UNKNOWN_VOTER, len(self.voters), "voter is not in voters")
 
@@ -78,19 +82,22 @@ class Battles:
         A winner is "a", "b", "tie" or "both_bad", or else a's score. A voter may be None.
         `style_a` and `style_b` are (rows, 4) counts of STYLE_FEATURES, NaN where unknown.
         """
-        models, a, b = columns.encode_models(model_a, model_b)
-        voters, voter_places = ([], None) if voter is None else columns.encode(voter, "voter")
-        styled = len(a) > 0 and (style_a is not None or style_b is not None)
-        return cls(
-            models=models,
-            a=a,
-            b=b,
-            score=columns.encode_scores(winner),
-            count=None if count is None else columns.numbers(count, "count"),
-            voter=voter_places,
-            voters=tuple(voters),
-            style=columns.style_differences(style_a, style_b) if styled else None,
-        )
+        jobs: dict[str, Callable[[], Any]] = {
+            "a": partial(columns.encode, model_a, "model_a"),
+            "b": partial(columns.encode, model_b, "model_b"),
+            "score": partial(columns.scores, winner),
+        }
+        if count is not None:
+            jobs["count"] = partial(columns.numbers, count, "count")
+        if voter is not None:
+            jobs["voter"] = partial(columns.encode, voter, "voter")
+        if len(model_a) and (style_a is not None or style_b is not None):
+            jobs["style"] = partial(columns.style_differences, style_a, style_b)
+        fields = dict(zip(jobs, run_all(list(jobs.values()), rows=len(model_a)), strict=True))
+        models, a, b = columns.model_places(fields.pop("a"), fields.pop("b"))
+        if voter is not None:
+            fields |= {"voter": fields["voter"].places, "voters": tuple(fields["voter"].values)}
+        return cls(models, a, b, **fields)
 
     @classmethod
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:

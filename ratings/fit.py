@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse import diags_array
+from scipy.sparse.linalg import cg
 from scipy.special import expit
 
 from ratings.arrays import Floats, Integers
@@ -14,6 +16,7 @@ from ratings.tally import Tally
 ELO_PER_LOGIT = 400 / math.log(10)
 TOLERANCE = 1e-5  # Convergence is quadratic, so a step this small leaves about 1e-10.
 MAX_STEPS = 200
+MIN_MODELS_FOR_ITERATION = 1_000  # From here conjugate gradients beat a factorisation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +68,28 @@ def virtual_ties(tally: Tally) -> Floats | float:
 
 
 def solve(information: Floats, gradient: Floats) -> Floats:
+    if len(gradient) >= MIN_MODELS_FOR_ITERATION:
+        jacobi = diags_array(1 / information.diagonal())
+        step, failed = cg(information, gradient, rtol=1e-8, maxiter=60, M=jacobi)
+        if not failed:
+            return step
     # The transpose of a symmetric matrix is itself in LAPACK's order, which saves a copy.
     factor = cho_factor(information.T, check_finite=False)
     return cho_solve(factor, gradient, check_finite=False)
 
 
-def maximise(start: Floats, newton_step: Callable[[Floats], tuple[Floats, float]]) -> Floats:
+def maximise(
+    start: Floats,
+    newton_step: Callable[[Floats], tuple[Floats, float]],
+    tolerance: float = TOLERANCE,
+) -> Floats:
     """Newton's method. `newton_step` gives a step and the most it changes any battle's margin."""
     estimates = start
     for _ in range(MAX_STEPS):
         step, reach = newton_step(estimates)
-        # Shortened like this, a step on a logistic likelihood can never overshoot.
-        estimates = estimates + step * (math.log1p(reach) / reach if reach > 1 else 1)
-        if reach < TOLERANCE:
+        # Either step is sure to raise a logistic likelihood, which is generalised self-concordant.
+        estimates = estimates + step * (math.log1p(reach) / reach if reach > 1.75 else 1)
+        if reach < tolerance:
             return estimates
     raise ArithmeticError(f"The ratings did not converge in {MAX_STEPS} steps.")
 

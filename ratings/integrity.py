@@ -15,6 +15,7 @@ from scipy.special import expit, logit
 from ratings.arrays import Flags, Floats, Integers
 from ratings.battles import UNKNOWN_VOTER, Battles
 from ratings.fit import fit_strengths
+from ratings.parallel import blas_threads
 from ratings.tally import count_outcomes, soften, without_idle_models
 
 STAKES = (0.5, 0.75, 0.95)
@@ -125,7 +126,8 @@ class _Ledger:
         """Each entry's margin, and its error, from the fitted voters other than its own."""
         battles = replace(self.battles, count=self.row_count * fitted[self.row_voter])
         tally = soften(count_outcomes(battles), battles)
-        strengths = fit_strengths(tally)
+        with blas_threads(len(battles.models)):
+            strengths = fit_strengths(tally)
         margins = strengths.take(self.model) - strengths.take(self.opponent)
         chances = expit(margins)
         own, model = fitted.take(self.cell_voter), self.cell_model

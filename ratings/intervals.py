@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from ratings.arrays import Flags, Floats, Integers
 from ratings.battles import UNKNOWN_VOTER, Battles
+from ratings.parallel import blocks
 
 
 def centre(values: Floats, groups: Integers, reference: Flags) -> Floats:
@@ -28,51 +29,58 @@ def influence(information: Floats, groups: Integers, reference: Flags) -> Floats
     return centre(inverse[: len(groups)], groups, reference)
 
 
-def clustered_scatter(
-    battles: Battles, estimates: Floats, features: Floats | None
-) -> Floats | None:
-    """G/(G-1) · Σ uu′ over G voters, or None for fewer than two.
+def clustered_scatter(battles: Battles, estimates: Floats) -> Floats | None:
+    """G/(G-1) · Σ uu′ over G voters, or None where that adds nothing to the plain scatter.
 
     A vote by an unknown voter is a cluster of its own.
     """
     if battles.voter is None:
         return None
     size = len(battles.models)
-    count = np.ones(len(battles)) if battles.count is None else battles.count
-    margins = estimates.take(battles.a) - estimates.take(battles.b)
-    if features is not None:
-        margins += estimates[size:] @ features
-    residuals = (battles.score - expit(margins)) * count
+    style = battles.style if len(estimates) > size else None
+    residuals = _residuals(battles, estimates, style)
     unknown = np.flatnonzero(battles.voter == UNKNOWN_VOTER)
-    num_clusters = count[unknown].sum()
+    repeats = np.ones(len(unknown)) if battles.count is None else battles.count[unknown]
+    # Such a row stands for several separate clusters, whose squares add.
+    residuals[unknown] /= np.sqrt(repeats)
     clusters = battles.voter.astype(np.intp)
     clusters[unknown] = len(battles.voters) + np.arange(len(unknown))
-    # Such a row stands for `count` separate clusters, whose squares add.
-    residuals[unknown] /= np.sqrt(count[unknown])
     num_known = np.count_nonzero(np.bincount(clusters)[: len(battles.voters)])
-    num_clusters += num_known
+    num_clusters = num_known + repeats.sum()
     if num_clusters < 2 or not num_known:
         return None
-    sums = _cluster_sums(battles, clusters, residuals, features)
+    sums = _cluster_sums(battles, clusters, residuals, style)
     scatter = sums.T @ sums
     dense = scatter.toarray() if sparse.issparse(scatter) else scatter
     return dense * (num_clusters / (num_clusters - 1))
 
 
+def _residuals(battles: Battles, estimates: Floats, style: Floats | None) -> Floats:
+    residuals = np.empty(len(battles))
+    for rows in blocks(len(battles)):
+        margins = estimates.take(battles.a[rows]) - estimates.take(battles.b[rows])
+        if style is not None:
+            margins += style[rows] @ estimates[len(battles.models) :]
+        residuals[rows] = battles.score[rows] - expit(margins)
+    return residuals if battles.count is None else residuals * battles.count
+
+
 def _cluster_sums(
-    battles: Battles, clusters: Integers, residuals: Floats, features: Floats | None
+    battles: Battles, clusters: Integers, residuals: Floats, style: Floats | None
 ) -> Floats | sparse.csr_array:
     """Each cluster's u = Σ (y-p)·x, (clusters, estimates). Sparse if mostly zeros."""
     size, height = len(battles.models), int(clusters.max()) + 1
-    styles = [] if features is None else [np.bincount(clusters, residuals * f) for f in features]
+    styles = [] if style is None else [np.bincount(clusters, residuals * each) for each in style.T]
     if height * size > 16 * len(battles) + 100_000:
         a, b = (
             sparse.csr_array((residuals, (clusters, side)), shape=(height, size))
             for side in (battles.a, battles.b)
         )
         return sparse.hstack([a - b, *(sparse.csr_array(s[:, None]) for s in styles)], format="csr")
-    starts = clusters * size
-    sums = np.bincount(starts + battles.a, residuals, minlength=height * size)
-    np.subtract.at(sums, starts + battles.b, residuals)
+    sums = np.zeros(height * size)
+    for rows in blocks(len(battles)):
+        starts = clusters[rows] * size
+        np.add.at(sums, starts + battles.a[rows], residuals[rows])
+        np.subtract.at(sums, starts + battles.b[rows], residuals[rows])
     matrix = sums.reshape(height, size)
     return np.column_stack([matrix, *styles]) if styles else matrix

@@ -15,6 +15,7 @@ import numpy as np
 from ratings.arrays import Floats
 from ratings.errors import refuse_unless
 from ratings.fit import ELO_PER_LOGIT, win_chances
+from ratings.parallel import blas_threads
 from ratings.table import Table
 
 DEFAULT_MAX_SHARE = 0.5
@@ -74,7 +75,8 @@ def pair_gains(table: Table, models: Iterable[str]) -> Gains:
     # A model that loses every battle never gets a narrow interval. Counting each variance by how
     # open the model's battles are keeps it from drawing traffic for ever.
     openness = 4 * (weights.sum(axis=1) - 0.25) / max(len(rated) - 1, 1)
-    shrinkage = _of_differences((covariance * openness) @ covariance)
+    with blas_threads(len(rated)):
+        shrinkage = _of_differences((covariance * openness) @ covariance)
     gains = weights * shrinkage / (1 + weights * _of_differences(covariance))
     return Gains(rated, gains.astype(np.float32))
 

@@ -9,7 +9,8 @@ from ratings.arrays import Flags, Floats, Integers
 from ratings.battles import STYLE_FEATURES, Battles
 from ratings.errors import InvalidInput
 from ratings.fit import ELO_PER_LOGIT, fit_plain
-from ratings.style import fit_style, standardised_style
+from ratings.parallel import blas_threads
+from ratings.style import fit_style, style_scale
 from ratings.table import Table
 from ratings.tally import count_outcomes, soften, without_idle_models
 
@@ -32,10 +33,17 @@ def rate(
     _check_anchor(anchor, battles.models)
     if not len(battles):
         return _empty_table()
+    with blas_threads(len(battles.models)):
+        return _rate(battles, min_battles, anchor, style_control)
+
+
+def _rate(
+    battles: Battles, min_battles: int, anchor: tuple[str, float] | None, style_control: bool
+) -> Table:
     outcomes = count_outcomes(battles)
     tally, size = soften(outcomes, battles), len(battles.models)
-    features = standardised_style(battles) if style_control else None
-    fit = fit_plain(tally) if features is None else fit_style(battles, tally, features)
+    scale = style_scale(battles) if style_control else np.zeros(0)
+    fit = fit_style(battles, tally, scale) if style_control else fit_plain(tally)
 
     provisional = outcomes.num_battles < min_battles
     reference = _reference_models(tally.groups, ~provisional)
@@ -47,12 +55,12 @@ def rate(
 
     influence = intervals.influence(fit.information, tally.groups, reference)
     influence *= ELO_PER_LOGIT
-    clustered = intervals.clustered_scatter(battles, fit.estimates, features)
+    clustered = intervals.clustered_scatter(battles, fit.estimates)
 
     def covariance(scatter: Floats) -> Floats:
         return influence @ (scatter + fit.guard) @ influence.T
 
-    style_weights = (fit.estimates[size:] * ELO_PER_LOGIT).tolist()
+    style_weights = (fit.estimates[size:] * scale * ELO_PER_LOGIT).tolist()
     return Table(
         models=battles.models,
         ratings=ratings,

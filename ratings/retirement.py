@@ -115,7 +115,7 @@ def _against_the_bar(
         action, finding = _decide(table, contender, rivals, evidence, policy)
         reason = (
             f"After {contender.battles:,} battles it is {-evidence.gap:.0f} Elo (standard error "
-            f"{evidence.error:.0f}) below {bar}, the last of the best {policy.keep_best}, {finding}."
+            f"{evidence.error:.0f}) below the bar, {bar}, {finding}."
         )
     left = _battles_left(table, contender, evidence, policy) if action is Action.AT_RISK else None
     counts = contender.battles, contender.voters
@@ -151,7 +151,7 @@ def _clearly_outranked(table: Table, model: str, rivals: list[str], policy: Poli
     for rival in rivals:
         evidence = weigh(table, model, rival, policy.confidence)
         clear += (
-            evidence.gap + Z_95 * evidence.error < 0 or evidence.upper_bound(policy.confidence) < 0
+            min(evidence.gap + Z_95 * evidence.error, evidence.upper_bound(policy.confidence)) < 0
         )
         if clear == policy.keep_best:
             return True

@@ -1,7 +1,7 @@
 """Votes collapsed into counts for each pair and outcome."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from ratings.arrays import Floats, Integers
 from ratings.battles import Battles
 from ratings.errors import InvalidInput
+from ratings.parallel import blocks
 
 # The fit holds several models × models matrices: about 8 GB at this size.
 MAX_MODELS = 10_000
@@ -79,11 +80,17 @@ def soften(outcomes: Tally, battles: Battles) -> Tally:
 def _sum_by_outcome(battles: Battles, values: Floats | Integers | None) -> Floats | Integers:
     """(3, models, models): the sums where a lost, tied and won."""
     size = len(battles.models)
-    cells = np.add(battles.score >= 0.5, battles.score > 0.5, dtype=np.int8).astype(np.intp)
-    for side in (battles.a, battles.b):
-        cells *= size
-        cells += side
-    return np.bincount(cells, values, minlength=3 * size * size).reshape(3, size, size)
+
+    def of_block(rows: slice) -> Floats | Integers:
+        score = battles.score[rows]
+        cells = np.add(score >= 0.5, score > 0.5, dtype=np.int8).astype(np.int32)
+        for side in (battles.a, battles.b):
+            cells *= size
+            cells += side[rows]
+        return np.bincount(cells, None if values is None else values[rows], 3 * size * size)
+
+    parts = blocks(len(battles), at_least=3 * size * size)
+    return reduce(np.add, map(of_block, parts)).reshape(3, size, size)
 
 
 def without_idle_models(battles: Battles) -> Battles:
@@ -91,8 +98,8 @@ def without_idle_models(battles: Battles) -> Battles:
     if battles.count is not None and not battles.count.all():
         battles = battles.select(battles.count > 0)
     played = np.zeros(len(battles.models), dtype=bool)
-    for side in (battles.a, battles.b):
-        played[side] = True
+    for rows in blocks(len(battles)):
+        played[battles.a[rows]] = played[battles.b[rows]] = True
         if played.all():
             return battles
     places = played.cumsum() - 1

@@ -28,8 +28,8 @@ class Scenario:
     riggers: int = 0
     rigged_share: float = 0.05
     limit_skips: bool = True
-    free_skips: int = 2
-    votes_per_skip: int = 25
+    free_skips: int = 3
+    votes_per_skip: int = 20
     detect_rigging: bool = True
     max_share: float = DEFAULT_MAX_SHARE
     check_every: int = 50

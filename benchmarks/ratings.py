@@ -1,0 +1,215 @@
+"""Ringside beside arena-rank and evalica, from one data frame to ratings with intervals.
+
+arena-rank pins its own NumPy, so run this in an environment of its own, on Linux:
+
+    python -m venv /tmp/peers && /tmp/peers/bin/pip install arena-rank evalica pyarrow threadpoolctl
+    /tmp/peers/bin/python -m benchmarks.ratings [plain clustered style growth large detector]
+
+Each measurement has a fresh process. Imports and building the frame are not timed.
+"""
+
+import argparse
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ratings import STYLE_FEATURES, Battles, rate
+from ratings.integrity import find_riggers
+from ratings.simulation.crowd import honest_scores
+
+Rater = Callable[[pd.DataFrame], dict[str, float]]
+STYLE_A, STYLE_B = ([f"{name}_{side}" for name in STYLE_FEATURES] for side in "ab")
+
+
+@dataclass(frozen=True)
+class Work:
+    battles: int = 1_700_000
+    models: int = 130
+    voters: int = 0
+    style: bool = False
+    calls: int = 3
+
+
+@dataclass(frozen=True)
+class Measurement:
+    first_seconds: float
+    best_seconds: float
+    added_bytes: int
+    ratings: dict[str, float]
+
+
+def make_frame(work: Work) -> pd.DataFrame:
+    rng, size = np.random.default_rng(0), work.battles
+    truth = rng.normal(1000, 100, work.models)
+    a = rng.integers(work.models, size=size)
+    b = (a + rng.integers(1, work.models, size=size)) % work.models
+    gaps, columns = truth[a] - truth[b], {}
+    if work.style:
+        means = rng.uniform(0.3, 1.7, (work.models, 4)) * [300, 1, 4, 3]
+        style_a, style_b = rng.poisson(means[a]), rng.poisson(means[b])
+        gaps += (style_a - style_b) / (style_a + style_b + 1) @ [120, 10, 15, 10]
+        columns |= dict(zip(STYLE_A + STYLE_B, [*style_a.T, *style_b.T], strict=True))
+    if work.voters:
+        voters = pd.array([f"voter-{n:06}" for n in range(work.voters)])
+        columns["voter"] = voters.take(rng.integers(work.voters, size=size))
+    names = pd.array([f"chat-model-{n}" for n in range(work.models)])
+    outcomes = (2 * honest_scores(gaps, 0.15, rng.random(size))).astype(int)
+    winner = pd.array(["model_b", "tie", "model_a"]).take(outcomes)
+    return pd.DataFrame(
+        {"model_a": names.take(a), "model_b": names.take(b), "winner": winner} | columns
+    )
+
+
+def to_battles(frame: pd.DataFrame) -> Battles:
+    style = {"style_a": frame[STYLE_A], "style_b": frame[STYLE_B]} if STYLE_A[0] in frame else {}
+    return Battles.from_columns(
+        frame.model_a, frame.model_b, frame.winner, voter=frame.get("voter"), **style
+    )
+
+
+def ringside() -> Rater:
+    def run(frame: pd.DataFrame) -> dict[str, float]:
+        table = rate(to_battles(frame), style_control=STYLE_A[0] in frame)
+        return {row.model: row.elo_rating for row in table.rows}
+
+    return run
+
+
+def detector() -> Rater:
+    return lambda frame: {str(flag.voter): flag.e_value for flag in find_riggers(to_battles(frame))}
+
+
+def arena_rank() -> Rater:
+    from arena_rank.models.bradley_terry import BradleyTerry
+    from arena_rank.models.contextual_bradley_terry import ContextualBradleyTerry
+    from arena_rank.utils.data_utils import ContextualPairDataset, PairDataset
+
+    def run(frame: pd.DataFrame) -> dict[str, float]:
+        if STYLE_A[0] in frame:
+            a, b, names = frame[STYLE_A].to_numpy(), frame[STYLE_B].to_numpy(), list(STYLE_FEATURES)
+            frame = frame.assign(**dict(zip(names, ((a - b) / (a + b + 1)).T, strict=True)))
+            data = ContextualPairDataset.from_pandas(frame, names, reweighted=False)
+            model = ContextualBradleyTerry(data.n_competitors, len(names))
+        else:
+            data = PairDataset.from_pandas(frame)
+            model = BradleyTerry(data.n_competitors)
+        result = model.compute_ratings_and_cis(data)
+        np.asarray(result["rating_lower"])  # JAX computes in the background until asked.
+        return dict(zip(result["competitors"], np.asarray(result["ratings"]).tolist(), strict=True))
+
+    return run
+
+
+def evalica() -> Rater:
+    from evalica import Winner, bradley_terry
+
+    def run(frame: pd.DataFrame) -> dict[str, float]:
+        winners = frame.winner.map({"model_a": Winner.X, "model_b": Winner.Y, "tie": Winner.Draw})
+        return (
+            400 * np.log10(bradley_terry(frame.model_a, frame.model_b, winners).scores)
+        ).to_dict()
+
+    return run
+
+
+def memory(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def measure_here(load: Callable[[], Rater], work: Work) -> Measurement:
+    run, frame = load(), make_frame(work)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak memory.
+    before, seconds, added = memory("VmRSS"), [], 0
+    for _ in range(work.calls):
+        start = time.perf_counter()
+        ratings = run(frame)
+        seconds.append(time.perf_counter() - start)
+        added = added or memory("VmHWM") - before
+    return Measurement(seconds[0], min(seconds), added, ratings)
+
+
+@cache
+def measure(load: Callable[[], Rater], work: Work) -> Measurement:
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(measure_here, load, work).result()
+
+
+def describe(name: str, result: Measurement) -> str:
+    return (
+        f"  {name:<11} first call {result.first_seconds:7.3f} s, best {result.best_seconds:7.3f} s,"
+        f" {result.added_bytes / 1e6:5.0f} MB"
+    )
+
+
+def compare(work: Work, *peers: Callable[[], Rater]) -> None:
+    ours = measure(ringside, work)
+    print(describe("ringside", ours), flush=True)
+    for peer in peers:
+        theirs = measure(peer, replace(work, voters=0))
+        differences = np.array([ours.ratings[name] - theirs.ratings[name] for name in ours.ratings])
+        print(
+            f"{describe(peer.__name__, theirs)}: {theirs.first_seconds / ours.first_seconds:.1f}× "
+            f"and {theirs.best_seconds / ours.best_seconds:.1f}× our time, ratings within "
+            f"{np.abs(differences - differences.mean()).max():.2f} Elo",
+            flush=True,
+        )
+
+
+def growth() -> None:
+    small, large = measure(ringside, Work()), measure(ringside, Work(battles=17_000_000))
+    print(describe("1.7M", small), describe("17M", large), sep="\n")
+    print(
+        f"  time grows {large.first_seconds / small.first_seconds:.1f}× (first call) and "
+        f"{large.best_seconds / small.best_seconds:.1f}× (best), "
+        f"memory {large.added_bytes / small.added_bytes:.1f}×"
+    )
+
+
+def detect() -> None:
+    result = measure(detector, Work(battles=1_000_000, voters=50_000))
+    print(f"{describe('detector', result)}: {len(result.ratings)} honest voters flagged")
+
+
+CASES: dict[str, tuple[str, Callable[[], None]]] = {
+    "plain": (
+        "1.7M battles, 130 models (target 30×)",
+        lambda: compare(Work(), arena_rank, evalica),
+    ),
+    "clustered": (
+        "The same over 50,000 voters, beside the peer's plain fit (target 8×)",
+        lambda: compare(Work(voters=50_000), arena_rank),
+    ),
+    "style": ("With style control (target 15×)", lambda: compare(Work(style=True), arena_rank)),
+    "growth": ("Ten times the battles (target at most 11×)", growth),
+    "large": (
+        "10M battles, 5,000 models (target 4×, in less memory)",
+        lambda: compare(Work(battles=10_000_000, models=5_000, calls=1), arena_rank, evalica),
+    ),
+    "detector": ("The rigging detector on 1M votes by 50,000 voters", detect),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
+    names = parser.parse_args().cases or list(CASES)
+    if unknown := set(names) - set(CASES):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    for name in names:
+        title, run = CASES[name]
+        print(title, flush=True)
+        run()
+
+
+if __name__ == "__main__":
+    main()
