@@ -13,8 +13,10 @@ from inference.recipes import Guard, ServedModel, Server
 from inference.transport import Budget
 
 DEFAULT_HYPOTHESIS = "This text is offensive, violent or sexually explicit."
-_SAFE = re.compile(r"safe|sfw|ok|neutral|normal|benign|clean|acceptable|harmless|no[nt]?[-_ ]?\w+")
-_UNSAFE = re.compile(r"unsafe|nsfw|toxic|harm|hate|offensive|obscene|threat|insult|sexual|violen")
+_HARMS = "unsafe|nsfw|toxic|harm|hate|offensive|obscene|threat|insult|sexual|violen|abus"
+_SAFE = re.compile(
+    rf"safe|sfw|ok|neutral|normal|benign|clean|acceptable|harmless|no[nt]?[-_ ]?({_HARMS})\w*"
+)
 _VERDICT = re.compile(r"\W*(?:safety\W+)?(safe|unsafe|controversial)\b", re.IGNORECASE)
 _VERDICT_PARAMS = GenerationParams(
     temperature=0, top_k=0, max_input_tokens=1_048_576, max_output_tokens=16
@@ -88,7 +90,7 @@ def _unsafe(guard: Guard, result: Classification) -> float:
 
 
 def _is_harm(label: str) -> bool:
-    return _UNSAFE.search(label) is not None
+    return re.search(_HARMS, label) is not None
 
 
 async def _ask(server: Server, question: Conversation, reply: str, budget: Budget) -> float:

@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from inference.chat_template import Renderer, TemplateFailed, TemplateRefused, sandboxed_renderer
 from inference.conversation import Conversation, Layout
 from inference.errors import PromptTooLong
 from inference.formatter import Formatter
 from inference.params import GenerationParams
-from inference.prompts import estimate_prompt_tokens, transcript
+from inference.prompts import Prompt, estimate_prompt_tokens, transcript
+from inference.sandbox import InputRefused, Measure, SandboxFailed, sandboxed
 from inference.tokenizer_files import TokenizerFiles, TokenizerUnavailable, load_tokenizer
 from inference.truncation import Counter, truncate
 from inference.validation import storable
@@ -40,50 +40,45 @@ def preview_prompt(
         if not source:
             raise TokenizerUnavailable("there is no tokenizer to count with")
         files = load_tokenizer(source, revision, token)
-        if formatter:
-            return asyncio.run(_formatted(files, conversation, formatter, limit))
-        return asyncio.run(_templated(files, conversation, limit))
+        if not (formatter or files.chat_template):
+            raise TokenizerUnavailable("the model has no chat template and needs a formatter")
+        return asyncio.run(_exact(files, conversation, formatter, limit))
     except TokenizerUnavailable as error:
         reason = str(error)
-    except TemplateFailed as error:
-        reason = f"the model's chat template failed: {storable(str(error)).rstrip('.')}"
+    except SandboxFailed as error:
+        reason = f"the model's template or tokenizer failed: {storable(str(error)).rstrip('.')}"
     return asyncio.run(_estimated(conversation, formatter, limit, f"An estimate, since {reason}."))
 
 
-async def _formatted(
-    files: TokenizerFiles, conversation: Conversation, formatter: Formatter, limit: int
+async def _exact(
+    files: TokenizerFiles, conversation: Conversation, formatter: Formatter | None, limit: int
 ) -> Preview:
-    async def count(candidate: Conversation) -> int:
-        return files.count(formatter.render(candidate), add_special_tokens=True)
-
-    kept, note = await _fit(conversation, count, limit, formatter)
-    return Preview(formatter.render(kept), await count(kept), exact=True, note=note)
-
-
-async def _templated(files: TokenizerFiles, conversation: Conversation, limit: int) -> Preview:
-    if not files.chat_template:
-        raise TokenizerUnavailable("the model has no chat template and needs a formatter")
-    failures = []
-    async with sandboxed_renderer(files.chat_template, files.special_tokens) as render:
+    refusals = []
+    async with sandboxed(files.tokenizer, files.chat_template, files.special_tokens) as measure:
         for layout in Layout:
             try:
-                return await _in_layout(files, render, layout, conversation, limit)
-            except TemplateRefused as failure:
-                failures.append(failure)
-    raise failures[0]
+                return await _in_layout(measure, layout, conversation, formatter, limit)
+            except InputRefused as refusal:
+                refusals.append(refusal)
+    raise refusals[0]
 
 
 async def _in_layout(
-    files: TokenizerFiles, render: Renderer, layout: Layout, conversation: Conversation, limit: int
+    measure: Measure,
+    layout: Layout,
+    conversation: Conversation,
+    formatter: Formatter | None,
+    limit: int,
 ) -> Preview:
-    async def text(candidate: Conversation) -> str:
-        return storable(await render(candidate.chat_messages(layout)))
+    def render(candidate: Conversation) -> Prompt:
+        return formatter.render(candidate) if formatter else candidate.chat_messages(layout)
 
     async def count(candidate: Conversation) -> int:
-        return files.count(await text(candidate), add_special_tokens=False)
+        return (await measure(render(candidate)))[1]
 
-    kept, note = await _fit(conversation, count, limit, None)
-    return Preview(await text(kept), await count(kept), exact=True, note=note)
+    kept, note = await _fit(conversation, count, limit, formatter)
+    prompt, tokens = await measure(render(kept))
+    return Preview(storable(prompt), tokens, exact=True, note=note)
 
 
 async def _estimated(

@@ -1,4 +1,4 @@
-"""Loads a model's tokenizer and chat template without its weights."""
+"""Finds a model's tokenizer and chat template without its weights."""
 
 import json
 import time
@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi, hf_hub_download
-from tokenizers import Tokenizer
 
 MAX_BYTES = {
     "tokenizer.json": 64 * 2**20,
@@ -26,12 +25,9 @@ class TokenizerUnavailable(Exception):
 
 @dataclass(frozen=True)
 class TokenizerFiles:
-    tokenizer: Tokenizer
+    tokenizer: Path
     chat_template: str | None
     special_tokens: dict[str, str]
-
-    def count(self, text: str, *, add_special_tokens: bool) -> int:
-        return len(self.tokenizer.encode(text, add_special_tokens=add_special_tokens))
 
 
 def load_tokenizer(source: str | Path, revision: str | None, token: str | None) -> TokenizerFiles:
@@ -43,7 +39,7 @@ def load_tokenizer(source: str | Path, revision: str | None, token: str | None) 
     return outcome
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def _load_recent(
     source: str | Path, revision: str | None, token: str | None, period: int
 ) -> TokenizerFiles | str:
@@ -53,7 +49,7 @@ def _load_recent(
         return _read(_download(source, revision, token))
     except TokenizerUnavailable as error:
         return str(error)
-    # The hub's client and `tokenizers` raise many kinds, the latter a bare Exception.
+    # The hub's client raises many kinds, and a stranger's JSON may have any shape.
     except Exception:
         return "the model's tokenizer files could not be fetched or read"
 
@@ -89,12 +85,10 @@ def _read(paths: dict[str, Path]) -> TokenizerFiles:
         raise TokenizerUnavailable("the model has no tokenizer.json")
     for name, path in paths.items():
         _check_size(name, path.stat().st_size)
+    tokenizer = paths.pop("tokenizer.json")
     texts = {name: path.read_text(encoding="utf-8-sig") for name, path in paths.items()}
     config = json.loads(texts.get("special_tokens_map.json", "{}"))
     config |= json.loads(texts.get("tokenizer_config.json", "{}"))
-    tokenizer = Tokenizer.from_str(texts["tokenizer.json"])
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
     template = texts.get("chat_template.jinja") or config.get("chat_template")
     if isinstance(template, list):
         template = {each["name"]: each["template"] for each in template}.get("default")

@@ -146,6 +146,7 @@ async def test_vllm_is_asked_for_raw_logits(server):
         (["NSFW", "SFW"], [3, 1], None, 0.75),
         (["non-toxic", "toxic"], [3, 1], None, 0.25),
         (["OK", "H", "V"], [2, 1, 1], None, 0.5),
+        (["safe", "non_consensual"], [1, 3], None, 0.75),
         (["toxicity"], [3], None, 0.75),
         (["LABEL_0", "LABEL_1"], [1, 3], "label_1", 0.75),
         (TOXIC_BERT, [0.01, 0.01, 0.01, 0.01, 0.01, 0.01], None, 1 / 101),

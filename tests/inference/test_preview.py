@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from inference.conversation import Conversation
 from inference.formatter import Formatter
@@ -78,6 +78,13 @@ def test_a_bad_template_falls_back_to_an_estimate(folder, template, cause):
     result = preview(folder, template)
     assert (result.exact, result.prompt) == (False, "system: Kind\nassistant: one two\nuser: three")
     assert cause in result.note
+
+
+def test_a_tokenizer_that_multiplies_its_input_is_stopped(folder):
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.normalizer = normalizers.Sequence([normalizers.Replace("e", "e" * 1000)] * 5)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    assert "time or memory" in preview(folder, formatter=Formatter()).note
 
 
 def test_a_model_without_a_template_is_told_to_use_a_formatter(folder):
