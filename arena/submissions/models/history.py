@@ -43,6 +43,7 @@ class StageRun(models.Model):
     finished_at = models.DateTimeField(null=True)
     attempts = models.PositiveIntegerField(default=1)
     faults = models.PositiveIntegerField(default=0, help_text="Attempts that met a passing fault.")
+    retry_at = models.DateTimeField(null=True)
     log = models.TextField(blank=True)
     detail = models.TextField(blank=True, help_text="Why it waits, or why it failed.")
     bytes_done = models.BigIntegerField(null=True)

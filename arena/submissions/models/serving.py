@@ -3,6 +3,7 @@
 from django.db import models
 
 from arena.core.encryption import SecretField
+from inference.artifacts.model_info import ModelInfo
 
 
 class Artifact(models.Model):
@@ -18,6 +19,10 @@ class Artifact(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @property
+    def model_info(self) -> ModelInfo:
+        return ModelInfo.model_validate(self.info)
 
 
 class DeploymentState(models.TextChoices):

@@ -33,7 +33,7 @@ class Submission(models.Model):
     is_internal_developer = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
-    # The recipe, which never changes.
+    # The recipe. It is fixed before the first reply; an edit is a new version.
     submission_type = models.CharField(
         max_length=20, choices=SubmissionType.choices, default=SubmissionType.BASIC
     )

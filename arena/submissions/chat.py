@@ -1,0 +1,33 @@
+"""An owner's direct conversation with a submission. It counts for nothing."""
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+
+from arena.accounts.models import User
+from arena.core import errors
+from arena.core.rate_limits import enforce_rate_limit
+from arena.submissions.lookup import require_manager
+from arena.submissions.models import Submission
+from arena.submissions.recipes import recipe_of
+from inference.client import Reply, reply
+from inference.conversation import Conversation
+from inference.errors import ModelError, ModelTimedOut, PromptTooLong
+
+
+def chat_with(submission: Submission, conversation: Conversation, *, actor: User) -> Reply:
+    require_manager(actor, submission)
+    if submission.is_helper:
+        raise errors.Conflict(f"{submission} is a helper, so it does not chat.")
+    if not submission.is_running:
+        raise errors.Conflict(f"{submission} is {submission.status}, so it cannot answer.")
+    enforce_rate_limit("chat messages", actor.pk, settings.RINGSIDE_CHAT_RATE)
+    try:
+        return async_to_sync(reply)(
+            recipe_of(submission), conversation, timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT
+        )
+    except PromptTooLong as error:
+        raise errors.InvalidInput({"memory": str(error)}) from None
+    except ModelTimedOut as error:
+        raise errors.ModelTimedOut(str(error)) from None
+    except ModelError as error:
+        raise errors.ModelFailed(str(error)) from None

@@ -1,0 +1,67 @@
+"""The engines, store and deployer that the settings choose. Each is built once per process."""
+
+from functools import cache
+from pathlib import Path
+
+from django.conf import settings
+
+from inference.artifacts.s3 import S3Store
+from inference.artifacts.store import FolderStore, Store
+from inference.deployers.base import Deployer
+from inference.deployers.kserve import KServeDeployer
+from inference.deployers.local import LocalDeployer
+from inference.engines.choice import Engines
+from inference.engines.machine import Machine, discover_machine, stated_cluster
+
+
+def in_cluster() -> bool:
+    return settings.RINGSIDE_DEPLOYER == "kserve"
+
+
+@cache
+def engines() -> Engines:
+    return Engines(
+        _machine(),
+        in_cluster=in_cluster(),
+        llama_server=settings.RINGSIDE_LLAMA_SERVER or None,
+        vllm_python=settings.RINGSIDE_VLLM_PYTHON or None,
+        max_context_tokens=settings.RINGSIDE_MAX_CONTEXT_TOKENS,
+    )
+
+
+@cache
+def store() -> Store:
+    folder = settings.RINGSIDE_HOME / "models"
+    if settings.RINGSIDE_ARTIFACT_URL:
+        return S3Store(settings.RINGSIDE_ARTIFACT_URL, cache=folder)
+    return FolderStore(folder)
+
+
+@cache
+def deployer() -> Deployer:
+    if not in_cluster():
+        return LocalDeployer(settings.RINGSIDE_HOME / "servers", store(), engines())
+    return KServeDeployer(
+        store(),
+        engines(),
+        namespace=settings.RINGSIDE_KSERVE_NAMESPACE,
+        arena=settings.RINGSIDE_KSERVE_ARENA,
+        service_account=settings.RINGSIDE_KSERVE_SERVICE_ACCOUNT or None,
+        images=settings.RINGSIDE_KSERVE_IMAGES,
+    )
+
+
+def work_folder(artifact_key: str) -> Path:
+    """Where an artifact is downloaded and quantized, before it is stored."""
+    return settings.RINGSIDE_HOME / "cache" / artifact_key
+
+
+def _machine() -> Machine:
+    if in_cluster():
+        return stated_cluster(
+            gpu_name=settings.RINGSIDE_KSERVE_GPU_NAME,
+            gpu_count=settings.RINGSIDE_KSERVE_GPU_COUNT,
+            gpu_memory_bytes=int(settings.RINGSIDE_KSERVE_GPU_MEMORY_GB * 1e9),
+        )
+    budget = settings.RINGSIDE_MEMORY_BUDGET_GB
+    return discover_machine(int(budget * 1e9) if budget else None)

@@ -1,0 +1,1 @@
+"""Reads what a developer sends, and names every fault in it at once."""

@@ -1,0 +1,75 @@
+"""What a new version inherits from the one before it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from arena.accounts.models import User
+from arena.core.encryption import Secret
+from arena.submissions.intake.rules import FIELDS_BY_TYPE
+from arena.submissions.models import Submission
+
+_MERGED = ("generation_params", "formatter", "guard", "endpoint")
+# For each field that holds an address: the names of that address and of its secret.
+_ADDRESSED = {
+    "endpoint": ("base_url", "api_key"),
+    "function": ("url", "secret"),
+    "webhook": ("url", "secret"),
+}
+
+
+def public_part(data: Mapping[str, Any]) -> dict[str, Any]:
+    """What was sent, less secrets and addresses."""
+    public = {name: value for name, value in data.items() if name != "hf_auth_token"}
+    for field, hidden in _ADDRESSED.items():
+        if field in public:
+            public[field] = {key: value for key, value in data[field].items() if key not in hidden}
+    return public
+
+
+def with_changes(
+    previous: Submission, changes: Mapping[str, Any], actor: User | None
+) -> dict[str, Any]:
+    """Objects are changed key by key. A null removes a field or a key."""
+    kind = str(changes.get("submission_type") or previous.submission_type)
+    fields = FIELDS_BY_TYPE.get(kind, FIELDS_BY_TYPE[previous.submission_type])
+    kept = {name: value for name, value in previous.sent.items() if name in fields}
+    same_repo = changes.get("model_repo", previous.model_repo) == previous.model_repo
+    if not same_repo:
+        kept.pop("revision", None)
+    # An operator may not point a developer's token at another repo.
+    is_owner = actor is not None and actor.pk == previous.owner_id
+    if "hf_auth_token" in fields and "hf_auth_token" not in changes and (same_repo or is_owner):
+        kept["hf_auth_token"] = previous.hf_auth_token.reveal()
+    data = kept | dict(changes)
+    if isinstance(changes.get("formatter"), dict) and previous.formatter:
+        kept["formatter"] = previous.formatter  # A preset's name has no keys to change.
+    for field in _MERGED:
+        if isinstance(kept.get(field), dict) and isinstance(changes.get(field), dict):
+            data[field] = kept[field] | changes[field]
+    for field in _ADDRESSED.keys() & kept.keys():
+        if isinstance(data[field], dict):
+            data[field] = _with_address(previous, field, data[field])
+    return {name: _without_nulls(value) for name, value in data.items()}
+
+
+def _with_address(previous: Submission, field: str, given: dict[str, Any]) -> dict[str, Any]:
+    """A secret is only ever sent to the URL that it was given for."""
+    url_name, secret_name = _ADDRESSED[field]
+    url, secret = _stored(previous, field)
+    if secret_name in given and url_name in given:
+        return given
+    if given.get(url_name, url.reveal()) != url.reveal():
+        return given
+    return {url_name: url.reveal(), secret_name: secret.reveal()} | given
+
+
+def _stored(previous: Submission, field: str) -> tuple[Secret, Secret]:
+    if field == "webhook":
+        return previous.webhook_url, previous.webhook_secret
+    return previous.url, previous.secret
+
+
+def _without_nulls(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: part for key, part in value.items() if part is not None}

@@ -1,0 +1,102 @@
+"""The legal changes of status, and the one function that makes them."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils import timezone
+
+from arena.core.audit import SYSTEM
+from arena.core.errors import Conflict
+from arena.submissions.dependencies import dependents_of
+from arena.submissions.models import ACTIVE, RUNNING, StageState, Status, StatusChange, Submission
+from arena.submissions.queueing import request_tending, wake
+from arena.submissions.webhooks import announce
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Move:
+    verb: str
+    sources: tuple[Status, ...]
+    target: Status
+
+    def allows(self, submission: Submission) -> bool:
+        in_the_way = submission.is_tearing_down and self.target != Status.TORNDOWN
+        return submission.status in self.sources and not in_the_way
+
+    def check(self, submission: Submission) -> None:
+        if not self.allows(submission):
+            state = "being torn down" if submission.is_tearing_down else submission.status
+            raise Conflict(f"{submission} is {state}, so it cannot be {self.verb}.")
+
+
+DEPLOY = Move("deployed", (Status.PENDING,), Status.DEPLOYED)
+DEPLOY_PROTECTED = Move("deployed", (Status.PENDING,), Status.PROTECTED)
+FAIL = Move("cancelled", (Status.PENDING,), Status.FAILED)
+CANCEL_ACTIVATION = Move("cancelled", (Status.PENDING,), Status.INACTIVE)
+PROTECT = Move("protected", (Status.DEPLOYED,), Status.PROTECTED)
+UNPROTECT = Move("unprotected", (Status.PROTECTED,), Status.DEPLOYED)
+DEACTIVATE = Move("deactivated", RUNNING, Status.INACTIVE)
+RETIRE = Move("retired", (Status.DEPLOYED,), Status.INACTIVE)
+ACTIVATE = Move("activated", (Status.INACTIVE,), Status.PENDING)
+FETCH_AGAIN = Move("fetched again", RUNNING, Status.PENDING)
+TEAR_DOWN = Move("torn down", (Status.INACTIVE, Status.FAILED), Status.TORNDOWN)
+
+
+def make_move(
+    submission: Submission,
+    move: Move,
+    *,
+    actor: str = SYSTEM,
+    reason: str = "",
+    evidence: dict[str, Any] | None = None,
+) -> None:
+    """The caller holds the roster lock, and read `submission` under it."""
+    move.check(submission)
+    previous = submission.status
+    changes: dict[str, Any] = {"status": move.target, "status_reason": reason}
+    changes |= {"goal": "", "wake_at": None, "waiting_for": ""}
+    if previous == Status.PENDING and move.target in RUNNING:
+        changes |= {"activated_at": timezone.now(), "failed_replies": 0, "set_aside_until": None}
+        wake(dependents_of(submission))
+    if move.target not in ACTIVE and submission.deployment:
+        request_tending(submission.deployment.name)
+        changes["deployment"] = None
+    submission.stage_runs.filter(finished_at=None).update(
+        state=StageState.FAILED, finished_at=timezone.now(), detail=reason
+    )
+    _update(submission, changes)
+    record_status(submission, previous=previous, actor=actor, evidence=evidence)
+
+
+def record_status(
+    submission: Submission, *, previous: str, actor: str, evidence: dict[str, Any] | None = None
+) -> None:
+    change = StatusChange.objects.create(
+        submission=submission,
+        previous_status=previous,
+        status=submission.status,
+        actor=actor,
+        reason=submission.status_reason,
+        evidence=evidence,
+    )
+    announce(change)
+    summary = f"{submission} is {change.status}. {change.reason}".strip()
+    logger.info("%s", summary, extra={"submission_id": submission.submission_id})
+
+
+def start_run(
+    submission: Submission, goal: Status, *, actor: str = SYSTEM, reason: str = ""
+) -> None:
+    """Has a worker run the stages that lead to `goal`. The caller holds the roster lock."""
+    changes = {"goal": goal, "goal_actor": actor, "goal_reason": reason, "run": submission.run + 1}
+    _update(submission, changes)
+    wake(Submission.objects.filter(pk=submission.pk))
+
+
+def _update(submission: Submission, changes: dict[str, Any]) -> None:
+    for name, value in changes.items():
+        setattr(submission, name, value)
+    submission.save(update_fields=changes)

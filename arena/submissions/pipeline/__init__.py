@@ -1,0 +1,1 @@
+"""The stages that deploy a submission or tear it down, and what runs them."""

@@ -1,0 +1,94 @@
+"""The fetch, quantize and store stages.
+
+Each makes sure of the one before it, which may have run on another machine.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.utils import timezone
+
+from arena.core.leases import hold_lease
+from arena.submissions import hosting
+from arena.submissions.models import Artifact
+from arena.submissions.pipeline.stage import Attempt, Wait
+from inference.artifacts.disk import format_bytes, remove_folder
+from inference.artifacts.fetch import fetch
+from inference.artifacts.source import Source
+from inference.engines.quantize import Quantized, quantize
+
+
+@contextmanager
+def hold_files(artifact: Artifact) -> Iterator[None]:
+    """One submission at a time writes or deletes an artifact's files."""
+    with hold_lease(f"artifact:{artifact.key}") as claim:
+        if claim is None:
+            raise Wait(
+                "Waiting for another submission that is working on the same files.", seconds=2
+            )
+        yield
+
+
+def fetch_files(attempt: Attempt) -> None:
+    with hold_files(attempt.artifact):
+        if not _is_stored(attempt):
+            source = Source.model_validate(attempt.artifact.source)
+            attempt.log(f"Fetching {len(source.files)} files, {format_bytes(source.size)}.")
+            _fetched(attempt)
+
+
+def quantize_files(attempt: Attempt) -> None:
+    artifact = attempt.artifact
+    with hold_files(artifact):
+        if _is_stored(attempt):
+            return
+        result = _quantized(attempt)
+    if result.at_load:
+        attempt.log(f"The engine quantizes to {artifact.quantization} as it loads the weights.")
+        return
+    _record(attempt, bytes_before=result.bytes_before, bytes_after=result.bytes_after)
+    before, after = format_bytes(result.bytes_before), format_bytes(result.bytes_after)
+    attempt.log(f"Quantized to {artifact.quantization}: {before} before, {after} after.")
+
+
+def store_files(attempt: Attempt) -> None:
+    artifact = attempt.artifact
+    with hold_files(artifact):
+        if not _is_stored(attempt):
+            folder = _quantized(attempt).folder if artifact.quantization else _fetched(attempt)
+            hosting.store().put(artifact.key, folder, attempt.progress)
+            attempt.log("Stored.")
+        remove_folder(hosting.work_folder(artifact.key))
+        _record(attempt, stored_at=artifact.stored_at or timezone.now())
+
+
+def _is_stored(attempt: Attempt) -> bool:
+    if stored := hosting.store().has(attempt.artifact.key):
+        attempt.log("These weights are stored already.")
+    return stored
+
+
+def _fetched(attempt: Attempt) -> Path:
+    folder = hosting.work_folder(attempt.artifact.key) / "fetched"
+    source = Source.model_validate(attempt.artifact.source)
+    token = attempt.submission.hf_auth_token.reveal()
+    fetch(source, folder, token=token, progress=attempt.progress)
+    return folder
+
+
+def _quantized(attempt: Attempt) -> Quantized:
+    artifact = attempt.artifact
+    return quantize(
+        hosting.engines()[attempt.submission.engine],
+        artifact.model_info,
+        artifact.quantization,
+        source=_fetched(attempt),
+        target=hosting.work_folder(artifact.key) / "quantized",
+        timeout_seconds=attempt.remaining_seconds,
+    )
+
+
+def _record(attempt: Attempt, **columns: object) -> None:
+    with attempt.locked():
+        Artifact.objects.filter(pk=attempt.artifact.pk).update(**columns)

@@ -1,0 +1,112 @@
+"""The validate stage: refuses, from headers alone, a model that could never run here."""
+
+from arena.submissions import hosting
+from arena.submissions.capacity import demand_of
+from arena.submissions.models import Artifact, Submission, SubmissionType
+from arena.submissions.pipeline.stage import Attempt
+from inference.artifacts.disk import format_bytes
+from inference.artifacts.inspect import inspect_model
+from inference.artifacts.model_info import ModelInfo, Task
+from inference.artifacts.resolve import resolve
+from inference.faults import Refusal
+
+_TASKS: dict[str, Task | None] = {
+    SubmissionType.BASIC: "generate",
+    SubmissionType.GGUF: "generate",
+    SubmissionType.REWARD: "classify",
+    SubmissionType.MULTIHEAD_REWARD: "classify",
+    SubmissionType.GUARD: None,
+}
+
+
+def validate(attempt: Attempt) -> None:
+    submission = attempt.submission
+    if not submission.is_hosted:
+        attempt.log(f"This {submission.submission_type} has no weights of its own to check.")
+        return
+    artifact = submission.artifact or _describe(attempt)
+    info, engine = artifact.model_info, hosting.engines()[submission.engine]
+    if not hosting.in_cluster() and (advice := engine.missing()):
+        raise Refusal(advice)
+    engine.check_quantization(submission.quantization, info)
+    demand = demand_of(artifact, submission.engine)
+    if submission.is_helper:
+        _check_labels(submission, info)
+    else:
+        _check_template(submission, info)
+        _fit_context(attempt, engine.context_tokens(info))
+    _adopt(attempt, artifact)
+    memory = format_bytes(demand.gpu_bytes or demand.memory_bytes)
+    attempt.log(
+        f"{info.architecture}, {info.model_size} parameters, at {submission.pinned_revision}."
+    )
+    attempt.log(f"It needs about {memory} of memory on the {engine.name} engine.")
+
+
+def _describe(attempt: Attempt) -> Artifact:
+    """Always with the submitter's own token: that is what earns a share in stored files."""
+    submission = attempt.submission
+    token = submission.hf_auth_token.reveal()
+    source = resolve(
+        submission.model_repo,
+        revision=submission.revision,
+        token=token,
+        gguf_file=submission.gguf_file,
+        allow_folder=submission.allow_private,
+    )
+    attempt.checkpoint()
+    info = inspect_model(source, task=_TASKS[submission.submission_type], token=token)
+    # Two engines may give one name to different methods.
+    method = submission.quantization and f"{submission.engine}:{submission.quantization}"
+    return Artifact(
+        key=source.artifact_key(method),
+        source=source.model_dump(mode="json"),
+        info=info.model_dump(mode="json"),
+        quantization=submission.quantization,
+    )
+
+
+def _adopt(attempt: Attempt, artifact: Artifact) -> None:
+    with attempt.locked():
+        if known := Artifact.objects.filter(key=artifact.key).first():
+            artifact = known
+        else:
+            artifact.save()
+        attempt.update_submission(
+            artifact=artifact,
+            pinned_revision=artifact.source["revision"],
+            model_architecture=artifact.model_info.architecture,
+            model_num_parameters=artifact.model_info.num_parameters,
+        )
+
+
+def _check_template(submission: Submission, info: ModelInfo) -> None:
+    if submission.formatter is None and not info.has_chat_template:
+        raise Refusal("The model has no chat template; submit it with a formatter, such as chatml.")
+
+
+def _check_labels(submission: Submission, info: ModelInfo) -> None:
+    named = [*(submission.head_weights or ()), (submission.guard or {}).get("unsafe_label")]
+    known = {*(label.casefold() for label in info.labels), *map(str, range(len(info.labels)))}
+    for label in filter(None, named):
+        if label.casefold() not in known:
+            labels = ", ".join(info.labels)[:300] or "none"
+            raise Refusal(f"The model has no label {label!r}; its labels are {labels}.")
+
+
+def _fit_context(attempt: Attempt, context: int) -> None:
+    """Limits that the submitter chose are refused; the defaults give way."""
+    params = attempt.submission.generation_params
+    wanted = params["max_input_tokens"] + params["max_output_tokens"]
+    if wanted <= context:
+        return
+    chosen = attempt.submission.sent.get("generation_params", {})
+    if chosen.keys() & {"max_input_tokens", "max_output_tokens"} or context < 2:
+        raise Refusal(
+            f"max_input_tokens and max_output_tokens add up to {wanted}, and this model's context"
+            f" here is {context} tokens; lower them."
+        )
+    output = min(params["max_output_tokens"], context // 2)
+    limits = {"max_input_tokens": context - output, "max_output_tokens": output}
+    attempt.update_submission(generation_params=params | limits)
+    attempt.log(f"Its context is short, so it reads {context - output} tokens and writes {output}.")
