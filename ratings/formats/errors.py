@@ -18,7 +18,7 @@ class FormatError(ValueError):
         return FormatError(self.cause, file=file, row=self.row or row)
 
     def __str__(self) -> str:
-        place = ", ".join(filter(None, [self.file, self.row and f"row {self.row}"]))
+        place = ", ".join(filter(None, [self.file, f"row {self.row}" if self.row else ""]))
         return printable(f"{place}: {self.cause}" if place else self.cause)
 
 

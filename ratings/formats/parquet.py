@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 from ratings.formats import limits
 from ratings.formats.errors import FormatError
 from ratings.formats.fields import Fields, field_name, refuse_repeats
-from ratings.formats.source import CHUNK_BYTES, Progress, check_unpacked_size
+from ratings.formats.source import CHUNK_BYTES, Progress, check_packing, check_unpacked_size
 
 _BATCH_ROWS = 512
+_BATCH_BYTES = 2**31
 _TYPES = {"text": pa.string(), "count": pa.int64(), "number": pa.float64()}
 
 
@@ -20,14 +21,18 @@ def read_parquet(
     file: BinaryIO, wanted: Container[str] | None, progress: Progress | None
 ) -> Iterator[tuple[int, Fields]]:
     """Only the wanted columns are read, which skips the gigabytes of text in an arena's dump."""
-    row = 0
+    row = unpacked = 0
+    size = file.seek(0, io.SEEK_END)
     try:
         table = pq.ParquetFile(file, buffer_size=CHUNK_BYTES, pre_buffer=False)
         _check_limits(table)
         labels = table.schema_arrow.names
         refuse_repeats(map(field_name, labels), wanted)
         columns = [label for label in labels if wanted is None or field_name(label) in wanted]
-        for batch in table.iter_batches(_BATCH_ROWS, columns=columns or None, use_threads=False):
+        columns = columns or labels
+        for batch in table.iter_batches(_batch_rows(table), columns=columns):
+            unpacked += batch.nbytes
+            check_packing(unpacked, size)
             names = [field_name(label) for label in batch.schema.names]
             for values in zip(*map(_values, batch.columns), strict=True):
                 row += 1
@@ -41,16 +46,25 @@ def read_parquet(
 
 
 def _check_limits(table: pq.ParquetFile) -> None:
-    metadata = table.metadata
-    if metadata.num_rows > limits.MAX_ROWS:
+    if table.metadata.num_rows > limits.MAX_ROWS:
         raise FormatError(f"has more than the limit of {limits.MAX_ROWS:,} rows")
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    check_unpacked_size(sum(group.total_byte_size for group in groups))
+    check_unpacked_size(sum(_group_sizes(table)))
     level = [field.type for field in table.schema_arrow]
     for _ in range(limits.MAX_NESTING):
         level = [kind.field(index).type for kind in level for index in range(kind.num_fields)]
     if level:
         raise FormatError(f"nested deeper than the limit of {limits.MAX_NESTING} levels")
+
+
+def _group_sizes(table: pq.ParquetFile) -> list[int]:
+    # Sizes by column would be tighter, but on damaged metadata Arrow aborts when asked for them.
+    groups = map(table.metadata.row_group, range(table.metadata.num_row_groups))
+    return [group.total_byte_size for group in groups]
+
+
+def _batch_rows(table: pq.ParquetFile) -> int:
+    """A value stored once may fill every row, so each row may be as large as its whole group."""
+    return max(1, min(_BATCH_ROWS, _BATCH_BYTES // max([1, *_group_sizes(table)])))
 
 
 def _values(column: pa.Array) -> list[Any]:

@@ -80,10 +80,10 @@ def _unpacked(file: BinaryIO, progress: Progress | None) -> io.BufferedReader:
             progress(min(total / size, 1.0))
 
     packed = _Metered(file, on_read)
-    stream = io.BufferedReader(packed, CHUNK_BYTES)
+    stream: io.BufferedReader[Any] = io.BufferedReader(packed, CHUNK_BYTES)
     if not stream.peek().startswith(_GZIP):
         return stream
-    unpacked = _Metered(gzip.GzipFile(fileobj=stream), lambda n: _check_packing(n, packed.total))
+    unpacked = _Metered(gzip.GzipFile(fileobj=stream), lambda n: check_packing(n, packed.total))
     return io.BufferedReader(unpacked, CHUNK_BYTES)
 
 
@@ -97,12 +97,12 @@ def check_unpacked_size(size: int) -> None:
         raise FormatError(f"unpacks to more than the limit of {limits.MAX_UNPACKED_BYTES:,} bytes")
 
 
-def _check_packing(unpacked: int, packed: int) -> None:
+def check_packing(unpacked: int, packed: int) -> None:
     check_unpacked_size(unpacked)
     if unpacked > max(limits.PACKING_RATIO_APPLIES_FROM_BYTES, packed * limits.MAX_PACKING_RATIO):
         raise FormatError(
             f"unpacks to more than the limit of {limits.MAX_PACKING_RATIO} times its size; "
-            "if it is sound, unpack it first"
+            "if it is sound, give it unpacked, as CSV or JSON"
         )
 
 

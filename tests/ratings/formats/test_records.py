@@ -79,6 +79,7 @@ def test_a_damaged_file_is_refused_with_its_cause(read, content, message):
         ("MAX_UNPACKED_BYTES", 20, gzip.compress(CLEAN.encode())),
         ("MAX_UNPACKED_BYTES", 20, parquet(ROWS)),
         ("PACKING_RATIO_APPLIES_FROM_BYTES", 20, gzip.compress(b" " * 10**6 + CLEAN.encode())),
+        ("PACKING_RATIO_APPLIES_FROM_BYTES", 20, parquet([ROWS[0] | {"prompt": "x" * 9999}] * 500)),
         ("MAX_ROWS", 1, CLEAN),
         ("MAX_ROWS", 1, parquet(ROWS)),
         ("MAX_ROW_CHARACTERS", 30, CLEAN + '"' + "x\n" * 20 + '",wren,tie'),
@@ -153,3 +154,11 @@ def test_a_value_of_any_type_is_read_or_refused(read, row, data):
     optional = ["conversation_a", "conv_metadata", "category_tag", "date", "vote_key", "snapshot"]
     field = data.draw(st.sampled_from([*row, *optional]))
     assert_sound_or_refused(read, [row | {field: data.draw(JSON_VALUES)}])
+
+
+def test_no_damaged_byte_in_parquet_metadata_ends_the_process(read):
+    """Arrow aborts when asked to describe a column whose statistics contradict its schema."""
+    content = parquet(ROWS)
+    footer = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    for place in range(footer, len(content)):
+        assert_sound_or_refused(read, content[:place] + b"\0" + content[place + 1 :])
