@@ -87,12 +87,19 @@ def _read(paths: dict[str, Path]) -> TokenizerFiles:
         _check_size(name, path.stat().st_size)
     tokenizer = paths.pop("tokenizer.json")
     texts = {name: path.read_text(encoding="utf-8-sig") for name, path in paths.items()}
-    config = json.loads(texts.get("special_tokens_map.json", "{}"))
-    config |= json.loads(texts.get("tokenizer_config.json", "{}"))
+    config = _config(texts, "special_tokens_map.json")
+    config |= _config(texts, "tokenizer_config.json")
     template = texts.get("chat_template.jinja") or config.get("chat_template")
     if isinstance(template, list):
         template = {each["name"]: each["template"] for each in template}.get("default")
     return TokenizerFiles(tokenizer, template, _special_tokens(config))
+
+
+def _config(texts: dict[str, str], name: str) -> dict[str, Any]:
+    try:
+        return json.loads(texts.get(name, "{}"))
+    except json.JSONDecodeError as error:
+        raise TokenizerUnavailable(f"{name} is not valid JSON at line {error.lineno}") from None
 
 
 def _special_tokens(config: dict[str, Any]) -> dict[str, str]:

@@ -48,6 +48,11 @@ def test_a_windows_config_with_named_templates_is_read(folder):
     assert preview(folder).prompt == "3"
 
 
+def test_a_broken_config_is_named(folder):
+    (folder / "tokenizer_config.json").write_text('{"bos_token": "<s>",}')
+    assert "tokenizer_config.json is not valid JSON at line 1" in preview(folder).note
+
+
 def test_a_cut_history_is_shown_cut(folder):
     result = preview(folder, TEMPLATE, limit=6)
     assert result.prompt == "<s> system Kind user three"
