@@ -1,0 +1,125 @@
+"""Curves and scatter plots, drawn as SVG by `{% chart %}`.
+
+Plotting libraries write style attributes, which the content security policy forbids, and fix the
+size of the text to that of the picture. Here positions are percentages and colours are classes,
+so a chart fits any width and follows the theme.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from arena.leaderboard.axes import Axis, Tick
+
+NUM_COLOURS = 4
+MAX_MARKS_ON_A_CURVE = 12
+MAX_LABELS = 20
+
+
+class Point(NamedTuple):
+    x: float | datetime
+    y: float
+    low: float | None = None
+    high: float | None = None
+    label: str = ""
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return (
+            self.y if self.low is None else self.low,
+            self.y if self.high is None else self.high,
+        )
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: Sequence[Point]
+    line: bool = True
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+
+    @property
+    def points(self) -> list[Point]:
+        return [point for series in self.series for point in series.points]
+
+    @property
+    def has_intervals(self) -> bool:
+        return any(point.low is not None for point in self.points)
+
+    @property
+    def has_labels(self) -> bool:
+        return any(point.label for point in self.points)
+
+
+class Mark(NamedTuple):
+    x: str
+    y: str
+    whisker: tuple[str, str] | None
+    label: str
+    label_on_left: bool
+    point: Point
+
+
+class Shape(NamedTuple):
+    name: str
+    colour: int
+    line: str
+    band: str
+    marks: list[Mark]
+
+
+class Drawing(NamedTuple):
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    shapes: list[Shape]
+
+
+def draw(chart: Chart) -> Drawing | None:
+    """None for a chart with no points."""
+    points = chart.points
+    if not points:
+        return None
+    across = Axis.around(point.x for point in points)
+    up = Axis.around((y for point in points for y in (point.y, *point.span)), upwards=True)
+    labelled = sum(bool(point.label) for point in points) <= MAX_LABELS
+    shapes = [
+        _shape(series, place % NUM_COLOURS + 1, across, up, labelled=labelled)
+        for place, series in enumerate(chart.series)
+    ]
+    return Drawing(across.ticks(), up.ticks(at_most=7), shapes)
+
+
+def _shape(series: Series, colour: int, across: Axis, up: Axis, *, labelled: bool) -> Shape:
+    points = series.points
+    is_curve = series.line and len(points) > 1
+
+    def path(heights: list[float]) -> list[str]:
+        pairs = zip(points, heights, strict=True)
+        return [f"{across.percent(point.x)},{up.percent(y)}" for point, y in pairs]
+
+    def mark(point: Point) -> Mark:
+        low, high = point.span
+        x = across.percent(point.x)
+        whisker = None if is_curve or low == high else (up.percent(low), up.percent(high))
+        label = point.label if labelled else ""
+        return Mark(x, up.percent(point.y), whisker, label, float(x) > 50, point)
+
+    if not is_curve:
+        return Shape(series.name, colour, "", "", [mark(point) for point in points])
+    lows, highs = ([point.span[end] for point in points] for end in (0, 1))
+    marked = points if len(points) <= MAX_MARKS_ON_A_CURVE else points[-1:]
+    return Shape(
+        series.name,
+        colour,
+        line=" ".join(path([point.y for point in points])),
+        band=" ".join(path(highs) + path(lows)[::-1]) if lows != highs else "",
+        marks=[mark(point) for point in marked],
+    )

@@ -1,0 +1,143 @@
+"""All but the history and the dry runs can be worked out again from the votes."""
+
+from django.db import models
+from django.utils import timezone
+
+from arena.leaderboard.imports import models as import_models  # noqa: F401
+from arena.submissions.models import Submission
+from ratings.retirement import Action
+
+
+class VoteBlock(models.Model):
+    """The votes of one range of ids, packed as columns."""
+
+    number = models.BigIntegerField(primary_key=True)
+    digest = models.CharField(max_length=32, blank=True, help_text="Blank: to be packed again.")
+    data = models.BinaryField()
+
+    class Meta:
+        # Lets the tick read every digest without touching the data.
+        indexes = [models.Index(fields=["number", "digest"], name="vote_block_digests")]
+
+    def __str__(self) -> str:
+        return f"Block {self.number}"
+
+
+class Rebuild(models.Model):
+    """A request to check every block against the votes, and to rate them afresh."""
+
+    requested_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"Rebuild {self.pk}"
+
+
+class Progress(models.Model):
+    """How far a job that follows the plain leaderboard has come."""
+
+    name = models.CharField(max_length=32, primary_key=True)
+    signature = models.CharField(max_length=32, blank=True)
+    rest_until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Snapshot(models.Model):
+    """One view of the ratings at one moment. The plain view has no category or style control."""
+
+    category = models.CharField(max_length=200, blank=True)
+    style_control = models.BooleanField(default=False)
+    signature = models.CharField(max_length=32, help_text="A digest of all it was made from.")
+    published = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    seconds = models.FloatField(default=0)
+    num_battles = models.PositiveBigIntegerField()
+    num_groups = models.PositiveIntegerField()
+    anchor = models.TextField(blank=True)
+    excluded = models.JSONField(default=dict, help_text="Votes left out, counted by reason.")
+    style_weights = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return f"Snapshot {self.pk}"
+
+
+class Standing(models.Model):
+    """A model's row in a snapshot."""
+
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="standings", db_index=False)
+    submission = models.ForeignKey(Submission, models.CASCADE, related_name="standings")
+    group = models.PositiveIntegerField()
+    rank = models.PositiveIntegerField()
+    rank_best = models.PositiveIntegerField()
+    rank_worst = models.PositiveIntegerField()
+    elo_rating = models.FloatField()
+    elo_lower = models.FloatField()
+    elo_upper = models.FloatField()
+    celo_rating = models.FloatField()
+    provisional = models.BooleanField()
+    num_battles = models.PositiveBigIntegerField()
+    num_wins = models.PositiveBigIntegerField()
+    num_ties = models.PositiveBigIntegerField()
+    num_losses = models.PositiveBigIntegerField()
+    win_ratio = models.FloatField()
+    opponents = models.BinaryField(help_text="Packed: its record against each model it met.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["snapshot", "submission"], name="one_standing_each")
+        ]
+
+    def __str__(self) -> str:
+        return f"Rank {self.rank} in snapshot {self.snapshot_id}"
+
+
+class RatingPoint(models.Model):
+    """A point of a model's rating history."""
+
+    submission = models.ForeignKey(Submission, models.CASCADE, related_name="rating_points")
+    created_at = models.DateTimeField()
+    elo_rating = models.FloatField()
+    elo_lower = models.FloatField()
+    elo_upper = models.FloatField()
+    num_battles = models.PositiveBigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.elo_rating:.0f} after {self.num_battles} battles"
+
+
+class Outlook(models.Model):
+    """What the retirement policy makes of a running model, as of a plain snapshot."""
+
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="outlooks")
+    submission = models.ForeignKey(Submission, models.CASCADE, related_name="outlooks")
+    action = models.CharField(max_length=16, choices=[(each.value, each.value) for each in Action])
+    reason = models.TextField()
+    bar = models.TextField(blank=True)
+    gap = models.FloatField(null=True)
+    error = models.FloatField(null=True)
+    battles = models.PositiveBigIntegerField()
+    voters = models.PositiveBigIntegerField()
+    battles_left = models.PositiveBigIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class DryRun(models.Model):
+    """A retirement that the policy would have made. There is at most one for each activation."""
+
+    submission = models.ForeignKey(Submission, models.CASCADE, related_name="dry_runs")
+    activated_at = models.DateTimeField()
+    created_at = models.DateTimeField(default=timezone.now)
+    reason = models.TextField()
+    evidence = models.JSONField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["submission", "activated_at"], name="one_dry_run_each")
+        ]
+
+    def __str__(self) -> str:
+        return self.reason

@@ -1,0 +1,89 @@
+"""From new votes to a published leaderboard."""
+
+import logging
+import time
+
+from django.utils import timezone
+
+from arena.accounts.access import is_operator
+from arena.accounts.models import User
+from arena.battles.gains import store_gains
+from arena.battles.models import VoteChange
+from arena.core.audit import record_action
+from arena.core.database import write_transaction
+from arena.core.errors import Forbidden
+from arena.core.leases import Claim, hold_lease
+from arena.leaderboard.basis import current_basis, signature_of
+from arena.leaderboard.history import record_history
+from arena.leaderboard.ledger import load_ledger, stored_digests
+from arena.leaderboard.models import Rebuild, Snapshot
+from arena.leaderboard.outlooks import outlooks_of
+from arena.leaderboard.packing import absorb_changes, mark_stale_blocks
+from arena.leaderboard.snapshots import insert_in_batches, publish, write_draft
+from arena.leaderboard.standings import latest_snapshot
+from ratings.matchmaking import pair_gains
+
+logger = logging.getLogger(__name__)
+
+
+def recompute_ratings() -> bool:
+    """Publishes the plain leaderboard, unless it is up to date or another worker is at it."""
+    if not _is_due():
+        return False
+    with hold_lease("ratings") as claim:
+        if claim is None or not _is_due():
+            return False
+        _recompute(claim)
+    return True
+
+
+@write_transaction()
+def request_rebuild(*, actor: User | None) -> None:
+    """Queues a check of every packed vote against the vote table, and fresh ratings after it."""
+    if actor is not None and not is_operator(actor):
+        raise Forbidden("Only operators can rebuild the ratings.")
+    Rebuild.objects.create()
+    if actor is not None:
+        record_action(actor, "rebuild ratings")
+
+
+def rebuild_ratings() -> None:
+    """Serves all waiting requests at once. It has its own lease, so new votes do not wait."""
+    with hold_lease("ratings:rebuild") as claim:
+        waiting = list(Rebuild.objects.filter(finished_at=None).values_list("pk", flat=True))
+        if claim is None or not waiting:
+            return
+        stale = mark_stale_blocks()
+        with write_transaction():
+            Rebuild.objects.filter(finished_at__isnull=False, pk__lt=max(waiting)).delete()
+            Rebuild.objects.filter(pk__in=waiting).update(finished_at=timezone.now())
+    logger.info("Checked the packed votes; %d blocks will be packed again.", stale)
+
+
+def _is_due() -> bool:
+    if VoteChange.objects.exists():
+        return True
+    latest = latest_snapshot()
+    return latest is None or latest.signature != signature_of(stored_digests(), current_basis())
+
+
+def _recompute(claim: Claim) -> None:
+    started = time.monotonic()
+    absorb_changes(claim)
+    ledger, basis = load_ledger(), current_basis()
+    table = basis.rate(ledger.battles())
+    snapshot = Snapshot(
+        signature=signature_of(ledger.digests, basis),
+        anchor=basis.anchor_name(table),
+        excluded=ledger.exclusions(),
+    )
+    write_draft(snapshot, table, ledger.keys)
+    outlooks = outlooks_of(table, ledger, basis)
+    for outlook in outlooks:
+        outlook.snapshot = snapshot
+    insert_in_batches(outlooks)
+    claim.check()
+    store_gains(pair_gains(table, [entrant.model for entrant in basis.entrants]))
+    snapshot.seconds = time.monotonic() - started
+    publish(snapshot)
+    record_history(table, ledger.keys, snapshot.created_at)

@@ -1,0 +1,39 @@
+from arena.core.jobs import enqueue, job
+from arena.core.leases import held_leases
+from arena.leaderboard.follow_ups import FollowUp
+from arena.leaderboard.imports import tasks as import_tasks  # noqa: F401
+from arena.leaderboard.models import Rebuild
+from arena.leaderboard.recompute import rebuild_ratings, recompute_ratings, request_rebuild
+from arena.leaderboard.retirement import review_arena
+from arena.leaderboard.variants import publish_variants
+
+FOLLOW_UPS = {
+    each.name: each
+    for each in (FollowUp("review", review_arena), FollowUp("variants", publish_variants))
+}
+
+
+@job(every_seconds=1)
+def tick() -> None:
+    """A handful of small queries when nothing has changed."""
+    recompute_ratings()
+    for name, each in FOLLOW_UPS.items():
+        if each.is_waiting():
+            enqueue(follow_up.name, name)
+    if Rebuild.objects.filter(finished_at=None).exists() and not held_leases("ratings:rebuild"):
+        enqueue(rebuild.name)
+
+
+@job()
+def follow_up(name: str) -> None:
+    FOLLOW_UPS[name].run()
+
+
+@job()
+def rebuild() -> None:
+    rebuild_ratings()
+
+
+@job(every_seconds=24 * 3600)
+def check_packed_votes() -> None:
+    request_rebuild(actor=None)

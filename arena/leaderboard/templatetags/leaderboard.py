@@ -1,0 +1,107 @@
+"""Charts, and the parts of the leaderboard that other pages show."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.template.defaultfilters import date
+from django.urls import NoReverseMatch, reverse
+from django.utils.html import format_html
+
+from arena.leaderboard.axes import Axis
+from arena.leaderboard.charts import Chart, draw
+from arena.leaderboard.history import history_chart
+from arena.leaderboard.matchups import most_played
+from arena.leaderboard.models import Standing
+from arena.leaderboard.outlooks import latest_outlooks
+from arena.leaderboard.retirement import departures
+from arena.leaderboard.standings import latest_standings
+from arena.submissions.models import Submission
+
+register = template.Library()
+
+OPPONENTS_SHOWN = 15
+
+
+@register.inclusion_tag("leaderboard/_chart.html")
+def chart(chart: Chart) -> dict[str, Any]:
+    return {"chart": chart, "drawing": draw(chart)}
+
+
+@register.inclusion_tag("leaderboard/_rating_summary.html")
+def rating_summary(submission: Submission) -> dict[str, Any]:
+    return {"standing": _standing(submission)}
+
+
+@register.inclusion_tag("leaderboard/_rating_history.html")
+def rating_history(submission: Submission) -> dict[str, Any]:
+    standing = _standing(submission)
+    return {"history": standing and history_chart(standing)}
+
+
+@register.inclusion_tag("leaderboard/_head_to_head.html")
+def head_to_head(submission: Submission) -> dict[str, Any]:
+    standing = _standing(submission)
+    matchups, num_opponents = most_played(standing, OPPONENTS_SHOWN) if standing else ([], 0)
+    return {"submission": submission, "matchups": matchups, "num_opponents": num_opponents}
+
+
+@register.inclusion_tag("leaderboard/_retirement_evidence.html")
+def retirement_evidence(submission: Submission) -> dict[str, Any]:
+    return {
+        "outlook": latest_outlooks().filter(submission=submission).first(),
+        "departures": departures().filter(submission=submission),
+    }
+
+
+@register.simple_tag
+def model_link(submission: Submission) -> str:
+    try:
+        url = reverse("developers:submission", args=[submission.submission_id])
+    except NoReverseMatch:  # An imported name can be anything.
+        return format_html('<span class="model-name">{}</span>', submission.display_name)
+    return format_html('<a class="model-name" href="{}">{}</a>', url, submission.display_name)
+
+
+@register.simple_tag
+def interval_bar(row: Standing, axis: Axis) -> str:
+    """Only a picture: the figures stand beside it."""
+    return format_html(
+        '<svg class="interval{}" aria-hidden="true">'
+        '<line x1="{}%" x2="{}%" y1="50%" y2="50%"/><circle cx="{}%" cy="50%" r="4"/></svg>',
+        " provisional" if row.provisional else "",
+        *map(axis.percent, (row.elo_lower, row.elo_upper, row.elo_rating)),
+    )
+
+
+@register.inclusion_tag("leaderboard/_sort_heading.html", takes_context=True)
+def sort_heading(context: template.Context, label: str, first: str, css: str) -> dict[str, Any]:
+    """`first` is the order that the first click gives, and a second click reverses it."""
+    current, name = context["board"].sort, first.removeprefix("-")
+    direction = {name: "ascending", f"-{name}": "descending"}.get(current)
+    following = {"ascending": f"-{name}", "descending": name, None: first}[direction]
+    heading = {"label": label, "css": css, "direction": direction, "following": following}
+    return {"query": context["request"].GET, **heading}
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.0%}"
+
+
+@register.filter
+def elo(rating: float | None) -> str:
+    return "–" if rating is None else str(round(rating)).replace("-", "−")
+
+
+@register.filter
+def figure(value: float | datetime) -> str:
+    """A chart's value, at about the precision that a reader can use."""
+    if isinstance(value, datetime):
+        return date(value, "j M Y, H:i:s")
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _standing(submission: Submission) -> Standing | None:
+    standings = latest_standings().select_related("snapshot", "submission")
+    return standings.filter(submission=submission).first()
