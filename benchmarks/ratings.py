@@ -8,7 +8,6 @@ arena-rank pins its own NumPy, so run this in an environment of its own, on Linu
 Each measurement has a fresh process. Imports and building the frame are not timed.
 """
 
-import argparse
 import re
 import time
 from collections.abc import Callable
@@ -21,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.sections import run_sections
 from ratings import STYLE_FEATURES, Battles, rate
 from ratings.integrity import find_riggers
 from ratings.simulation.crowd import honest_scores
@@ -42,6 +42,7 @@ class Work:
 class Measurement:
     first_seconds: float
     best_seconds: float
+    first_cpu_seconds: float
     added_bytes: int
     ratings: dict[str, float]
 
@@ -57,11 +58,11 @@ def make_frame(work: Work) -> pd.DataFrame:
         style_a, style_b = rng.poisson(means[a]), rng.poisson(means[b])
         gaps += (style_a - style_b) / (style_a + style_b + 1) @ [120, 10, 15, 10]
         columns |= dict(zip(STYLE_A + STYLE_B, [*style_a.T, *style_b.T], strict=True))
+    names = pd.array([f"chat-model-{n}" for n in range(work.models)])
+    outcomes = (2 * honest_scores(gaps, 0.15, rng.random(size))).astype(int)
     if work.voters:
         voters = pd.array([f"voter-{n:06}" for n in range(work.voters)])
         columns["voter"] = voters.take(rng.integers(work.voters, size=size))
-    names = pd.array([f"chat-model-{n}" for n in range(work.models)])
-    outcomes = (2 * honest_scores(gaps, 0.15, rng.random(size))).astype(int)
     winner = pd.array(["model_b", "tie", "model_a"]).take(outcomes)
     return pd.DataFrame(
         {"model_a": names.take(a), "model_b": names.take(b), "winner": winner} | columns
@@ -127,13 +128,14 @@ def memory(field: str) -> int:
 def measure_here(load: Callable[[], Rater], work: Work) -> Measurement:
     run, frame = load(), make_frame(work)
     Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak memory.
-    before, seconds, added = memory("VmRSS"), [], 0
+    before, seconds, cpu_seconds, added = memory("VmRSS"), [], [], 0
     for _ in range(work.calls):
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.process_time()
         ratings = run(frame)
         seconds.append(time.perf_counter() - start)
+        cpu_seconds.append(time.process_time() - cpu_start)
         added = added or memory("VmHWM") - before
-    return Measurement(seconds[0], min(seconds), added, ratings)
+    return Measurement(seconds[0], min(seconds), cpu_seconds[0], added, ratings)
 
 
 @cache
@@ -144,8 +146,8 @@ def measure(load: Callable[[], Rater], work: Work) -> Measurement:
 
 def describe(name: str, result: Measurement) -> str:
     return (
-        f"  {name:<11} first call {result.first_seconds:7.3f} s, best {result.best_seconds:7.3f} s,"
-        f" {result.added_bytes / 1e6:5.0f} MB"
+        f"  {name:<11} first call {result.first_seconds:7.3f} s ({result.first_cpu_seconds:.2f} s CPU),"
+        f" best {result.best_seconds:7.3f} s, {result.added_bytes / 1e6:5.0f} MB"
     )
 
 
@@ -163,53 +165,50 @@ def compare(work: Work, *peers: Callable[[], Rater]) -> None:
         )
 
 
+def plain() -> None:
+    """1.7M battles, 130 models (target 30× arena-rank)"""
+    compare(Work(), arena_rank, evalica)
+
+
+def clustered() -> None:
+    """The same over 50,000 voters, beside the peer's plain fit (target 8×)"""
+    compare(Work(voters=50_000), arena_rank)
+
+
+def style() -> None:
+    """With style control (target 15×)"""
+    compare(Work(style=True), arena_rank)
+
+
+def large() -> None:
+    """10M battles, 5,000 models (target 4× arena-rank, in less memory)"""
+    compare(Work(battles=10_000_000, models=5_000, calls=1), arena_rank, evalica)
+
+
 def growth() -> None:
-    small, large = measure(ringside, Work()), measure(ringside, Work(battles=17_000_000))
-    print(describe("1.7M", small), describe("17M", large), sep="\n")
+    """Ten times the battles (target at most 11×)"""
+    small, tenfold = measure(ringside, Work()), measure(ringside, Work(battles=17_000_000))
+    print(describe("1.7M", small), describe("17M", tenfold), sep="\n")
     print(
-        f"  time grows {large.first_seconds / small.first_seconds:.1f}× (first call) and "
-        f"{large.best_seconds / small.best_seconds:.1f}× (best), "
-        f"memory {large.added_bytes / small.added_bytes:.1f}×"
+        f"  time grows {tenfold.first_seconds / small.first_seconds:.1f}× (first call) and "
+        f"{tenfold.best_seconds / small.best_seconds:.1f}× (best), "
+        f"memory {tenfold.added_bytes / small.added_bytes:.1f}×"
     )
 
 
 def detect() -> None:
+    """The rigging detector on 1M votes by 50,000 voters"""
     result = measure(detector, Work(battles=1_000_000, voters=50_000))
     print(f"{describe('detector', result)}: {len(result.ratings)} honest voters flagged")
 
 
-CASES: dict[str, tuple[str, Callable[[], None]]] = {
-    "plain": (
-        "1.7M battles, 130 models (target 30×)",
-        lambda: compare(Work(), arena_rank, evalica),
-    ),
-    "clustered": (
-        "The same over 50,000 voters, beside the peer's plain fit (target 8×)",
-        lambda: compare(Work(voters=50_000), arena_rank),
-    ),
-    "style": ("With style control (target 15×)", lambda: compare(Work(style=True), arena_rank)),
-    "growth": ("Ten times the battles (target at most 11×)", growth),
-    "large": (
-        "10M battles, 5,000 models (target 4×, in less memory)",
-        lambda: compare(Work(battles=10_000_000, models=5_000, calls=1), arena_rank, evalica),
-    ),
-    "detector": ("The rigging detector on 1M votes by 50,000 voters", detect),
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
-    names = parser.parse_args().cases or list(CASES)
-    if unknown := set(names) - set(CASES):
-        parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    for name in names:
-        title, run = CASES[name]
-        print(title, flush=True)
-        run()
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(
+        __doc__,
+        plain=plain,
+        clustered=clustered,
+        style=style,
+        growth=growth,
+        large=large,
+        detector=detect,
+    )

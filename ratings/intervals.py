@@ -3,11 +3,14 @@
 import numpy as np
 from scipy import sparse
 from scipy.linalg import inv
-from scipy.special import expit
+from scipy.special import expit, stdtrit
 
 from ratings.arrays import Flags, Floats, Integers
 from ratings.battles import UNKNOWN_VOTER, Battles
 from ratings.parallel import blocks
+from ratings.table import Z_95
+
+MAX_STRETCH = 6.0
 
 
 def centre(values: Floats, groups: Integers, reference: Flags) -> Floats:
@@ -29,10 +32,11 @@ def influence(information: Floats, groups: Integers, reference: Flags) -> Floats
     return centre(inverse[: len(groups)], groups, reference)
 
 
-def clustered_scatter(battles: Battles, estimates: Floats) -> Floats | None:
+def clustered_scatter(battles: Battles, estimates: Floats, plain: Floats) -> Floats | None:
     """G/(G-1) · Σ uu′ over G voters, or None where that adds nothing to the plain scatter.
 
-    A vote by an unknown voter is a cluster of its own.
+    A vote by an unknown voter is a cluster of its own. The difference from the `plain` scatter
+    is stretched by `few_voters_factor`.
     """
     if battles.voter is None:
         return None
@@ -45,14 +49,31 @@ def clustered_scatter(battles: Battles, estimates: Floats) -> Floats | None:
     residuals[unknown] /= np.sqrt(repeats)
     clusters = battles.voter.astype(np.intp)
     clusters[unknown] = len(battles.voters) + np.arange(len(unknown))
-    num_known = np.count_nonzero(np.bincount(clusters)[: len(battles.voters)])
+    votes_cast = np.bincount(clusters, battles.count)[: len(battles.voters)]
+    num_known = np.count_nonzero(votes_cast)
     num_clusters = num_known + repeats.sum()
     if num_clusters < 2 or not num_known:
         return None
     sums = _cluster_sums(battles, clusters, residuals, style)
     scatter = sums.T @ sums
     dense = scatter.toarray() if sparse.issparse(scatter) else scatter
-    return dense * (num_clusters / (num_clusters - 1))
+    correction = num_clusters / (num_clusters - 1)
+    stretch = max(few_voters_factor(votes_cast, repeats.sum()) / correction, 1)
+    return plain + stretch * (correction * dense - plain)
+
+
+def few_voters_factor(votes_cast: Floats | Integers, anonymous: float) -> float:
+    """How much too small the variance due to tastes comes out when a few voters dominate.
+
+    The fit leans towards heavy voters, which shrinks their residuals, and a variance estimated
+    from a few of them calls for Student's quantile, with Satterthwaite's degrees of freedom.
+    """
+    total = votes_cast.sum() + anonymous
+    shares = votes_cast / total
+    squares, cubes, fourths = ((shares**n).sum() + anonymous / total**n for n in (2, 3, 4))
+    seen = 1 - 2 * cubes / squares + squares
+    widening = (stdtrit(max(squares**2 / fourths - 1, 1), 0.975) / Z_95) ** 2
+    return float(widening / max(seen, widening / MAX_STRETCH))
 
 
 def _residuals(battles: Battles, estimates: Floats, style: Floats | None) -> Floats:

@@ -55,7 +55,7 @@ def _rate(
 
     influence = intervals.influence(fit.information, tally.groups, reference)
     influence *= ELO_PER_LOGIT
-    clustered = intervals.clustered_scatter(battles, fit.estimates)
+    clustered = intervals.clustered_scatter(battles, fit.estimates, fit.scatter)
 
     def covariance(scatter: Floats) -> Floats:
         return influence @ (scatter + fit.guard) @ influence.T

@@ -39,7 +39,8 @@ class Row:
 class Table:
     """Every array and matrix follows the order of `models`; `rows` is in leaderboard order.
 
-    Covariances are in Elo². `wins[i, j]` is how often i beat j, and `ties` is symmetric.
+    Covariances are in Elo², and the clustered one counts only where it gives the larger error.
+    `wins[i, j]` is how often i beat j, and `ties` is symmetric.
     `style_weights` is the Elo that one standard deviation of each style feature is worth.
     """
 
