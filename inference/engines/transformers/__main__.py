@@ -1,4 +1,5 @@
 import argparse
+import contextlib
 import logging
 import os
 import signal
@@ -42,10 +43,18 @@ def parse_arguments() -> argparse.Namespace:
     add("--dtype", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
     add("--device", default="auto", help="auto, cpu or cuda")
     add("--threads", type=at_least(1), help="the most to use; fewer while the machine is busy")
+    add("--max-model-len", type=at_least(2), help="tokens of prompt and reply together")
     add("--max-batch-size", type=at_least(1), default=16, help="replies decoded at once")
     add("--max-queue", type=at_least(0), default=64, help="requests that may wait")
     add("--prefix-cache-mb", type=at_least(0), default=256)
     return parser.parse_args()
+
+
+def _skip_unneeded_import(folder: Path) -> None:
+    """transformers imports torchao whenever it is installed, which takes seconds."""
+    with contextlib.suppress(OSError):
+        if b"torchao" not in (folder / "config.json").read_bytes():
+            sys.modules["torchao"] = None  # type: ignore[assignment]
 
 
 def main() -> None:
@@ -57,6 +66,7 @@ def main() -> None:
         signal.signal(number, lambda *_: os._exit(0))
     os.environ.update(ENVIRONMENT | dict(os.environ) | {"HF_HUB_OFFLINE": "1"})
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    _skip_unneeded_import(options.model)
     try:
         from .startup import serve
 

@@ -42,6 +42,10 @@ class Classifier:
         self._encoding = threading.Lock()
         served.codec.tokenizer.truncation_side = "left"
 
+    @property
+    def queued(self) -> int:
+        return len(self._jobs)
+
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/classify", self.classify)]
 
@@ -70,7 +74,7 @@ class Classifier:
 
     def wait_for_work(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._jobs)
+            self._changed.wait_for(lambda: self.queued)
 
     def step(self) -> None:
         with self._changed:

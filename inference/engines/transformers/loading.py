@@ -8,6 +8,7 @@ import torch
 import transformers
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from . import int8  # noqa: F401 (registers its format)
 from .errors import UnusableModel, first_line
 
 LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}

@@ -2,6 +2,7 @@
 
 import torch
 from transformers import PreTrainedModel
+from transformers.cache_utils import get_layer_types_and_kwargs
 
 from . import attention
 from .attention import PROMPT, KeyValues, PackedRow, Segment
@@ -77,7 +78,7 @@ def _forward(
 def switch_to_packed_attention(model: PreTrainedModel) -> str | None:
     """Returns None once switched, or the reason why the model was left as it was."""
     config = model.config.get_text_config()
-    kinds = set(getattr(config, "layer_types", None) or ())
+    kinds = set(get_layer_types_and_kwargs(config)[0]) - {"dummy"}
     if not model.is_backend_compatible():
         return "it does not run on transformers' attention interface alone"
     if kinds - {"full_attention", "sliding_attention"}:
@@ -112,7 +113,5 @@ def _switch_and_compare(model: PreTrainedModel) -> None:
     if not (logits.float() - expected).norm() <= tolerance * expected.norm():
         raise ValueError("packed attention gave other logits than its own")
     # The text is shorter than any window, so a window that lives only in the mask is looked for.
-    kinds = getattr(config, "layer_types", None)
-    slides = "sliding_attention" in kinds if kinds else getattr(config, "sliding_window", None)
-    if slides and not any(row.windows):
+    if "sliding_attention" in get_layer_types_and_kwargs(config)[0] and not any(row.windows):
         raise ValueError("it does not tell the attention function its sliding window")

@@ -2,8 +2,11 @@
 
 import argparse
 import asyncio
+import ctypes
+import gc
 import logging
 import os
+import sys
 import threading
 
 import torch
@@ -40,7 +43,7 @@ def load(options: argparse.Namespace, key: str) -> tuple[web.Application, Engine
     tokenizer = loading.load_tokenizer(options.model)
     codec = TextCodec(tokenizer)
     model = loading.load_model(options.model, options.task, dtype, device)
-    length = loading.context_length(model)
+    length = min(loading.context_length(model), options.max_model_len or sys.maxsize)
     vocabulary_size = model.get_input_embeddings().weight.shape[0]
     may_round = options.dtype == "auto"
     logger.info("Loaded a %s on %s in %s", type(model).__name__, device, dtype)
@@ -64,8 +67,17 @@ def serve(options: argparse.Namespace, key: str) -> None:
     # Loading is many small operations, and a second pool of threads would slow the model's.
     torch.set_num_threads(1)
     app, worker = load(options, key)
+    _settle_memory()
     threading.Thread(target=_work, args=(worker, threads), daemon=True).start()
     asyncio.run(_listen(app, options.host, options.port))
+
+
+def _settle_memory() -> None:
+    """Hands back what loading left behind, and spares the collector the model's objects."""
+    gc.collect()
+    gc.freeze()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _work(worker: Engine | Classifier, threads: int) -> None:

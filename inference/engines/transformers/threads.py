@@ -54,11 +54,6 @@ class ThreadGovernor:
             torch.set_num_threads(threads)
 
     def _others_seconds(self) -> float:
-        """Niced work is left out, since it gives way by itself."""
         times = psutil.cpu_times(percpu=True)
-        niced_too = os.getpriority(os.PRIO_PROCESS, 0) > 0
-        busy = sum(
-            times[core].user + times[core].system + (times[core].nice if niced_too else 0)
-            for core in self._cores
-        )
+        busy = sum(times[core].user + times[core].nice + times[core].system for core in self._cores)
         return busy - time.process_time()

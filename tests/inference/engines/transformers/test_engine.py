@@ -1,0 +1,103 @@
+import torch
+
+from inference.engines.transformers.errors import Refusal
+from inference.engines.transformers.linear import pack_linear_layers
+from inference.engines.transformers.packed_runner import PackedRunner
+from inference.engines.transformers.plain_runner import PlainRunner
+from inference.engines.transformers.threads import fair_share
+from tests.inference.engines.transformers.tiny import (
+    VOCABULARY_SIZE,
+    Bench,
+    greedy_reference,
+    prompt_of,
+    tiny_model,
+    tokens_of,
+)
+
+
+def test_the_prompt_of_many_candidates_goes_through_the_model_once():
+    model = tiny_model()
+    bench, widths = Bench(model), []
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, x: widths.append(x[0].numel()))
+    bench.generate(prompt_of(40), 3, indexes=range(4))
+    assert widths == [16, 16, 8, 4, 4]
+
+
+def test_a_reply_that_outgrows_its_first_cache_stays_right():
+    expected = greedy_reference(tiny_model(), prompt_of(5), 120)
+    assert tokens_of(Bench(tiny_model()).generate(prompt_of(5), 120)) == [expected]
+
+
+def test_only_the_prompt_of_many_candidates_is_reused():
+    bench = Bench(tiny_model())
+    first = bench.generate(prompt_of(20), 8, indexes=[0, 1], temperature=2, seed=1)
+    prompt = prompt_of(20) + tokens_of(first)[0]
+    second = bench.generate(prompt, 8)
+    assert second.cached_tokens == 20
+    assert tokens_of(second) == [greedy_reference(tiny_model(), prompt, 8)]
+
+
+def test_a_cache_of_no_size_reuses_nothing():
+    bench = Bench(tiny_model(), prefix_cache_bytes=0)
+    assert [bench.generate(prompt_of(20), 2).cached_tokens for _ in range(2)] == [0, 0]
+
+
+def test_a_request_cancelled_in_mid_prompt_leaves_only_what_it_read():
+    bench = Bench(tiny_model())
+    abandoned = bench.submit(prompt_of(40), 100)
+    bench.engine.step()
+    abandoned.cancelled = True
+    bench.engine.step()
+    assert not bench.engine.busy
+    again = bench.generate(prompt_of(40), 8)
+    assert again.cached_tokens == 16
+    assert tokens_of(again) == [greedy_reference(tiny_model(), prompt_of(40), 8)]
+
+
+def test_a_failed_step_is_reported_and_spoils_no_later_request():
+    bench = Bench(tiny_model())
+    bench.generate([*prompt_of(5), VOCABULARY_SIZE], 4)
+    assert [(type(event), event.status) for event in bench.events] == [(Refusal, 500)]
+    after = bench.generate(prompt_of(5), 4)
+    assert tokens_of(after) == [greedy_reference(tiny_model(), prompt_of(5), 4)]
+
+
+def test_logits_that_are_not_numbers_fail_the_request():
+    model = tiny_model()
+    bench = Bench(model)
+    model.model.norm.weight.data[0] = torch.nan
+    bench.generate(prompt_of(5), 4)
+    assert "not finite" in str(bench.events[0])
+
+
+def test_a_model_that_mixes_tokens_outside_attention_is_found_out():
+    model = tiny_model()
+    model.model.layers[0].mlp.register_forward_hook(lambda _, __, output: output.cumsum(1))
+    assert isinstance(Bench(model).runner, PlainRunner)
+    assert model.config._attn_implementation == "sdpa"
+
+
+def test_bfloat16_takes_the_fast_path():
+    bench = Bench(tiny_model(initializer_range=0.05).bfloat16())
+    assert isinstance(bench.runner, PackedRunner)
+    assert len(tokens_of(bench.generate(prompt_of(20), 5, indexes=[0, 1]))[1]) == 5
+
+
+def test_weights_that_need_all_of_float32_keep_it():
+    model = tiny_model()
+    model.lm_head.weight.data += 1e-4
+    before = model.lm_head.weight.clone()
+    pack_linear_layers(model, may_round=False)
+    assert torch.equal(model.lm_head.weight, before)
+
+
+def test_weights_too_large_for_float16_are_never_packed():
+    model = tiny_model()
+    model.lm_head.weight.data[0, 0] = 1e6
+    pack_linear_layers(model, may_round=True)
+    assert model.lm_head.weight[0, 0] == 1e6
+
+
+def test_threads_follow_the_cores_that_others_leave():
+    shares = [fair_share(limit=6, cores=8, used_by_others=load) for load in (0, 2.2, 4.1, 8)]
+    assert shares == [6, 6, 4, 1]
