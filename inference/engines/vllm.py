@@ -15,12 +15,18 @@ VERSION = "0.32.0"  # The release whose flags these are.
 MODULE = "vllm.entrypoints.openai.api_server"
 PROCESS_BYTES = 4_000_000_000
 MAX_SEQUENCES = 64
+# Those that vLLM applies to plain weights as it loads them. Its own "fp8" reads a checkpoint.
+ONLINE_METHODS = {
+    "fp8": "fp8_per_tensor",
+    "fp8_per_channel": "fp8_per_channel",
+    "fp8_per_block": "fp8_per_block",
+}
 
 
 class VllmEngine(Engine):
     name = "vllm"
     key_variable = "VLLM_API_KEY"
-    bits_per_weight: ClassVar = {"fp8": 10.0}
+    bits_per_weight: ClassVar = dict.fromkeys(ONLINE_METHODS, 10.0)
     image_program: ClassVar = ["python3", "-m", MODULE]
 
     def __init__(self, max_context_tokens: int, python: str | None = None) -> None:
@@ -57,8 +63,10 @@ class VllmEngine(Engine):
         if gpus := spec.placement.gpus:
             arguments += ["--tensor-parallel-size", str(len(gpus))]
             arguments += ["--gpu-memory-utilization", str(spec.placement.gpu_percent / 100)]
+        else:  # A CPU build would take most of the machine's memory for its cache.
+            arguments += ["--kv-cache-memory-bytes", str(self.cache_bytes(spec.info))]
         if spec.quantization:
-            arguments += ["--quantization", spec.quantization]
+            arguments += ["--quantization", ONLINE_METHODS[spec.quantization]]
         environment = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1"}
         return Launch([self._python, "-P", "-m", MODULE], arguments, environment)
 

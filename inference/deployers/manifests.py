@@ -1,0 +1,108 @@
+"""The Kubernetes objects that serve one model."""
+
+import hashlib
+import math
+from pathlib import Path
+from typing import Any
+
+from inference.engines.base import Engine, ServerSpec
+
+GROUP, VERSION = "serving.kserve.io", "v1beta1"
+ARENA_LABEL = "ringside/arena"
+MODEL_FOLDER = Path("/mnt/models")  # Where KServe's storage initializer puts the files.
+PORT = 8080
+KEY_FIELD = "api-key"
+
+Manifest = dict[str, Any]
+
+
+def inference_service(
+    spec: ServerSpec,
+    engine: Engine,
+    *,
+    arena: str,
+    image: str,
+    storage_uri: str,
+    service_account: str | None,
+) -> Manifest:
+    """A custom predictor: KServe's own runtime moves the routes, and has no /tokenize."""
+    predictor = {
+        "minReplicas": 1,
+        "maxReplicas": 1,
+        # A rolling update would wait for a second set of GPUs.
+        "deploymentStrategy": {"type": "Recreate"},
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "containers": [_container(spec, engine, image, storage_uri)],
+        "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
+    }
+    if service_account:
+        predictor["serviceAccountName"] = service_account
+    return {
+        "apiVersion": f"{GROUP}/{VERSION}",
+        "kind": "InferenceService",
+        "metadata": {
+            "name": spec.name,
+            "labels": {ARENA_LABEL: arena, "networking.kserve.io/visibility": "cluster-local"},
+            "annotations": {f"{GROUP}/deploymentMode": "Standard"},
+        },
+        "spec": {"predictor": predictor},
+    }
+
+
+def key_secret(spec: ServerSpec, service: Manifest) -> Manifest:
+    """Owned by the service, so Kubernetes deletes it too: the arena only ever creates Secrets."""
+    owner = {field: service[field] for field in ("apiVersion", "kind")}
+    owner |= {field: service["metadata"][field] for field in ("name", "uid")}
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {
+            "name": secret_name(spec),
+            "labels": {ARENA_LABEL: service["metadata"]["labels"][ARENA_LABEL]},
+            "ownerReferences": [owner],
+        },
+        "immutable": True,
+        "stringData": {KEY_FIELD: spec.api_key},
+    }
+
+
+def secret_name(spec: ServerSpec) -> str:
+    """A new key is a new Secret, and so a new pod."""
+    return f"{spec.name}-{hashlib.sha256(spec.api_key.encode()).hexdigest()[:10]}"
+
+
+def _container(spec: ServerSpec, engine: Engine, image: str, storage_uri: str) -> Manifest:
+    launch = engine.launch(spec, MODEL_FOLDER, host="0.0.0.0", port=PORT)
+    plain = {"STORAGE_URI": storage_uri, "HF_HUB_OFFLINE": "1", "DO_NOT_TRACK": "1"}
+    key = {"secretKeyRef": {"name": secret_name(spec), "key": KEY_FIELD}}
+    return {
+        "name": "kserve-container",
+        "image": image,
+        "command": engine.image_program,
+        # Kubernetes expands $(NAME) in arguments, and a file name is the submitter's text.
+        "args": [argument.replace("$", "$$") for argument in launch.arguments],
+        "env": [
+            *({"name": name, "value": value} for name, value in plain.items()),
+            {"name": engine.key_variable, "valueFrom": key},
+        ],
+        "ports": [{"containerPort": PORT, "protocol": "TCP"}],
+        "readinessProbe": {"httpGet": {"path": engine.health_path, "port": PORT}},
+        "resources": _resources(spec),
+        "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}],
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        # Puts the end of the log where KServe reports it.
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+
+
+def _resources(spec: ServerSpec) -> Manifest:
+    """Limits are given because KServe's defaults, 1 core and 2 GiB, would kill most models."""
+    gpus = len(spec.placement.gpus)
+    mebibytes = math.ceil(spec.placement.memory_bytes * max(gpus, 1) / 2**20)
+    cores = str(spec.threads or 4 * max(gpus, 1))
+    accelerators = {"nvidia.com/gpu": str(gpus)} if gpus else {}
+    return {
+        "requests": {"cpu": "1", "memory": f"{mebibytes}Mi", **accelerators},
+        "limits": {"cpu": cores, "memory": f"{4 * mebibytes}Mi", **accelerators},
+    }

@@ -1,0 +1,208 @@
+"""On a real API server. No controller runs, so the tests write the status that KServe would."""
+
+import base64
+import json
+import uuid
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+
+from inference.deployers.base import State
+from inference.deployers.kserve import KServeDeployer
+from inference.engines.capacity import place
+from inference.engines.choice import Engines
+from inference.engines.machine import stated_cluster
+from inference.faults import PassingFault, Refusal
+from tests.inference.deployers.serving import API_KEY, LLAMA_8B, eventually, server_spec
+from tests.services.kubernetes_api import Cluster, kubernetes_api
+from tests.services.processes import free_ports
+
+pytestmark = pytest.mark.services
+
+MACHINE = stated_cluster(gpu_name="T4", gpu_count=4, gpu_memory_bytes=16 << 30)
+ENGINES = Engines(MACHINE, in_cluster=True)
+STORE = SimpleNamespace(uri=lambda key: f"s3://models/{key}/")
+PLACEMENT = place(ENGINES.demand(ENGINES.vllm, LLAMA_8B), MACHINE, [], whole_gpus=True)
+SPEC = server_spec(placement=PLACEMENT)
+RBAC = "rbac.authorization.k8s.io"
+# All that the deployer may do in these tests.
+RULES = [
+    {
+        "apiGroups": ["serving.kserve.io"],
+        "resources": ["inferenceservices"],
+        "verbs": ["get", "list", "create", "update", "delete"],
+    },
+    {"apiGroups": [""], "resources": ["secrets"], "verbs": ["create"]},
+]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with kubernetes_api(tmp_path_factory.mktemp("kubernetes")) as cluster:
+        cluster.install_kserve_crd()
+        yield cluster
+
+
+@pytest.fixture
+def namespace(cluster, monkeypatch):
+    name = uuid.uuid4().hex
+    cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+    role = {"metadata": {"name": "arena"}, "rules": RULES}
+    binding = {
+        "metadata": {"name": "arena"},
+        "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "arena"},
+        "subjects": [{"kind": "User", "name": "arena"}],
+    }
+    cluster.request("POST", f"/apis/{RBAC}/v1/namespaces/{name}/roles", role)
+    cluster.request("POST", f"/apis/{RBAC}/v1/namespaces/{name}/rolebindings", binding)
+    monkeypatch.setenv("KUBECONFIG", cluster.kubeconfig("arena"))
+
+    def permitted():
+        with suppress(AssertionError):
+            return cluster.request("GET", services(name), user="arena")
+
+    eventually(permitted)
+    return name
+
+
+@pytest.fixture
+def deployer(namespace):
+    return KServeDeployer(STORE, ENGINES, namespace=namespace, service_account="model-reader")
+
+
+@pytest.fixture
+def service(cluster, namespace):
+    def request(method="GET", suffix="", body=None):
+        return cluster.request(method, f"{services(namespace)}/model-1{suffix}", body)
+
+    return request
+
+
+def services(namespace):
+    return f"/apis/serving.kserve.io/v1beta1/namespaces/{namespace}/inferenceservices"
+
+
+def container(service):
+    return service()["spec"]["predictor"]["containers"][0]
+
+
+def report(service, **status):
+    service("PATCH", "/status", {"status": status})
+
+
+def test_the_service_runs_vllm_on_the_stored_files_with_its_gpus(deployer, service):
+    assert deployer.start(SPEC).state == State.STARTING
+    made = container(service)
+    assert made["image"].startswith("vllm/vllm-openai:v")
+    assert {"name": "STORAGE_URI", "value": "s3://models/abc/"} in made["env"]
+    assert made["resources"]["limits"]["nvidia.com/gpu"] == "2"
+    assert "--model /mnt/models " in " ".join(made["args"])
+    assert "--tensor-parallel-size 2 " in " ".join(made["args"])
+
+
+def test_the_predictor_is_a_valid_pod(deployer, service, cluster, namespace):
+    deployer.start(SPEC)
+    predictor = service()["spec"]["predictor"]
+    pod = {key: predictor[key] for key in ("containers", "volumes")}
+    core = f"/api/v1/namespaces/{namespace}"
+    cluster.request("POST", f"{core}/serviceaccounts", {"metadata": {"name": "default"}})
+    body = {"metadata": {"name": "pod"}, "spec": pod}
+    made = cluster.request("POST", f"{core}/pods?dryRun=All&fieldValidation=Strict", body)
+    assert made["status"]["qosClass"] == "Burstable"
+
+
+def test_the_key_is_only_in_a_secret_that_the_service_owns(deployer, service, cluster, namespace):
+    deployer.start(SPEC)
+    [secret] = cluster.request("GET", f"/api/v1/namespaces/{namespace}/secrets")["items"]
+    reference = {"secretKeyRef": {"name": secret["metadata"]["name"], "key": "api-key"}}
+    assert {"name": "VLLM_API_KEY", "valueFrom": reference} in container(service)["env"]
+    assert base64.b64decode(secret["data"]["api-key"]).decode() == API_KEY
+    assert secret["metadata"]["ownerReferences"][0]["uid"] == service()["metadata"]["uid"]
+    assert API_KEY not in json.dumps(service())
+
+
+def test_starting_twice_changes_nothing(deployer, service):
+    deployer.start(SPEC)
+    before = service()
+    deployer.start(SPEC)
+    assert service() == before
+
+
+def test_a_new_key_reaches_the_service(deployer, service):
+    deployer.start(SPEC)
+    before = container(service)["env"]
+    deployer.start(SPEC.model_copy(update={"api_key": "another"}))
+    assert container(service)["env"] != before
+
+
+def test_ready_gives_the_address_inside_the_cluster(deployer, service):
+    deployer.start(SPEC)
+    url = "http://model-1-predictor.arena.svc.cluster.local"
+    report(service, conditions=[{"type": "Ready", "status": "True"}], address={"url": url})
+    status = deployer.status("model-1")
+    assert (status.state, status.base_url) == (State.READY, f"{url}/v1")
+
+
+def test_a_service_that_is_not_ready_says_why(deployer, service):
+    deployer.start(SPEC)
+    report(service, conditions=[{"type": "Ready", "status": "False", "message": "No replicas."}])
+    status = deployer.status("model-1")
+    assert (status.state, status.reason) == (State.STARTING, "No replicas.")
+
+
+def test_a_failed_load_is_dead_with_its_cause_and_then_replaced(deployer, service):
+    deployer.start(SPEC)
+    failure = {"reason": "ModelLoadFailed", "message": "Loading\nCUDA out of memory."}
+    report(
+        service, modelStatus={"transitionStatus": "BlockedByFailedLoad", "lastFailureInfo": failure}
+    )
+    assert deployer.status("model-1").reason == "The model server failed: CUDA out of memory."
+    with pytest.raises(PassingFault):
+        deployer.start(SPEC)
+    service("PATCH", body={"metadata": {"finalizers": None}})  # The garbage collector's part.
+    assert deployer.start(SPEC).state == State.STARTING
+
+
+def test_stop_deletes_the_service_and_can_be_repeated(deployer, service):
+    deployer.start(SPEC)
+    assert deployer.running() == ["model-1"]
+    deployer.stop("model-1")
+    assert deployer.running() == []
+    service("PATCH", body={"metadata": {"finalizers": None}})
+    deployer.stop("model-1")
+    assert deployer.status("model-1").state == State.MISSING
+
+
+def test_another_arenas_service_is_never_touched(deployer, service, namespace):
+    KServeDeployer(STORE, ENGINES, namespace=namespace, arena="other").start(SPEC)
+    before = service()
+    assert deployer.running() == []
+    assert deployer.status("model-1").state == State.MISSING
+    deployer.stop("model-1")
+    with pytest.raises(Refusal, match="another's model-1"):
+        deployer.start(SPEC)
+    assert service() == before
+
+
+def test_a_gguf_file_name_is_not_expanded_by_kubernetes(deployer, service):
+    info = LLAMA_8B.model_copy(update={"gguf_file": "$(STORAGE_URI).gguf"})
+    deployer.start(server_spec(engine="llama_cpp", info=info))
+    assert "/mnt/models/$$(STORAGE_URI).gguf" in container(service)["args"]
+
+
+def test_an_engine_without_an_image_is_refused(deployer):
+    with pytest.raises(Refusal, match="no image of the transformers engine"):
+        deployer.start(server_spec(engine="transformers"))
+
+
+def test_a_missing_permission_is_named(namespace):
+    with pytest.raises(Refusal, match=r'cannot list resource "inferenceservices"'):
+        KServeDeployer(STORE, ENGINES, namespace="default").running()
+
+
+def test_an_unreachable_cluster_is_a_passing_fault(cluster, monkeypatch):
+    closed = Cluster(cluster.folder, f"https://127.0.0.1:{free_ports(1)[0]}", {"nobody": "x"})
+    monkeypatch.setenv("KUBECONFIG", closed.kubeconfig("nobody"))
+    with pytest.raises(PassingFault, match="could not be reached"):
+        KServeDeployer(STORE, ENGINES, namespace="default").status("model-1")

@@ -1,0 +1,43 @@
+"""Runs a real server for the length of a test, on loopback."""
+
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+
+import psutil
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [each.getsockname()[1] for each in sockets]
+
+
+@contextmanager
+def running(command, log, is_ready, seconds=300):
+    """Yields the process once `is_ready()` returns something true without raising."""
+    with log.open("ab") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, cwd=log.parent)
+    try:
+        deadline = time.monotonic() + seconds
+        while not _succeeds(is_ready):
+            alive = process.poll() is None and time.monotonic() < deadline
+            assert alive, f"{command[0]} did not start:\n{log.read_text()[-3000:]}"
+            time.sleep(0.25)
+        connections = psutil.Process(process.pid).net_connections("tcp")
+        hosts = {each.laddr.ip for each in connections if each.status == psutil.CONN_LISTEN}
+        assert hosts == {"127.0.0.1"}
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def _succeeds(check):
+    try:
+        return check()
+    except Exception:
+        return False
