@@ -1,0 +1,1 @@
+"""Votes from and for other arenas."""
