@@ -1,12 +1,13 @@
 """Copies a source's files into a folder of the arena's own."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from inference.artifacts.disk import require_space, sha256_of, writing_to
-from inference.artifacts.resolve import check_name, open_origin
+from inference.artifacts.resolve import MAX_JSON_BYTES, check_name, open_origin
 from inference.artifacts.source import Origin, Progress, Source, SourceFile, no_progress
 from inference.faults import PassingFault
 
@@ -31,6 +32,18 @@ def fetch(
             for length in _download(origin, file, folder):
                 done += length
                 progress(done, source.size)
+        for file in source.files:
+            if file.name.endswith(".json") and file.size <= MAX_JSON_BYTES:
+                _make_plain_utf8(folder / file.name)
+
+
+def _make_plain_utf8(path: Path) -> None:
+    """Engines cannot read JSON as Windows saves it: in UTF-16, or with a byte order mark."""
+    content = path.read_bytes()
+    if (encoding := json.detect_encoding(content)) != "utf-8":
+        # A new file, since this one may be linked to the hub cache.
+        _partial(path).write_bytes(content.decode(encoding, errors="replace").encode())
+        _partial(path).replace(path)
 
 
 def _partial(target: Path) -> Path:

@@ -106,12 +106,14 @@ class HubRepo:
             return Refusal(
                 f"{self.repo} has no revision {self.revision!r}; name a branch, tag or commit."
             )
-        if isinstance(error, errors.RepositoryNotFoundError) or status == 404:
+        # To a caller with no token, the hub says 401 of an absent repo, to hide private ones.
+        absent = status == 404 or (status == 401 and not self._token)
+        if absent or isinstance(error, errors.RepositoryNotFoundError):
             return Refusal(
                 f"{self.repo} was not found on the hub; check its spelling, or submit an"
                 " hf_auth_token if it is private."
             )
-        if status == 401 and self._token:
+        if status == 401:
             return Refusal("The hub rejected hf_auth_token; submit a valid token, or none.")
         return Refusal(
             f"The hub refused access to {self.repo} ({status}); check its spelling and that"

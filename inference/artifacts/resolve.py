@@ -78,7 +78,7 @@ def read_json(origin: Origin, file: SourceFile) -> dict[str, Any]:
     if file.size > MAX_JSON_BYTES:
         raise Refusal(f"{file.name} is over {MAX_JSON_BYTES >> 20} MB; save the model again.")
     try:
-        content = json.loads(read(origin, file, 0, file.size).decode())
+        content = json.loads(read(origin, file, 0, file.size))
     except (ValueError, RecursionError) as error:
         raise Refusal(f"{file.name} is not valid JSON ({error}); fix that file.") from None
     if not isinstance(content, dict):

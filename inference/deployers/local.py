@@ -25,6 +25,7 @@ from inference.deployers.processes import (
     listens_on,
     marked_processes,
     resident_bytes,
+    runs,
 )
 from inference.engines.base import ServerSpec, child_environment
 from inference.engines.choice import Engines
@@ -149,16 +150,20 @@ class LocalDeployer(Deployer):
         record, processes = _read_record(folder), marked_processes()[str(folder)]
         if record is None and not processes:
             return ServerStatus(State.MISSING)
-        if record is None or not processes or (folder / supervisor.EXIT_CODE).exists():
+        pid = int(_read(folder / supervisor.PID) or 0) or None
+        # A supervisor is about to start its server, or to say how it ended. Stray children are not.
+        alive = any(
+            process.pid == pid or runs(process, supervisor.__file__) for process in processes
+        )
+        if record is None or not alive or (folder / supervisor.EXIT_CODE).exists():
             return ServerStatus(State.DEAD, reason=_cause_of_death(folder))
         state = self._state(folder, record, processes)
-        pid = _read(folder / supervisor.PID)
         return ServerStatus(
             state,
             base_url=f"http://{HOST}:{record.port}/v1",
             reason="The model server stopped answering." if state == State.DEAD else "",
             memory_bytes=resident_bytes(processes),
-            pid=int(pid) if pid else None,
+            pid=pid,
         )
 
     def _state(self, folder: Path, record: Record, processes: list[psutil.Process]) -> State:

@@ -70,6 +70,12 @@ def listens_on(processes: list[psutil.Process], port: int) -> bool:
     return False
 
 
+def runs(process: psutil.Process, script: str) -> bool:
+    with suppress(psutil.Error):
+        return script in process.cmdline()
+    return False
+
+
 def _is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

@@ -1,5 +1,6 @@
 """The quantize stage: runs an engine's own tool in a child process."""
 
+import secrets
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,13 +32,15 @@ def quantize(
     """`target` appears only when whole, and is kept if already there. `source` is only read."""
     engine.check_quantization(method, info)
     before = folder_size(source)
-    unfinished = target.absolute().with_name(f"{target.name}.partial")
+    # A folder for each attempt, since the tool that a killed worker started may still be writing.
+    unfinished = target.absolute().with_name(f"{target.name}.partial-{secrets.token_hex(4)}")
     launch = engine.quantizer(info, method, source.absolute(), unfinished)
     if launch is None:
         return Quantized(source, before, before, at_load=True)
     with writing_to(target):
         if not target.exists():
-            remove_folder(unfinished)
+            for abandoned in target.parent.glob(f"{target.name}.partial-*"):
+                remove_folder(abandoned)
             require_space(target.parent, engine.weights_bytes(info, method))
             unfinished.mkdir()
             try:

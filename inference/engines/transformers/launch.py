@@ -45,6 +45,7 @@ class TransformersEngine(Engine):
     def launch(self, spec: ServerSpec, folder: Path, *, host: str, port: int) -> Launch:
         arguments = ["--model", str(folder), "--served-model-name", spec.name]
         arguments += ["--host", host, "--port", str(port), "--task", spec.info.task]
+        arguments += ["--max-model-len", str(self.context_tokens(spec.info))]
         if spec.threads:
             arguments += ["--threads", str(spec.threads)]
         return Launch([sys.executable, "-P", "-m", MODULE], arguments, _import_path())
