@@ -1,5 +1,16 @@
-from django.urls import URLPattern
+from django.urls import path, register_converter
+
+from arena.developers.converters import SubmissionIdConverter
+from arena.developers.views import playground, submission
+
+register_converter(SubmissionIdConverter, "any_id")
 
 app_name = "developers"
 
-urlpatterns: list[URLPattern] = []
+# An imported model's id may hold slashes, so nothing else lives under submissions/.
+urlpatterns = [
+    path("submissions/<any_id:submission_id>/", submission.submission_page, name="submission"),
+    path("progress/<slug:submission_id>/", submission.live_progress, name="progress"),
+    path("lifecycle/<slug:submission_id>/", submission.act, name="act"),
+    path("playground/<slug:submission_id>/", playground.chat, name="chat"),
+]

@@ -1,0 +1,1 @@
+"""Each view parses, authorises, calls a service and renders."""
