@@ -97,7 +97,7 @@ def _require_operator(actor: User | None) -> None:
 def _lock(voter: Voter, actor: User | None) -> Voter:
     """Casting a vote takes the same lock, so none slips past a ban."""
     _require_operator(actor)
-    return Voter.objects.select_for_update().get(pk=voter.pk)
+    return Voter.objects.select_for_update(no_key=True).get(pk=voter.pk)
 
 
 def _save_standing(voter: Voter, actor: User | None, action: str, reason: str) -> None:

@@ -1,17 +1,21 @@
 """Who is voting: a browser, an account, or a user of a product that embeds the arena."""
 
+import ipaddress
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from django.conf import settings
 from django.core import signing
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 
 from arena.accounts.models import User
-from arena.battles.models import Voter
+from arena.battles.models import Conversation, Voter
 from arena.core.database import write_transaction
 from arena.core.encryption import fingerprint
+from arena.core.rate_limits import enforce_rate_limit
 
 COOKIE_NAME = "ringside_voter"
 COOKIE_SECONDS = 400 * 24 * 3600  # The longest that browsers keep one.
@@ -20,43 +24,76 @@ _SALT = "arena.battles.voters"
 
 @dataclass(frozen=True)
 class Visitor:
-    """Someone at the battle page, who gets a row only with their first message."""
+    """Someone at the battle page, who gets a row only with their first message.
+
+    `browser` and `address` are keyed hashes. `browser` is empty without a valid cookie.
+    """
 
     browser: str
-    user: User | None
+    user: User | None = None
+    address: str = ""
 
     @classmethod
-    def of(cls, cookies: dict[str, str], user: object) -> Self:
+    def of(cls, cookies: Mapping[str, str], user: object, address: str = "") -> Self:
         token = _token(cookies)
-        browser = fingerprint("voter", token) if token else ""
-        return cls(browser, user if isinstance(user, User) else None)
+        return cls(
+            browser=fingerprint("voter", token) if token else "",
+            user=user if isinstance(user, User) else None,
+            address=fingerprint("address", _network(address)),
+        )
 
-    def find(self) -> Voter | None:
+    def conversations(self) -> QuerySet[Conversation]:
+        mine = Q(voter__kind=Voter.Kind.BROWSER, voter__scope=0, voter__name=self.browser)
+        return Conversation.objects.filter(mine | Q(voter__user=self.user) if self.user else mine)
+
+    def limit_address(self, action: str) -> None:
+        enforce_rate_limit(
+            f"{action} from your network", self.address, settings.RINGSIDE_ADDRESS_RATE
+        )
+
+    def find_voter(self) -> Voter | None:
         """An account with no voter yet takes over that of the browser it is signed in on."""
         of_browser = Voter.objects.filter(kind=Voter.Kind.BROWSER, scope=0, name=self.browser)
         if self.user is None:
             return of_browser.first()
-        voter = Voter.objects.filter(user=self.user).first()
-        if voter is None and of_browser.exists():
+        of_account = Voter.objects.filter(user=self.user)
+        if not of_account.exists() and of_browser.exists():
             with write_transaction():
-                of_browser.update(kind=Voter.Kind.ACCOUNT, name=self.user.pk, user=self.user)
-            return Voter.objects.filter(user=self.user).first()
-        return voter
+                of_browser.update(kind=Voter.Kind.ACCOUNT, name=str(self.user.pk), user=self.user)
+        return of_account.first()
 
-    def find_or_create(self) -> Voter:
-        if voter := self.find():
-            return voter
+    def voter(self) -> Voter:
         if self.user is None:
-            return _get_or_create(kind=Voter.Kind.BROWSER, scope=0, name=self.browser)
-        return _get_or_create(kind=Voter.Kind.ACCOUNT, scope=0, name=self.user.pk, user=self.user)
+            return _get_or_create(Voter.Kind.BROWSER, self.browser)
+        return self.find_voter() or _get_or_create(
+            Voter.Kind.ACCOUNT, str(self.user.pk), user=self.user
+        )
+
+
+@dataclass(frozen=True)
+class Product:
+    """An operator's chat product, which calls for its own users and knows them by `user_id`."""
+
+    operator: User
+    user_id: str = ""
+
+    def conversations(self) -> QuerySet[Conversation]:
+        return Conversation.objects.filter(
+            voter__kind=Voter.Kind.PRODUCT, voter__scope=self.operator.pk
+        )
+
+    def limit_address(self, action: str) -> None:
+        """All its users share its address, so only their own limits apply."""
+
+    def voter(self) -> Voter:
+        return _get_or_create(Voter.Kind.PRODUCT, self.user_id, scope=self.operator.pk)
+
+
+Caller = Visitor | Product
 
 
 def find_voter(request: HttpRequest) -> Voter | None:
-    return Visitor.of(request.COOKIES, request.user).find()
-
-
-def product_voter(name: str, *, operator: User) -> Voter:
-    return _get_or_create(kind=Voter.Kind.PRODUCT, scope=operator.pk, name=name)
+    return Visitor.of(request.COOKIES, request.user).find_voter()
 
 
 def remember_browser(request: HttpRequest, response: HttpResponseBase) -> None:
@@ -71,15 +108,24 @@ def remember_browser(request: HttpRequest, response: HttpResponseBase) -> None:
     )
 
 
-def _token(cookies: dict[str, str]) -> str:
+def _token(cookies: Mapping[str, str]) -> str:
     try:
         return signing.Signer(salt=_SALT).unsign(cookies.get(COOKIE_NAME, ""))
     except signing.BadSignature:
         return ""
 
 
-def _get_or_create(**fields: object) -> Voter:
-    if voter := Voter.objects.filter(**fields).first():
+def _network(address: str) -> str:
+    """One IPv6 subscriber has a whole /64 of addresses to choose from."""
+    try:
+        parsed = ipaddress.IPv6Address(address)
+    except ValueError:
+        return address
+    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
+
+
+def _get_or_create(kind: str, name: str, *, scope: int = 0, user: User | None = None) -> Voter:
+    if voter := Voter.objects.filter(kind=kind, scope=scope, name=name).first():
         return voter
     with write_transaction():
-        return Voter.objects.get_or_create(defaults=None, **fields)[0]
+        return Voter.objects.get_or_create(kind=kind, scope=scope, name=name, user=user)[0]

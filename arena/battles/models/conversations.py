@@ -35,6 +35,11 @@ class Conversation(models.Model):
     def __str__(self) -> str:
         return str(self.id)
 
+    @property
+    def reveals_votes(self) -> bool:
+        """Whether its voter may know the models of the battles that they voted on."""
+        return self.mode == self.Mode.COMPARE or self.ended_at is not None
+
 
 class Battle(models.Model):
     """One pair of models in a conversation, up to one vote."""
@@ -60,6 +65,7 @@ class Battle(models.Model):
     complete_turns = models.PositiveIntegerField(default=0)
     style = models.JSONField(default=dict, blank=True)
     prompt_digest = models.CharField(max_length=32, blank=True)
+    is_repeat = models.BooleanField(default=False, help_text="Its prompt is past the allowance.")
     excluded_reason = models.CharField(max_length=20, blank=True)
 
     class Meta:

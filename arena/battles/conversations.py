@@ -1,0 +1,67 @@
+"""Opening, finding and ending a voter's conversation."""
+
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from arena.battles.dealing import require_two_models
+from arena.battles.models import Battle, Character, Conversation
+from arena.battles.turn_leases import require_no_running_turn
+from arena.battles.voters import Caller
+from arena.core.database import write_transaction
+from arena.core.errors import Conflict, InvalidInput, NotFound
+from arena.core.rate_limits import enforce_rate_limit
+
+
+def open_conversation(
+    caller: Caller, *, mode: str = Conversation.Mode.COMPARE, character_slug: str = ""
+) -> Conversation:
+    """Its pair is dealt with the first message."""
+    character = find_character(character_slug) if character_slug else None
+    if character_slug and character is None:
+        raise InvalidInput({"character": "There is no such character."})
+    require_two_models()
+    caller.limit_address("new battles")
+    voter = caller.voter()
+    enforce_rate_limit("new battles", voter.pk, settings.RINGSIDE_VOTER_RATE)
+    with write_transaction():
+        return Conversation.objects.create(
+            voter=voter,
+            mode=mode,
+            character=character,
+            category=character.category if character else "",
+        )
+
+
+@write_transaction()
+def end_conversation(conversation_id: UUID, caller: Caller) -> None:
+    """Reveals the models behind a voter's picks."""
+    conversation = lock_conversation(conversation_id, caller)
+    if conversation.mode != Conversation.Mode.PICK:
+        raise Conflict("A side-by-side battle is revealed by its vote.")
+    if battle := Battle.objects.filter(conversation=conversation).last():
+        require_no_running_turn(battle)
+    Conversation.objects.filter(pk=conversation.pk, ended_at=None).update(ended_at=timezone.now())
+
+
+def find_character(slug: str) -> Character | None:
+    return None if "\0" in slug else Character.objects.filter(slug=slug, enabled=True).first()
+
+
+def find_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
+    return _one(caller.conversations().select_related("character"), conversation_id)
+
+
+def lock_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
+    """Locks its voter too, whose deals, turns, votes and bans so happen one at a time."""
+    conversations = caller.conversations().select_related("voter")
+    return _one(conversations.select_for_update(of=("self", "voter"), no_key=True), conversation_id)
+
+
+def _one(conversations: QuerySet[Conversation], conversation_id: UUID) -> Conversation:
+    try:
+        return conversations.get(pk=conversation_id)
+    except Conversation.DoesNotExist:
+        raise NotFound("You have no such battle.") from None

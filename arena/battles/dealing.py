@@ -1,0 +1,104 @@
+"""Which two models a voter gets, and what it costs to pass them up."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from arena.battles.gains import gains_version, load_gains
+from arena.battles.models import Battle, Conversation, Vote
+from arena.core.errors import Unavailable
+from arena.core.policy import current_policy
+from arena.submissions.availability import battle_ready
+from ratings.matchmaking import Dealer
+
+FREE_SKIPS = 3
+VOTES_PER_SKIP = 20
+TOO_FEW_MODELS = "A battle needs two models, and fewer are ready. Try again in a moment."
+
+_random = random.SystemRandom()
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The models that can battle. It is read before the write lock is taken."""
+
+    keys: dict[str, int]
+    dealer: Dealer | None
+
+
+def has_two_models() -> bool:
+    return len(battle_ready().values_list("pk")[:2]) == 2
+
+
+def require_two_models() -> None:
+    if not has_two_models():
+        raise Unavailable(TOO_FEW_MODELS)
+
+
+def current_pool() -> Pool:
+    ready = list(battle_ready().values_list("submission_id", "pk", "deployment_id"))
+    keys = {name: key for name, key, _ in ready}
+    if len(keys) < 2:
+        return Pool(keys, None)
+    with_room = _with_room(ready)
+    models = tuple(with_room if len(with_room) >= 2 else keys)
+    return Pool(keys, _dealer(gains_version(), models, current_policy().max_newcomer_share))
+
+
+def deal_battle(conversation: Conversation, pool: Pool) -> Battle:
+    """The caller holds the voter's lock."""
+    if pool.dealer is None:
+        raise Unavailable(TOO_FEW_MODELS)
+    if _is_out_of_skips(conversation.voter_id):
+        skipped = _skipped_battles(conversation.voter_id).latest("id")
+        # The new battle takes over the skip that this one holds.
+        Battle.objects.filter(pk=skipped.pk).update(waived=True, redealt=True)
+        pair = [skipped.submission_a_id, skipped.submission_b_id]
+        if set(pair) <= set(pool.keys.values()):
+            _random.shuffle(pair)
+            return Battle.objects.create(
+                conversation=conversation,
+                submission_a_id=pair[0],
+                submission_b_id=pair[1],
+                probability=skipped.probability,
+                deal=skipped.deal,
+                redealt=True,
+            )
+    pairing = pool.dealer.draw(_random)
+    return Battle.objects.create(
+        conversation=conversation,
+        submission_a_id=pool.keys[pairing.a],
+        submission_b_id=pool.keys[pairing.b],
+        probability=pairing.probability,
+    )
+
+
+def _is_out_of_skips(voter_id: int) -> bool:
+    """Every battle without a vote holds a skip, so opening many at once gains nothing."""
+    owed = _skipped_battles(voter_id).count() - FREE_SKIPS
+    counted_votes = Vote.objects.filter(voter=voter_id, excluded_reason="")
+    return owed > 0 and owed > counted_votes.count() // VOTES_PER_SKIP
+
+
+def _skipped_battles(voter_id: int) -> QuerySet[Battle]:
+    return Battle.objects.filter(conversation__voter=voter_id, vote=None, waived=False)
+
+
+def _with_room(ready: list[tuple[str, int, int | None]]) -> list[str]:
+    """Submissions of the same weights share a server, and so its load."""
+    server_of = {key: deployment or name for name, key, deployment in ready}
+    live = Battle.objects.filter(replying_until__gt=Now()).order_by()
+    pairs = live.values_list("submission_a", "submission_b")
+    load = Counter(server_of.get(key) for pair in pairs for key in pair)
+    return [name for name, key, _ in ready if load[server_of[key]] < settings.RINGSIDE_SATURATED_AT]
+
+
+@lru_cache(maxsize=4)
+def _dealer(version: UUID | None, models: tuple[str, ...], max_share: float) -> Dealer:
+    return Dealer(load_gains(version), models, max_share=max_share)

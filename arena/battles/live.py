@@ -1,0 +1,179 @@
+"""A turn while its replies arrive. It belongs to no socket, so it survives a reload."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from dataclasses import replace
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+from django.db import connection
+
+from arena.battles.endings import Ending, finish_turn
+from arena.battles.models import Turn
+from arena.battles.pacing import Lane, Pacer
+from arena.battles.threads import in_database_thread
+from arena.battles.turn_leases import keeping_lease
+from arena.battles.turns import Contestant, StartedTurn
+from inference.client import stream_reply
+from inference.errors import ModelError, ModelFailed, ModelTimedOut
+
+logger = logging.getLogger(__name__)
+
+MAX_REPLY_LENGTH = 100_000
+TICK_SECONDS = 0.025
+
+_streaming: dict[int, "StreamedTurn"] = {}
+
+
+class RunningTurn:
+    """Asks both models at once. The first failure cancels the other."""
+
+    def __init__(self, started: StartedTurn) -> None:
+        self.started = started
+        self.ending = Ending(Turn.State.STOPPED)
+        self._pacer = Pacer()
+        self._over = asyncio.Event()
+
+    async def generate(self) -> None:
+        loop = asyncio.get_running_loop()
+        sides = (self.started.a, self._pacer.a), (self.started.b, self._pacer.b)
+        readers = [asyncio.create_task(self._read(*side)) for side in sides]
+        with keeping_lease(
+            self.started.turn.pk, on_loss=lambda: loop.call_soon_threadsafe(self.stop)
+        ):
+            try:
+                await self._over.wait()
+            finally:
+                for reader in readers:
+                    reader.cancel()
+
+    def stop(self) -> None:
+        self._end(Ending(Turn.State.STOPPED))
+
+    async def _read(self, contestant: Contestant, lane: Lane) -> None:
+        try:
+            await self._fill(contestant, lane)
+        except Exception as error:  # Whatever went wrong, the voter must not be left waiting.
+            self._fail(contestant, error)
+        else:
+            lane.is_complete = True
+            self._progress()
+
+    async def _fill(self, contestant: Contestant, lane: Lane) -> None:
+        if contestant.recipe is None:
+            raise ModelFailed("Its server is not running.")
+        timeout = settings.RINGSIDE_REPLY_TIMEOUT
+        reply = stream_reply(contestant.recipe, contestant.chat, timeout_seconds=timeout)
+        async with aclosing(reply) as pieces:
+            async for piece in pieces:
+                lane.add(piece[: MAX_REPLY_LENGTH - len(lane.text)])
+                if len(lane.text) == MAX_REPLY_LENGTH:
+                    return
+                self._progress()
+
+    def _progress(self) -> None:
+        a, b = self._pacer.a, self._pacer.b
+        if a.is_complete and b.is_complete:
+            self._end(Ending(Turn.State.COMPLETE, reply_a=a.text, reply_b=b.text))
+
+    def _fail(self, contestant: Contestant, error: Exception) -> None:
+        logger.warning(
+            "%s did not reply: %s",
+            contestant.submission,
+            error,
+            exc_info=None if isinstance(error, ModelError) else error,
+            extra={"submission_id": contestant.submission.submission_id},
+        )
+        state = Turn.State.TIMED_OUT if isinstance(error, ModelTimedOut) else Turn.State.FAILED
+        self._end(Ending(state, culprit=contestant.submission, error=error))
+
+    def _end(self, ending: Ending) -> None:
+        if not self._over.is_set():
+            self.ending = ending
+            self._over.set()
+
+
+class StreamedTurn(RunningTurn):
+    """Runs in the background from the moment it is made, and shows its replies at one pace."""
+
+    def __init__(self, started: StartedTurn) -> None:
+        super().__init__(started)
+        self._loop = asyncio.get_running_loop()
+        self._tick: asyncio.TimerHandle | None = None
+        self._changed = asyncio.Event()
+        self._is_stored = False
+        _streaming[started.turn.pk] = self
+        # An empty context, as the request that started it may end first.
+        self._task = asyncio.create_task(self._run(), context=contextvars.Context())
+
+    async def follow(self) -> AsyncIterator[tuple[str, str]]:
+        """What each side gains, from the start. It ends once `ending` is in the database."""
+        a, b = self._pacer.a, self._pacer.b
+        sent_a = sent_b = 0
+        while True:
+            if (sent_a, sent_b) != (a.shown_length, b.shown_length):
+                gained = a.text[sent_a : a.shown_length], b.text[sent_b : b.shown_length]
+                sent_a, sent_b = a.shown_length, b.shown_length
+                yield gained
+            elif self._is_stored:
+                return
+            else:
+                await self._changed.wait()
+
+    async def _run(self) -> None:
+        try:
+            await self.generate()
+            self.ending = await in_database_thread(finish_turn, self.started, self.ending)
+        except Exception:
+            logger.exception("Could not store a turn")
+            self.ending = Ending(Turn.State.FAILED)
+        finally:
+            del _streaming[self.started.turn.pk]
+            self._is_stored = True
+            self._announce()
+
+    def _progress(self) -> None:
+        if self._tick is None:
+            self._advance()
+
+    def _advance(self) -> None:
+        self._tick = None
+        if self._over.is_set():
+            return
+        if any(self._pacer.advance(self._loop.time())):
+            self._announce()
+        if self._pacer.has_backlog:
+            self._tick = self._loop.call_later(TICK_SECONDS, self._advance)
+        elif self._pacer.is_finished:
+            self._end(Ending(Turn.State.COMPLETE))
+
+    def _end(self, ending: Ending) -> None:
+        super()._end(replace(ending, reply_a=self._pacer.a.shown, reply_b=self._pacer.b.shown))
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+
+def streamed_turn(turn_id: int) -> StreamedTurn | None:
+    """The turn, if this process is the one that runs it."""
+    return _streaming.get(turn_id)
+
+
+def wait_for_replies(started: StartedTurn) -> Ending:
+    """Blocks this request's own thread, and holds no database connection meanwhile."""
+    running = RunningTurn(started)
+    release_connection()
+    try:
+        async_to_sync(running.generate)()
+    finally:
+        ending = finish_turn(started, running.ending)
+    return ending
+
+
+def release_connection() -> None:
+    if not connection.in_atomic_block:
+        connection.close()

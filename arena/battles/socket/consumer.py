@@ -1,0 +1,180 @@
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from uuid import UUID
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+from django.db import Error as DatabaseError
+
+from arena.battles.conversations import end_conversation, find_conversation, open_conversation
+from arena.battles.feedback import comment_on_vote, report_reply
+from arena.battles.live import StreamedTurn, streamed_turn
+from arena.battles.models import Conversation, Outcome, Side
+from arena.battles.socket.fragments import LiveReply, notice_fragment, stage_fragment
+from arena.battles.socket.frames import Frame
+from arena.battles.socket.seats import leave_seat, take_seat
+from arena.battles.threads import in_database_thread
+from arena.battles.turn_leases import is_running
+from arena.battles.turns import checked_message, start_turn, stop_turn
+from arena.battles.voters import Visitor
+from arena.battles.voting import cast_vote
+from arena.core.errors import Conflict, InvalidInput, RateLimited, Refusal
+from arena.core.rate_limits import enforce_rate_limit
+
+logger = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+ACTIONS = ("resume", "send", "stop", "vote", "reveal", "comment", "report")
+POLL_SECONDS = 0.5
+# The page connects again after either of these.
+INTERNAL_ERROR, TRY_AGAIN_LATER = 1011, 1013
+
+
+class BattleConsumer(AsyncWebsocketConsumer):
+    visitor: Visitor
+    _has_seat = False
+    _conversation_id: UUID | None = None
+    _turn_id: int | None = None
+    _presenter: asyncio.Task[None] | None = None
+
+    async def __call__(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            await super().__call__(*args, **kwargs)
+        finally:
+            if self._presenter:
+                self._presenter.cancel()
+            if self._has_seat:
+                leave_seat(self.visitor)
+
+    async def connect(self) -> None:
+        user, (address, _) = self.scope["user"], self.scope.get("client") or ("", 0)
+        self.visitor = Visitor.of(self.scope["cookies"], user, address)
+        if not self.visitor.browser or (settings.RINGSIDE_REQUIRE_SIGN_IN and user.is_anonymous):
+            return await self.close()
+        await self.accept()
+        try:
+            await in_database_thread(self._count_action)
+        except RateLimited as refusal:
+            return await self._turn_away(str(refusal))
+        self._has_seat = take_seat(self.visitor)
+        if not self._has_seat:
+            await self._turn_away("Too many battles are open. Close another tab to go on here.")
+        return None
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        if not self._has_seat:
+            return
+        try:
+            await in_database_thread(self._count_action)
+            frame = Frame(text_data)
+            await getattr(self, f"on_{frame.choice('action', ACTIONS)}")(frame)
+        except InvalidInput as refusal:
+            faults = (fault for faults in refusal.faults.values() for fault in faults)
+            await self._notify(" ".join(faults), tone="danger")
+        except Refusal as refusal:
+            await self._notify(str(refusal), tone="danger")
+            if isinstance(refusal, Conflict) and self._conversation_id:
+                self._present()  # Another tab may have moved on.
+        except DatabaseError:
+            logger.exception("A battle could not reach the database")
+            await self._notify("The arena could not save that. Try again.", tone="danger")
+
+    async def on_resume(self, frame: Frame) -> None:
+        wanted = frame.uuid("conversation")
+        await in_database_thread(find_conversation, wanted, self.visitor)
+        self._conversation_id = wanted
+        self._present()
+
+    async def on_send(self, frame: Frame) -> None:
+        text = checked_message(frame.text("text"))
+        if self._conversation_id is None:
+            conversation = await in_database_thread(
+                open_conversation,
+                self.visitor,
+                mode=frame.choice("mode", Conversation.Mode.values, Conversation.Mode.COMPARE),
+                character_slug=frame.text("character"),
+            )
+            self._conversation_id = conversation.pk
+        StreamedTurn(await self._call(start_turn, text))
+        self._present()
+
+    async def on_stop(self, frame: Frame) -> None:
+        if self._turn_id and (turn := streamed_turn(self._turn_id)):
+            turn.stop()
+        else:
+            await self._call(stop_turn)
+            self._present()
+
+    async def on_vote(self, frame: Frame) -> None:
+        outcome = frame.choice("winner", Outcome.values)
+        await self._call(cast_vote, outcome, turn_id=frame.number("turn"))
+        self._present()
+
+    async def on_reveal(self, frame: Frame) -> None:
+        await self._call(end_conversation)
+        self._present()
+
+    async def on_comment(self, frame: Frame) -> None:
+        await self._call(comment_on_vote, frame.text("text"))
+        await self._notify("Thank you. Your comment is saved with your vote.", tone="good")
+
+    async def on_report(self, frame: Frame) -> None:
+        await self._call(
+            report_reply,
+            turn_id=frame.number("turn") or 0,
+            side=frame.choice("side", Side.values),
+            reason=frame.text("reason"),
+        )
+        await self._notify("Thank you. An operator will look at that reply.", tone="good")
+
+    async def _call(
+        self, service: Callable[Concatenate[UUID, Visitor, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        if self._conversation_id is None:
+            raise Conflict("Send a message first.")
+        return await in_database_thread(
+            service, self._conversation_id, self.visitor, *args, **kwargs
+        )
+
+    def _present(self) -> None:
+        if self._presenter:
+            self._presenter.cancel()
+        self._presenter = asyncio.create_task(self._show_until_idle())
+
+    async def _show_until_idle(self) -> None:
+        try:
+            while True:
+                stage, self._turn_id = await self._call(stage_fragment)
+                await self.send(stage)
+                if self._turn_id is None:
+                    return
+                await self._follow(self._turn_id)
+        except (OSError, RuntimeError):
+            return  # The browser has gone. The turn runs on without it.
+        except (Refusal, DatabaseError):
+            logger.exception("A battle could not be shown")
+            await self.close(INTERNAL_ERROR)
+
+    async def _follow(self, turn_id: int) -> None:
+        if turn := streamed_turn(turn_id):
+            a, b = LiveReply(Side.A), LiveReply(Side.B)
+            async for gained_a, gained_b in turn.follow():
+                await self.send(await a.fragment(gained_a) + await b.fragment(gained_b))
+            return
+        # Another process runs it, so its replies show when they are whole.
+        while await in_database_thread(is_running, turn_id):  # noqa: ASYNC110
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _count_action(self) -> None:
+        enforce_rate_limit("requests", self.visitor.address, settings.RINGSIDE_ACTION_RATE)
+
+    async def _notify(self, text: str, *, tone: str) -> None:
+        await self.send(notice_fragment(text, tone=tone))
+
+    async def _turn_away(self, text: str) -> None:
+        await self._notify(text, tone="warning")
+        await self.close(TRY_AGAIN_LATER)

@@ -1,0 +1,143 @@
+"""A conversation as its voter may see it. A model is in here only once it is revealed."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django.conf import settings
+
+from arena.battles.endings import WHY_VOID
+from arena.battles.models import Character, Conversation, Outcome, Side, Turn, Vote
+from arena.battles.turn_leases import is_running
+from arena.submissions.models import Submission
+
+
+class Phase(StrEnum):
+    EMPTY = "empty"
+    REPLYING = "replying"
+    VOID = "void"
+    VOTING = "voting"
+    PICKED = "picked"
+    REVEALED = "revealed"
+    ERASED = "erased"
+
+
+@dataclass(frozen=True)
+class ShownReply:
+    side: Side
+    text: str
+    is_winner: bool
+    submission: Submission | None
+
+
+@dataclass(frozen=True)
+class ShownTurn:
+    id: int
+    state: Turn.State
+    prompt: str
+    reply_a: ShownReply
+    reply_b: ShownReply
+    outcome: Outcome | None
+    revealed_vote: Vote | None
+    is_redealt: bool
+
+    @property
+    def replies(self) -> tuple[ShownReply, ShownReply]:
+        return self.reply_a, self.reply_b
+
+    @property
+    def why_void(self) -> str:
+        return WHY_VOID.get(self.state, "")
+
+
+@dataclass(frozen=True)
+class Transcript:
+    mode: str
+    character: Character | None
+    conversation: Conversation | None = None
+    turns: tuple[ShownTurn, ...] = ()
+
+    @property
+    def is_pick(self) -> bool:
+        return self.mode == Conversation.Mode.PICK
+
+    @property
+    def latest(self) -> ShownTurn | None:
+        return self.turns[-1] if self.turns else None
+
+    @property
+    def revealed_turns(self) -> list[ShownTurn]:
+        """One turn for each revealed vote."""
+        return list(
+            {turn.revealed_vote: turn for turn in self.turns if turn.revealed_vote}.values()
+        )
+
+    @property
+    def phase(self) -> Phase:
+        if self.conversation and self.conversation.erased_at:
+            return Phase.ERASED
+        if self.revealed_turns or (self.conversation and self.conversation.ended_at):
+            return Phase.REVEALED
+        if self.latest is None:
+            return Phase.EMPTY
+        if self.latest.state == Turn.State.REPLYING:
+            return Phase.REPLYING
+        if self.latest.why_void:
+            return Phase.VOID
+        return Phase.PICKED if self.latest.outcome else Phase.VOTING
+
+    @property
+    def can_vote(self) -> bool:
+        """A void turn leaves the complete ones before it to be judged."""
+        return self.phase == Phase.VOTING or (
+            self.phase == Phase.VOID and not self.is_pick and len(self.turns) > 1
+        )
+
+    @property
+    def can_reveal(self) -> bool:
+        is_paused = self.phase in (Phase.PICKED, Phase.VOID)
+        return self.is_pick and is_paused and any(turn.outcome for turn in self.turns)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.turns) >= settings.RINGSIDE_MAX_TURNS and self.phase != Phase.VOID
+
+    @property
+    def can_send(self) -> bool:
+        goes_on = self.phase == (Phase.PICKED if self.is_pick else Phase.VOTING)
+        return (goes_on and not self.is_full) or self.phase in (Phase.EMPTY, Phase.VOID)
+
+
+def transcript_of(conversation: Conversation) -> Transcript:
+    turns = Turn.objects.filter(battle__conversation=conversation).select_related("battle__vote")
+    shown = tuple(_shown(turn, conversation) for turn in turns)
+    if conversation.ended_at or any(turn.revealed_vote for turn in shown):
+        shown = tuple(turn for turn in shown if not turn.why_void)
+    return Transcript(conversation.mode, conversation.character, conversation, shown)
+
+
+def _shown(turn: Turn, conversation: Conversation) -> ShownTurn:
+    if turn.state == Turn.State.REPLYING and not is_running(turn.pk):
+        # It has either just finished, or lost its process.
+        turn = Turn.objects.filter(pk=turn.pk).first() or turn
+        turn.state = Turn.State.FAILED if turn.state == Turn.State.REPLYING else turn.state
+    vote = getattr(turn.battle, "vote", None)
+    revealed = vote if conversation.reveals_votes else None
+    reply_a, reply_b = (
+        ShownReply(
+            side,
+            turn.reply(side),
+            is_winner=vote is not None and vote.outcome == side,
+            submission=getattr(revealed, f"submission_{side}", None),
+        )
+        for side in Side
+    )
+    return ShownTurn(
+        id=turn.pk,
+        state=Turn.State(turn.state),
+        prompt=turn.prompt,
+        reply_a=reply_a,
+        reply_b=reply_b,
+        outcome=Outcome(vote.outcome) if vote else None,
+        revealed_vote=revealed,
+        is_redealt=turn.battle.redealt and not turn.battle.waived,
+    )

@@ -1,0 +1,127 @@
+"""Starting and stopping a turn. `live` gets its replies, and `endings` stores them."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.conf import settings
+
+from arena.battles.conversations import find_conversation, lock_conversation
+from arena.battles.dealing import Pool, current_pool, deal_battle
+from arena.battles.history import chat_for
+from arena.battles.models import Battle, Conversation, Side, Turn
+from arena.battles.texts import checked_text
+from arena.battles.turn_leases import interrupt_turn, lease_expiry, require_no_running_turn
+from arena.battles.voters import Caller
+from arena.core.database import write_transaction
+from arena.core.errors import Conflict
+from arena.core.rate_limits import enforce_rate_limit
+from arena.submissions.models import RUNNING, Submission
+from arena.submissions.recipes import recipe_of, with_servers
+from inference.conversation import Conversation as Chat
+from inference.errors import ModelError
+from inference.recipes import Recipe
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """One side of a turn. It has no recipe while its server is down."""
+
+    submission: Submission
+    recipe: Recipe | None
+    chat: Chat
+
+
+@dataclass(frozen=True)
+class StartedTurn:
+    turn: Turn
+    conversation: Conversation
+    earlier: list[Turn]
+    a: Contestant
+    b: Contestant
+
+
+def checked_message(text: str) -> str:
+    return checked_text("text", text, max_length=settings.RINGSIDE_MAX_MESSAGE_LENGTH)
+
+
+def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
+    prompt = checked_message(text)
+    conversation = find_conversation(conversation_id, caller)
+    caller.limit_address("messages")
+    enforce_rate_limit("messages", conversation.voter_id, settings.RINGSIDE_VOTER_RATE)
+    _refuse_if_a_model_has_left(conversation)
+    turn, earlier = _store_turn(conversation_id, caller, prompt, current_pool())
+    keys = turn.battle.submission_a_id, turn.battle.submission_b_id
+    submissions = with_servers(Submission.objects.all()).in_bulk(keys)
+    a, b = (
+        _contestant(submissions[key], chat_for(side, conversation, earlier, prompt))
+        for side, key in zip(Side, keys, strict=True)
+    )
+    return StartedTurn(turn, conversation, earlier, a=a, b=b)
+
+
+@write_transaction()
+def stop_turn(conversation_id: UUID, caller: Caller) -> None:
+    if battle := lock_conversation(conversation_id, caller).battles.last():
+        interrupt_turn(battle, Turn.State.STOPPED)
+
+
+def _refuse_if_a_model_has_left(conversation: Conversation) -> None:
+    """Leaving such a battle is free. One with no replies yet just gets a fresh pair."""
+    battle = (
+        conversation.battles.filter(vote=None)
+        .exclude(submission_a__status__in=RUNNING, submission_b__status__in=RUNNING)
+        .last()
+    )
+    if battle is None:
+        return
+    with write_transaction():
+        Battle.objects.filter(pk=battle.pk).update(waived=True)
+    if battle.complete_turns:
+        raise Conflict(
+            "One of these models has left the arena. Vote on what you have seen, "
+            "or start a new battle."
+        )
+
+
+@write_transaction()
+def _store_turn(
+    conversation_id: UUID, caller: Caller, prompt: str, pool: Pool
+) -> tuple[Turn, list[Turn]]:
+    conversation = lock_conversation(conversation_id, caller)
+    if conversation.ended_at or conversation.erased_at:
+        raise Conflict("This conversation is over. Start a new battle.")
+    latest = conversation.battles.select_related("vote").last()
+    earlier = _keep_complete_turns(conversation, latest) if latest else []
+    if len(earlier) >= settings.RINGSIDE_MAX_TURNS:
+        raise Conflict(f"A conversation has at most {settings.RINGSIDE_MAX_TURNS} turns.")
+    battle = latest if latest and _goes_on(latest) else deal_battle(conversation, pool)
+    Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry())
+    return Turn.objects.create(battle=battle, prompt=prompt), earlier
+
+
+def _keep_complete_turns(conversation: Conversation, latest: Battle) -> list[Turn]:
+    """The new turn replaces a void one."""
+    require_no_running_turn(latest)
+    turns = Turn.objects.filter(battle__conversation=conversation)
+    turns.exclude(state=Turn.State.COMPLETE).delete()
+    return list(turns.select_related("battle__vote"))
+
+
+def _goes_on(battle: Battle) -> bool:
+    """Whether the next turn belongs to this battle, and not to a new one."""
+    is_pick = battle.conversation.mode == Conversation.Mode.PICK
+    if hasattr(battle, "vote"):
+        if not is_pick:
+            raise Conflict("This battle has its vote. Start a new one.")
+        return False
+    if is_pick and battle.complete_turns:
+        raise Conflict("Pick one of the replies first.")
+    return bool(battle.complete_turns) or not battle.waived
+
+
+def _contestant(submission: Submission, chat: Chat) -> Contestant:
+    try:
+        return Contestant(submission, recipe_of(submission), chat)
+    except (ModelError, Conflict):
+        return Contestant(submission, None, chat)

@@ -1,0 +1,92 @@
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import F
+
+from arena.battles.conversations import lock_conversation
+from arena.battles.exclusions import standing_reason
+from arena.battles.models import Battle, Conversation, Exclusion, Side, Vote, VoteChange, Voter
+from arena.battles.turn_leases import require_no_running_turn
+from arena.battles.voters import Caller
+from arena.core.database import write_transaction
+from arena.core.errors import Conflict, InvalidInput
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """A vote and its models' ids. A pick stays blind until its conversation has ended."""
+
+    vote: Vote
+    model_a: str
+    model_b: str
+    is_revealed: bool
+
+
+@write_transaction()
+def cast_vote(
+    conversation_id: uuid.UUID, caller: Caller, outcome: str, *, turn_id: int | None = None
+) -> Ballot:
+    """The first vote stands. `turn_id` keeps a stale tab from voting on a pick it has not seen."""
+    conversation = lock_conversation(conversation_id, caller)
+    if conversation.mode == Conversation.Mode.PICK and outcome not in Side.values:
+        raise InvalidInput({"winner": "Pick a or b: the conversation goes on from that reply."})
+    battle = _battle_to_vote_on(conversation, turn_id)
+    if battle.vote_key is None:
+        vote = _store_vote(conversation, battle, outcome)
+    else:
+        vote = Vote.objects.get(pk=battle.vote_key)
+        if vote.outcome != outcome:
+            raise Conflict("This battle already has its vote.")
+    return Ballot(vote, battle.model_a, battle.model_b, conversation.reveals_votes)
+
+
+def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
+    battles = Battle.objects.filter(conversation=conversation)
+    if turn_id is not None and conversation.mode == Conversation.Mode.PICK:
+        battles = battles.filter(turns=turn_id)
+    battle = battles.annotate(
+        vote_key=F("vote"),
+        model_a=F("submission_a__submission_id"),
+        model_b=F("submission_b__submission_id"),
+    ).last()
+    if battle is not None:
+        require_no_running_turn(battle)
+    if battle is None or not battle.complete_turns:
+        raise Conflict("A vote needs a complete reply from both models.")
+    return battle
+
+
+def _store_vote(conversation: Conversation, battle: Battle, outcome: str) -> Vote:
+    if conversation.ended_at:
+        raise Conflict("This conversation is over. Start a new battle.")
+    reason = _reason_to_exclude(battle, conversation.voter)
+    vote = Vote.objects.create(
+        key=uuid.uuid4().hex,
+        battle=battle,
+        submission_a_id=battle.submission_a_id,
+        submission_b_id=battle.submission_b_id,
+        outcome=outcome,
+        voter=conversation.voter,
+        category=conversation.category,
+        original_reason=reason,
+        excluded_reason=standing_reason(conversation.voter) or reason,
+        **battle.style,
+    )
+    VoteChange.objects.create(vote=vote)
+    if battle.redealt:
+        # The vote reveals the pair, so the other battles that were dealt it are no longer blind.
+        Battle.objects.filter(conversation__voter=conversation.voter, deal=battle.deal).update(
+            waived=True, excluded_reason=Exclusion.REPEATED_PAIR
+        )
+    return vote
+
+
+def _reason_to_exclude(battle: Battle, voter: Voter) -> str:
+    if battle.excluded_reason:
+        return battle.excluded_reason
+    if voter.user and not voter.user.is_operator:
+        pair = battle.submission_a_id, battle.submission_b_id
+        if voter.user.submissions.filter(pk__in=pair).exists():
+            return Exclusion.OWN_MODEL
+    return Exclusion.REPEATED_PROMPT if battle.is_repeat else ""

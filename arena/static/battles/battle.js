@@ -1,0 +1,157 @@
+// The server draws the conversation. This keeps the composer, focus and scrolling in step with it.
+(() => {
+  const byId = (id) => document.getElementById(id);
+  const [battle, composer, message, dialog] = ["battle", "composer", "message", "report-dialog"].map(byId);
+  const hasKeyboard = matchMedia("(pointer: fine)").matches;
+  let stage = byId("stage");
+  let sentText = null;
+  let focusWasInBattle = false;
+  let followsLatest = true;
+
+  function showNotice(text) {
+    const notice = Object.assign(document.createElement("p"), { className: "notice danger", textContent: text });
+    byId("battle-notice").replaceChildren(notice);
+  }
+
+  function addCopyButtons() {
+    for (const block of stage.querySelectorAll(".reply pre:not(:has(button))")) {
+      const button = Object.assign(document.createElement("button"), { className: "small", textContent: "Copy" });
+      button.dataset.copy = "";
+      block.prepend(button);
+    }
+  }
+
+  function syncComposer() {
+    const { phase, canSend } = stage.dataset;
+    composer.hidden = phase === "revealed" || phase === "erased";
+    byId("send").hidden = phase === "replying";
+    byId("stop").hidden = phase !== "replying";
+    byId("send").disabled = canSend === undefined || sentText !== null;
+  }
+
+  function scrollToLatest() {
+    const target = byId("reveal") ?? stage.querySelector(".latest");
+    if (!target) return;
+    const hidden = target.getBoundingClientRect().bottom + battle.querySelector(".dock").offsetHeight + 16 - innerHeight;
+    // Never past its top: a long reply is read from its start.
+    const distance = Math.min(hidden, target.getBoundingClientRect().top - 8);
+    if (distance > 0) scrollBy(0, distance);
+  }
+
+  function isLatestInView() {
+    const top = stage.querySelector(".latest")?.getBoundingClientRect().top;
+    return top !== undefined && top < innerHeight - battle.querySelector(".dock").offsetHeight;
+  }
+
+  function restoreFocus() {
+    const wasLost = focusWasInBattle && (document.activeElement === document.body || !document.activeElement.checkVisibility());
+    const target = byId("next-battle") ?? (wasLost ? byId("retry") ?? (hasKeyboard ? message : null) : null);
+    target?.focus({ preventScroll: true });
+  }
+
+  function onNewStage(previous) {
+    const { phase, url, announcement } = stage.dataset;
+    if (url) history.replaceState(null, "", url);
+    // The text stays in the box until the server has it.
+    if (sentText !== null && phase !== "empty" && message.value === sentText) message.value = "";
+    const hasMoved = sentText !== null || phase !== previous.dataset.phase;
+    sentText = null;
+    syncComposer();
+    addCopyButtons();
+    restoreFocus();
+    if (!hasMoved) return;
+    byId("announcer").textContent = phase === "revealed" ? byId("reveal").innerText : announcement;
+    if (previous.dataset.phase !== "replying" || followsLatest) scrollToLatest();
+  }
+
+  addEventListener("scroll", () => (followsLatest = isLatestInView()), { passive: true });
+
+  battle.addEventListener("htmx:wsOpen", ({ detail }) => {
+    byId("connection").hidden = true;
+    byId("battle-notice").replaceChildren();
+    const { conversation } = stage.dataset;
+    if (conversation) detail.socketWrapper.sendImmediately(JSON.stringify({ action: "resume", conversation }));
+  });
+
+  battle.addEventListener("htmx:wsClose", () => {
+    byId("connection").hidden = false;
+    sentText = null;
+    syncComposer();
+  });
+
+  battle.addEventListener("htmx:wsConfigSend", (event) => {
+    byId("battle-notice").replaceChildren();
+    const { action, text } = event.detail.parameters;
+    if (action === "report") dialog.close();
+    if (action !== "send") return;
+    const limit = Number(message.dataset.maxLength);
+    if ([...text].length > limit) {
+      showNotice(`Shorten your message: the limit is ${limit.toLocaleString("en")} characters.`);
+      return event.preventDefault();
+    }
+    sentText = text;
+    syncComposer();
+    if (!hasKeyboard) message.blur();
+  });
+
+  battle.addEventListener("htmx:wsBeforeMessage", () => {
+    focusWasInBattle = battle.contains(document.activeElement);
+  });
+
+  battle.addEventListener("htmx:wsAfterMessage", ({ detail }) => {
+    const previous = stage;
+    stage = byId("stage");
+    if (stage !== previous) return onNewStage(previous);
+    if (detail.message.startsWith('<div hx-swap-oob="innerHTML:#battle-notice"')) {
+      sentText = null;
+      return syncComposer();
+    }
+    if (followsLatest) scrollToLatest();
+  });
+
+  // The socket carries every form; none may load a page.
+  battle.addEventListener("submit", (event) => event.preventDefault());
+
+  battle.addEventListener("click", ({ target }) => {
+    const { prompt, reportTurn, reportSide, close } = target.closest("button")?.dataset ?? {};
+    if (prompt !== undefined) {
+      message.value = prompt;
+      byId("send").click();
+    } else if (reportTurn) {
+      const form = dialog.querySelector("form");
+      form.reset();
+      form.elements.turn.value = reportTurn;
+      form.elements.side.value = reportSide;
+      dialog.showModal();
+    } else if (close !== undefined) {
+      dialog.close();
+    }
+  });
+
+  message.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    if (message.value.trim()) byId("send").click();
+  });
+
+  document.addEventListener("keydown", (event) => {
+    if (dialog.open || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (event.key === "Escape") {
+      if (stage.dataset.phase === "replying") byId("stop").click();
+      else battle.querySelector("#controls button")?.focus();
+    } else if (event.target.matches("input, textarea")) {
+      return;
+    } else if (event.key === "/" && !composer.hidden) {
+      event.preventDefault();
+      message.focus();
+    } else if (/^[1-4]$/.test(event.key) && !event.repeat) {
+      event.preventDefault();
+      battle.querySelector(`.ballot [aria-keyshortcuts="${event.key}"]`)?.click();
+    }
+  });
+
+  syncComposer();
+  addCopyButtons();
+  scrollToLatest();
+  if (hasKeyboard && !composer.hidden) message.focus({ preventScroll: true });
+})();
