@@ -31,15 +31,17 @@ def create_submission(data: object, *, actor: User | None) -> Submission:
     return _submit(_as_object(data), actor, previous=None)
 
 
-def resubmit(
-    submission: Submission, changes: object, *, actor: User | None, reason: object = ""
-) -> Submission:
-    """The next version, with the same owner and a new rating. The old one stays as it is."""
+def resubmit(submission: Submission, changes: object, *, actor: User | None) -> Submission:
+    """The next version, with the same owner and a new rating. The old one stays as it is.
+
+    `changes` holds the fields that differ, and may hold a `reason`.
+    """
     require_manager(actor, submission)
     if submission.status == Status.EXTERNAL:
         raise NotFound("An imported model has no recipe to submit again.")
-    data = with_changes(submission, _as_object(changes), actor)
-    return _submit(data, actor, previous=submission, reason=check_reason(reason))
+    fields = dict(_as_object(changes))
+    reason = check_reason(fields.pop("reason", ""))
+    return _submit(with_changes(submission, fields, actor), actor, submission, reason)
 
 
 def _as_object(data: object) -> Mapping[str, Any]:

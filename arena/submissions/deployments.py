@@ -127,7 +127,8 @@ def _keep_running(deployment: Deployment) -> None:
     elif status.state == State.MISSING:
         _start(deployment)
     elif _is_overdue(deployment):
-        _recover(deployment, f"The model server did not become ready in time. {status.reason}")
+        cause = status.reason.removesuffix(".") or "it was still loading"
+        _recover(deployment, f"The model server did not become ready in time: {cause}.")
     else:
         _save(deployment, detail=status.reason)
 
@@ -148,7 +149,7 @@ def _recover(deployment: Deployment, reason: str) -> None:
     has_run = deployment.submissions.filter(status__in=RUNNING).exists()
     _log(deployment, reason)
     if restarts >= (len(RESTART_SECONDS) if has_run else RESTARTS_WHILE_PENDING):
-        cause = reason.strip().removesuffix(".")
+        cause = reason.removesuffix(".")
         _give_up(deployment, f"{cause} (it failed {restarts + 1} times in a row).")
         return
     restart_at = now + timedelta(seconds=RESTART_SECONDS[restarts])

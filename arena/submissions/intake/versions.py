@@ -58,7 +58,7 @@ def _with_address(previous: Submission, field: str, given: dict[str, Any]) -> di
     url, secret = _stored(previous, field)
     if secret_name in given and url_name in given:
         return given
-    if given.get(url_name, url.reveal()) != url.reveal():
+    if given.get(url_name, url.reveal()) not in (url.reveal(), f"{url.reveal()}/"):
         return given
     return {url_name: url.reveal(), secret_name: secret.reveal()} | given
 

@@ -21,6 +21,7 @@ from inference.validation import storable
 logger = logging.getLogger(__name__)
 
 LEASE_PREFIX = "submission:"
+FIRST_PAUSE_SECONDS = 2
 LONGEST_PAUSE_SECONDS = 60
 # A stage that keeps taking its worker down with it must not be resumed for ever.
 MAX_INTERRUPTIONS = 10
@@ -112,7 +113,7 @@ def _retry_or_fail(attempt: Attempt, reason: str, *, passing: bool) -> None:
         advice = f"{faults} attempts went that way, so submit it again once that is fixed"
         _fail(attempt, f"{reason.removesuffix('.')}; {advice}.")
     else:
-        seconds = min(2**faults, LONGEST_PAUSE_SECONDS)
+        seconds = min(FIRST_PAUSE_SECONDS * 2 ** (faults - 1), LONGEST_PAUSE_SECONDS)
         with attempt.locked():
             attempt.update_row(faults=faults, retry_at=timezone.now() + timedelta(seconds=seconds))
             _pause(attempt, f"{reason} Trying again in {seconds} s.", seconds)

@@ -1,0 +1,59 @@
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from arena.api.access import IsDeveloper, caller
+from arena.api.parsing import StrictSerializer, validated
+from arena.api.submissions.views import managed_submission
+from arena.submissions.chat import chat_with
+from inference.conversation import Conversation
+
+MAX_TEXT_LENGTH = 100_000
+MAX_MESSAGES = 1000
+
+
+def _text(*, required: bool) -> serializers.CharField:
+    return serializers.CharField(
+        required=required, allow_blank=True, trim_whitespace=False, max_length=MAX_TEXT_LENGTH
+    )
+
+
+class ChatMessageSerializer(StrictSerializer):
+    sender = serializers.CharField(max_length=100, help_text="Anyone but `bot_name` is the user.")
+    message = _text(required=True)
+
+
+class ChatSerializer(StrictSerializer):
+    memory = _text(required=False)
+    prompt = _text(required=False)
+    bot_name = serializers.CharField(required=False, max_length=100)
+    user_name = serializers.CharField(required=False, max_length=100)
+    chat_history = serializers.ListField(
+        child=ChatMessageSerializer(), required=False, max_length=MAX_MESSAGES
+    )
+
+
+class ChatReplySerializer(serializers.Serializer):
+    model_input = serializers.CharField()
+    model_output = serializers.CharField()
+
+
+class ChatView(APIView):
+    permission_classes = [IsDeveloper]
+
+    @extend_schema(
+        request=ChatSerializer,
+        responses={
+            200: ChatReplySerializer,
+            502: OpenApiResponse(description="The model failed."),
+            504: OpenApiResponse(description="The model did not finish in time."),
+        },
+    )
+    def post(self, request: Request, submission_id: str) -> Response:
+        """One reply from a running submission, with the prompt that it was given."""
+        submission = managed_submission(request, submission_id)
+        conversation = Conversation.from_chat_request(validated(ChatSerializer, request.data))
+        reply = chat_with(submission, conversation, actor=caller(request))
+        return Response(ChatReplySerializer(reply).data)
