@@ -30,6 +30,8 @@ from_conda() {
 }
 
 install_chromium
-from_conda llama llama-server llama.cpp
-from_conda postgresql initdb postgresql
-from_conda redis redis-server redis-server
+from_conda llama llama-server "llama.cpp=9222=cpu*"
+from_conda seaweedfs weed seaweedfs=4.18
+from_conda kubernetes kube-apiserver kubernetes-server=1.34.3 etcd=3.4.16
+from_conda postgresql initdb postgresql=18
+from_conda redis redis-server redis-server=8

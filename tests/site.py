@@ -54,7 +54,8 @@ class Site:
             for name, value in os.environ.items()
             if not name.startswith(("RINGSIDE_", "DJANGO_"))
         }
-        for name, value in {"HOME": self.home, "URL": self.url, **settings}.items():
+        defaults = {"HOME": self.home, "URL": self.url, "AUTO_EVALUATE": False}
+        for name, value in (defaults | settings).items():
             self.environment[f"RINGSIDE_{name}"] = str(value)
 
     def __enter__(self):

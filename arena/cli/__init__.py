@@ -17,6 +17,7 @@ COMMANDS = {
     "scheduler": "roles:scheduler",
     "migrate": "roles:migrate",
     "token": "token:token",
+    "password": "password:password",
     "submit": "submit:submit",
     "list": "submissions:list_submissions",
     "show": "submissions:show",

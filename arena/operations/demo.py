@@ -1,0 +1,69 @@
+"""What `ringside demo` sets up: an operator, and small real models that run on a CPU."""
+
+import secrets
+from typing import Any
+
+from django.conf import settings
+
+from arena.accounts.models import User
+from arena.accounts.users import ensure_account
+from arena.core.database import write_transaction
+from arena.core.encryption import Secret, UnreadableSecret
+from arena.core.policy import update_policy
+from arena.submissions.creation import create_submission
+from arena.submissions.lifecycle import activate
+from arena.submissions.models import Status, Submission
+
+USERNAME = "demo"
+
+_SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_LARGE = "HuggingFaceTB/SmolLM2-360M-Instruct"
+# It scores how relevant a reply is. A trained reward model of any worth is too slow on a CPU.
+_SCORER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
+def set_up_demo() -> User:
+    """Submits the contenders on the first start. Later starts only retry those that failed."""
+    with write_transaction():
+        operator = ensure_account(USERNAME, operator=True)
+        if not operator.submissions.exists():
+            update_policy({"min_voters": 1}, actor=None)
+            _submit_contenders(operator)
+    # The usual cause is a first start with no network.
+    for submission in operator.submissions.filter(status=Status.FAILED, activated_at=None):
+        activate(submission, actor=operator, reason="The demo started again.")
+    return operator
+
+
+def demo_password(operator: User) -> str | None:
+    """A generated password, or None once the operator has chosen their own."""
+    path = settings.RINGSIDE_HOME / "demo-password"
+    if not operator.has_usable_password():
+        password = secrets.token_urlsafe(12)
+        path.write_text(Secret.seal(password).ciphertext)
+        operator.set_password(password)
+        operator.save(update_fields=["password"])
+        return password
+    try:
+        password = Secret(path.read_text()).reveal()
+    except (FileNotFoundError, UnreadableSecret):
+        return None
+    return password if operator.check_password(password) else None
+
+
+def _submit_contenders(operator: User) -> None:
+    def submit(name: str, repo: str, **fields: Any) -> Submission:
+        return create_submission({"model_name": name, "model_repo": repo, **fields}, actor=operator)
+
+    sound = {"temperature": 0.7, "top_p": 0.9, "max_output_tokens": 128}
+    overheated = {"temperature": 2.0, "max_output_tokens": 128}
+    submit("SmolLM2 135M", _SMALL, generation_params=sound)
+    submit("SmolLM2 135M, overheated", _SMALL, generation_params=overheated)
+    submit("SmolLM2 360M", _LARGE, generation_params=sound)
+    scorer = submit("MiniLM relevance scorer", _SCORER, submission_type="reward")
+    submit(
+        "SmolLM2 135M, best of 4",
+        _SMALL,
+        generation_params={**sound, "best_of": 4},
+        reward_model=scorer.submission_id,
+    )
