@@ -21,6 +21,12 @@ def is_operator(user: object) -> bool:
     return isinstance(user, User) and user.is_operator
 
 
+def require_operator(actor: User | None) -> None:
+    """An actor of None is someone at the arena's command line."""
+    if actor is not None and not actor.is_operator:
+        raise Forbidden("Only operators can do this.")
+
+
 def operator_required(view: View) -> View:
     @login_required
     @wraps(view)

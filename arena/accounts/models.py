@@ -1,10 +1,14 @@
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.db.models.functions import Lower
 from django.utils import timezone
 
 
 class User(AbstractUser):
     """Every account is a developer. Voters need none."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(Lower("username"), name="one_name_in_any_case")]
 
     @property
     def is_operator(self) -> bool:
@@ -21,3 +25,16 @@ class ApiToken(models.Model):
 
     def __str__(self) -> str:
         return f"{self.prefix}…"
+
+
+class Invitation(models.Model):
+    """Lets one person sign up. The row goes when it is used or withdrawn."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    note = models.CharField(max_length=100, blank=True, help_text="Whom it is for.")
+    created_by = models.ForeignKey(User, on_delete=models.CASCADE, related_name="invitations")
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"invitation {self.pk}"

@@ -3,25 +3,37 @@
 import hashlib
 import secrets
 
+from django.utils import timezone
+
 from arena.accounts.models import ApiToken, User
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
+from arena.core.errors import NotFound
 
 
 @write_transaction()
 def create_token(user: User, *, name: str, actor: User | None) -> str:
     token = f"rs_{secrets.token_urlsafe(32)}"
-    row = ApiToken.objects.create(user=user, name=name, prefix=token[:9], digest=_digest(token))
+    row = ApiToken.objects.create(user=user, name=name, prefix=token[:9], digest=digest_of(token))
     record_action(actor, "create token", target=user.username, detail=str(row))
     return token
 
 
+@write_transaction()
+def revoke_token(token_id: int, *, actor: User) -> None:
+    row = actor.api_tokens.filter(pk=token_id).first()
+    if row is None:
+        raise NotFound("You have no such token.")
+    if actor.api_tokens.filter(pk=token_id, revoked_at=None).update(revoked_at=timezone.now()):
+        record_action(actor, "revoke token", target=actor.username, detail=str(row))
+
+
 def user_of_token(token: str) -> User | None:
     return User.objects.filter(
-        is_active=True, api_tokens__digest=_digest(token), api_tokens__revoked_at=None
+        is_active=True, api_tokens__digest=digest_of(token), api_tokens__revoked_at=None
     ).first()
 
 
-def _digest(token: str) -> str:
+def digest_of(token: str) -> str:
     # 256 random bits need no salt and no slow hash.
     return hashlib.sha256(token.encode()).hexdigest()

@@ -1,7 +1,7 @@
 from django.urls import path, register_converter
 
 from arena.developers.converters import SubmissionIdConverter
-from arena.developers.views import playground, submission
+from arena.developers.views import mine, playground, submission
 
 register_converter(SubmissionIdConverter, "any_id")
 
@@ -13,4 +13,8 @@ urlpatterns = [
     path("progress/<slug:submission_id>/", submission.live_progress, name="progress"),
     path("lifecycle/<slug:submission_id>/", submission.act, name="act"),
     path("playground/<slug:submission_id>/", playground.chat, name="chat"),
+    path("me/", mine.mine, name="mine"),
+    path("me/tokens/", mine.create_token, name="create_token"),
+    path("me/tokens/<int:token_id>/revoke/", mine.revoke_token, name="revoke_token"),
+    path("me/delete/", mine.delete, name="delete_account"),
 ]

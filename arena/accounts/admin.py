@@ -1,0 +1,28 @@
+"""Accounts can be looked at here. They are changed on the operators' page of accounts."""
+
+# Importing these registers their editable pages, which are then taken away.
+import allauth.account.admin
+import allauth.socialaccount.admin  # noqa: F401
+from django.contrib import admin
+from django.contrib.auth.admin import GroupAdmin
+from django.contrib.auth.models import Group
+from django.db.models import Model
+from django.http import HttpRequest
+
+from arena.accounts.models import User
+from arena.core.admin import ReadOnlyAdmin
+
+for _model, _page in list(admin.site._registry.items()):
+    if isinstance(_page, GroupAdmin) or _model.__module__.startswith("allauth."):
+        admin.site.unregister(_model)
+
+admin.site.register(Group, ReadOnlyAdmin)
+
+
+@admin.register(User)
+class UserAdmin(ReadOnlyAdmin):
+    list_display = ["username", "is_staff", "is_active", "date_joined", "last_login"]
+    search_fields = ["username"]
+
+    def get_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
+        return ["username", "is_staff", "is_active", "date_joined", "last_login"]

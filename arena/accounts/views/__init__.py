@@ -1,0 +1,1 @@
+"""The pages around django-allauth's, and the operators' page of accounts."""
