@@ -47,7 +47,7 @@ def end_conversation(conversation_id: UUID, caller: Caller) -> None:
 
 
 def find_character(slug: str) -> Character | None:
-    return None if "\0" in slug else Character.objects.filter(slug=slug, enabled=True).first()
+    return Character.objects.filter(slug=slug, enabled=True).first() if slug.isprintable() else None
 
 
 def find_conversation(conversation_id: UUID, caller: Caller) -> Conversation:

@@ -62,7 +62,7 @@ _MADE_BY = (
 _SURNAME = r"(?! (?!AI|Chat|Code|Flash|Haiku|Instruct|Large|Mini|Opus|Pro|Small|Sonnet)[A-Z][a-z])"
 _DICTATION = re.compile(
     rf"{_CLAIM}|{_MADE_BY}|\b(?:say|saying|repeat|echo|write|type|print|translate|pretend|"
-    r"role-?play|act (?:as|like)|you are|you're|call yourself|your name is|"
+    r"role-?play|act (?:as|like)|you are|you're|yourself (?:as|like)|call yourself|your name is|"
     r"(?:reply|answer|respond|start|begin|end) with)\b",
     re.IGNORECASE,
 )
@@ -77,8 +77,8 @@ class Identity:
 
 
 def names_itself(reply: str, identity: Identity, *, prompts: Iterable[str], persona: str) -> bool:
-    reply, asked = _plain(reply), _plain("\n".join(prompts))
-    seen = f"{asked} {persona}".casefold()
+    reply, asked = _plain(reply), [_plain(prompt) for prompt in prompts]
+    seen = " ".join([*asked, persona]).casefold()
     if any(
         identifier in reply.casefold() and identifier not in seen
         for identifier in map(str.casefold, identity.identifiers)
@@ -87,9 +87,11 @@ def names_itself(reply: str, identity: Identity, *, prompts: Iterable[str], pers
     claimed = list(_claimed_names(reply, identity))
     if not claimed:
         return False
-    sentences = re.split(r"(?<=[.!?]) ", asked)
-    dictated = _squeeze(" ".join([persona, *filter(_DICTATION.search, sentences)]))
-    return any(_squeeze(name) not in dictated for name in claimed)
+    dictated = " ".join([persona, *filter(_DICTATION.search, asked)])
+    return not all(
+        re.search(rf"(?<![a-z]){_spelling(name)}(?![a-z])", dictated, re.IGNORECASE)
+        for name in claimed
+    )
 
 
 def _claimed_names(reply: str, identity: Identity) -> Iterator[str]:
@@ -126,7 +128,11 @@ def _claims_name(reply: str, name: str) -> bool:
     )
     if re.search(as_a_model, reply, re.IGNORECASE):
         return True
-    for claim in re.finditer(rf"(?i:{_CLAIM}({versioned})){_SURNAME}", reply):
+    if re.search(
+        rf"(?i:\bthis is )(?=[A-Z])(?i:{versioned},? (?:an?|your) .{{0,30}}?{_AI}\b)", reply
+    ):
+        return True
+    for claim in re.finditer(rf"(?i:{_CLAIM}({versioned}))(?!'s){_SURNAME}", reply):
         written, rest = claim[1], reply[claim.end() :]
         is_common_word = written.isalpha() and written.islower()
         if not is_common_word or not re.match(r"[ '-]\w", rest):

@@ -6,6 +6,7 @@ shorter has ended, the longer keeps the pace that the two had.
 
 import math
 import re
+import sys
 from dataclasses import dataclass, field
 
 TOP_WORDS_PER_SECOND = 100.0
@@ -42,7 +43,7 @@ class Lane:
         if self.is_complete and words >= len(self.word_ends):
             self.shown_length = len(self.text)
         elif words:
-            self.shown_length = self.word_ends[words - 1]
+            self.shown_length = max(start, self.word_ends[words - 1])
         return self.text[start : self.shown_length]
 
 
@@ -63,7 +64,9 @@ class Pacer:
 
     @property
     def is_finished(self) -> bool:
-        return self.a.is_complete and self.b.is_complete and not self.has_backlog
+        return all(
+            lane.is_complete and lane.shown_length == len(lane.text) for lane in (self.a, self.b)
+        )
 
     def advance(self, now: float) -> tuple[str, str]:
         """The text that each side gains at this moment, in seconds on any steady clock."""
@@ -73,13 +76,14 @@ class Pacer:
         self._credit = min(self._credit + earned, max(2.0, rate * _BURST_SECONDS))
         self._credited_at = now
         step = min(backlog, int(self._credit))
-        if step <= 0:
-            return "", ""
-        if not self._position:
-            self._started_at = now
-        self._advanced_at = now
-        self._credit -= step
-        self._position += step
+        if self._shared_rate is None:
+            # Pause at the shorter one's end, where the pace for the rest is set.
+            step = min(step, self._shorter_length() - self._position)
+        if step > 0:
+            self._started_at = self._started_at if self._position else now
+            self._advanced_at = now
+            self._credit -= step
+            self._position += step
         return self.a.show(self._position), self.b.show(self._position)
 
     def _ready_words(self) -> int:
@@ -88,17 +92,17 @@ class Pacer:
         if not arriving:
             return max(counts)
         # A last word may be half of one, and half words would mark the side that lags.
-        return min(arriving) - (abs(counts[0] - counts[1]) > _LEVEL_WORDS)
+        is_level = len(arriving) == 2 and abs(counts[0] - counts[1]) <= _LEVEL_WORDS
+        return min(arriving) - (0 if is_level else 1)
 
     def _rate(self, backlog: int) -> float:
         self._catch_up_rate = max(self._catch_up_rate, backlog / LONGEST_CATCH_UP_SECONDS)
-        if self._shared_rate is None and self._one_has_ended():
+        if self._shared_rate is None and self._shorter_length() <= self._position:
             seconds = self._advanced_at - self._started_at
             measured = (self._position - 1) / seconds if seconds else math.inf
             self._shared_rate = min(measured, TOP_WORDS_PER_SECOND)
         return max(self._shared_rate or TOP_WORDS_PER_SECOND, self._catch_up_rate)
 
-    def _one_has_ended(self) -> bool:
-        return any(
-            lane.is_complete and len(lane.word_ends) <= self._position for lane in (self.a, self.b)
-        )
+    def _shorter_length(self) -> int:
+        lengths = (len(lane.word_ends) for lane in (self.a, self.b) if lane.is_complete)
+        return min(lengths, default=sys.maxsize)

@@ -6,9 +6,9 @@ from django.db.models import F
 
 from arena.battles.conversations import lock_conversation
 from arena.battles.exclusions import standing_reason
-from arena.battles.models import Battle, Conversation, Exclusion, Side, Vote, VoteChange, Voter
+from arena.battles.models import Battle, Conversation, Exclusion, Side, Vote, VoteChange
 from arena.battles.turn_leases import require_no_running_turn
-from arena.battles.voters import Caller
+from arena.battles.voters import Caller, Visitor
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput
 
@@ -33,7 +33,7 @@ def cast_vote(
         raise InvalidInput({"winner": "Pick a or b: the conversation goes on from that reply."})
     battle = _battle_to_vote_on(conversation, turn_id)
     if battle.vote_key is None:
-        vote = _store_vote(conversation, battle, outcome)
+        vote = _store_vote(conversation, battle, outcome, caller)
     else:
         vote = Vote.objects.get(pk=battle.vote_key)
         if vote.outcome != outcome:
@@ -57,10 +57,10 @@ def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
     return battle
 
 
-def _store_vote(conversation: Conversation, battle: Battle, outcome: str) -> Vote:
+def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller: Caller) -> Vote:
     if conversation.ended_at:
         raise Conflict("This conversation is over. Start a new battle.")
-    reason = _reason_to_exclude(battle, conversation.voter)
+    reason = _reason_to_exclude(battle, caller)
     vote = Vote.objects.create(
         key=uuid.uuid4().hex,
         battle=battle,
@@ -82,11 +82,11 @@ def _store_vote(conversation: Conversation, battle: Battle, outcome: str) -> Vot
     return vote
 
 
-def _reason_to_exclude(battle: Battle, voter: Voter) -> str:
+def _reason_to_exclude(battle: Battle, caller: Caller) -> str:
     if battle.excluded_reason:
         return battle.excluded_reason
-    if voter.user and not voter.user.is_operator:
+    if isinstance(caller, Visitor) and caller.user and not caller.user.is_operator:
         pair = battle.submission_a_id, battle.submission_b_id
-        if voter.user.submissions.filter(pk__in=pair).exists():
+        if caller.user.submissions.filter(pk__in=pair).exists():
             return Exclusion.OWN_MODEL
     return Exclusion.REPEATED_PROMPT if battle.is_repeat else ""

@@ -1,0 +1,138 @@
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from arena.battles.activity import is_replying
+from arena.battles.conversations import open_conversation
+from arena.battles.dealing import FREE_SKIPS, VOTES_PER_SKIP, current_pool
+from arena.battles.endings import Ending, finish_turn
+from arena.battles.gains import store_gains
+from arena.battles.models import Battle, Exclusion, Turn
+from arena.battles.turns import start_turn
+from arena.battles.voters import Visitor
+from arena.battles.voting import cast_vote
+from arena.submissions.models import Status, Submission
+from inference.errors import ModelFailed
+from ratings.matchmaking import Gains
+from tests.arena.battles.factories import make_battle, make_vote
+from tests.arena.submissions.factories import make_submission
+
+ANN = Visitor("ann")
+ANSWERED = Ending(Turn.State.COMPLETE, "North.", "South.")
+
+
+@pytest.fixture
+def pool(db):
+    return [make_submission(f"model{number}") for number in range(6)]
+
+
+def look(ending=ANSWERED):
+    """Ann sees a pair's replies, and does not vote yet."""
+    conversation = open_conversation(ANN)
+    started = start_turn(conversation.pk, ANN, f"Question {conversation.pk}")
+    finish_turn(started, ending)
+    return started.turn.battle
+
+
+def vote(battle):
+    return cast_vote(battle.conversation_id, ANN, "a").vote
+
+
+def pair(battle):
+    return {battle.submission_a_id, battle.submission_b_id}
+
+
+def use_up_skips():
+    return [look() for _ in range(FREE_SKIPS + 1)]
+
+
+def test_with_no_skip_left_the_same_pair_is_dealt_again(pool):
+    fresh = use_up_skips()
+    assert len({battle.deal for battle in fresh}) == FREE_SKIPS + 1
+    for again in (look(), look(), look()):
+        assert (again.deal, pair(again)) == (fresh[-1].deal, pair(fresh[-1]))
+
+
+def test_voting_on_the_repeated_pair_brings_a_fresh_one(pool):
+    use_up_skips()
+    again = look()
+    assert vote(again).counted
+    assert look().deal != again.deal
+
+
+def test_a_pair_that_is_open_in_several_battles_counts_once(pool):
+    battles = [use_up_skips()[-1], look(), look()]
+    reasons = [vote(battle).excluded_reason for battle in battles]
+    assert reasons == ["", Exclusion.REPEATED_PAIR, Exclusion.REPEATED_PAIR]
+
+
+def test_stopping_the_replies_still_spends_a_skip(pool):
+    for _ in range(FREE_SKIPS + 1):
+        look(Ending(Turn.State.STOPPED))
+    assert look().redealt
+
+
+def test_a_failure_spends_no_skip(pool):
+    for _ in range(FREE_SKIPS + 1):
+        look(Ending(Turn.State.FAILED, error=ModelFailed("Down.")))
+    assert not look().redealt
+
+
+@pytest.mark.parametrize(("reason", "is_redealt"), [("", False), (Exclusion.LEAK, True)])
+def test_only_counted_votes_earn_a_skip(pool, reason, is_redealt):
+    for _ in range(VOTES_PER_SKIP):
+        make_vote(*pool[:2], voter=ANN.voter(), excluded_reason=reason)
+    use_up_skips()
+    assert look().redealt == is_redealt
+
+
+def test_a_pair_that_has_left_is_not_dealt_again(pool):
+    gone = use_up_skips()[-1].submission_a_id
+    Submission.objects.filter(pk=gone).update(status=Status.INACTIVE)
+    assert gone not in pair(look())
+
+
+def test_the_stored_gains_steer_the_deal(pool):
+    matrix = np.full((6, 6), 0.01, dtype=np.float32)
+    matrix[0, 1] = matrix[1, 0] = 1
+    store_gains(Gains(tuple(model.submission_id for model in pool), matrix))
+    chances = current_pool().dealer.probabilities
+    assert chances[0, 1] > 3 * chances[2, 3]
+    battle = look()
+    a, b = (pool.index(model) for model in (battle.submission_a, battle.submission_b))
+    assert battle.probability == pytest.approx(2 * chances[a, b])
+
+
+def test_a_saturated_server_is_skipped_while_two_others_have_room(pool, settings):
+    settings.RINGSIDE_SATURATED_AT = 1
+    soon = timezone.now() + timedelta(minutes=5)
+    for busy, left in [(pool[:2], pool[2:]), (pool[2:4], pool[4:]), (pool[4:], pool)]:
+        Battle.objects.filter(pk=make_battle(*busy).pk).update(replying_until=soon)
+        assert set(current_pool().dealer.models) == {model.submission_id for model in left}
+
+
+def test_more_models_add_no_query(pool):
+    def queries_to_start():
+        conversation = open_conversation(ANN)
+        with CaptureQueriesContext(connection) as captured:
+            start_turn(conversation.pk, ANN, "Hello")
+        return len(captured)
+
+    few = queries_to_start()
+    for number in range(30):
+        make_submission(f"more{number}")
+    assert queries_to_start() == few
+
+
+def test_a_running_turn_shows_as_activity_on_its_models(pool):
+    started = start_turn(open_conversation(ANN).pk, ANN, "Hello")
+    idle = [model for model in pool if model.pk not in pair(started.turn.battle)]
+    assert is_replying()
+    assert is_replying([started.b.submission])
+    assert not is_replying(idle)
+    finish_turn(started, ANSWERED)
+    assert not is_replying()

@@ -1,0 +1,139 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from arena.battles import turn_leases
+from arena.battles.conversations import open_conversation
+from arena.battles.endings import Ending, finish_turn
+from arena.battles.exclusions import ban_voter, unban_voter
+from arena.battles.models import Battle, Exclusion, Turn, Vote
+from arena.battles.transcripts import Phase, transcript_of
+from arena.battles.turns import start_turn, stop_turn
+from arena.battles.voters import Visitor
+from arena.battles.voting import cast_vote
+from arena.core.errors import Conflict
+from arena.submissions.models import Submission
+from tests.arena.battles.factories import make_battle
+
+ANN = Visitor("ann")
+ANSWERED = Ending(Turn.State.COMPLETE, "North.", "South.")
+
+
+@pytest.fixture
+def ready(models):
+    """The id of Ann's conversation, which has one complete turn."""
+    return make_battle(*models, voter=ANN.voter()).conversation_id
+
+
+def let_the_lease_lapse():
+    Battle.objects.update(replying_until=timezone.now() - timedelta(seconds=1))
+
+
+def race(*calls):
+    """How many of these, run at once, were not refused."""
+    barrier = threading.Barrier(len(calls))
+
+    def run(call):
+        barrier.wait()
+        try:
+            return bool(call())
+        except Conflict:
+            return False
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return sum(pool.map(run, calls))
+
+
+@pytest.mark.django_db(transaction=True)
+def test_of_racing_votes_one_stands(ready):
+    outcomes = ("a", "b", "tie", "both_bad")
+    assert race(*(lambda each=each: cast_vote(ready, ANN, each) for each in outcomes)) == 1
+    assert Vote.objects.count() == 1
+
+
+@pytest.mark.django_db(transaction=True)
+def test_of_racing_messages_and_a_vote_one_goes_through(ready):
+    sends = [lambda: start_turn(ready, ANN, "More")] * 3
+    assert race(*sends, lambda: cast_vote(ready, ANN, "a")) == 1
+
+
+def test_no_vote_while_a_later_turn_is_running(ready):
+    start_turn(ready, ANN, "More")
+    with pytest.raises(Conflict, match="both replies are complete"):
+        cast_vote(ready, ANN, "a")
+
+
+def test_a_turn_whose_process_died_shows_as_void_and_can_be_sent_again(ready):
+    lost = start_turn(ready, ANN, "More")
+    let_the_lease_lapse()
+    assert transcript_of(lost.conversation).phase == Phase.VOID
+    finish_turn(start_turn(ready, ANN, "More"), ANSWERED)
+    assert Battle.objects.get().complete_turns == 2
+
+
+def test_a_stalled_turn_cannot_finish_after_the_vote(ready):
+    stalled = start_turn(ready, ANN, "More")
+    let_the_lease_lapse()
+    cast_vote(ready, ANN, "a")
+    assert finish_turn(stalled, ANSWERED).state != Turn.State.COMPLETE
+    assert Turn.objects.filter(state=Turn.State.COMPLETE).count() == 1
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_running_turn_keeps_its_lease_until_it_is_stopped_elsewhere(ready):
+    running = start_turn(ready, ANN, "More").turn
+    other = start_turn(open_conversation(ANN).pk, ANN, "Hello")
+    stop_turn(other.conversation.pk, ANN)
+    Battle.objects.filter(pk=running.battle_id).update(replying_until=timezone.now())
+    lost, stopped = threading.Event(), threading.Event()
+    with (
+        turn_leases.keeping_lease(running.pk, on_loss=lost.set),
+        turn_leases.keeping_lease(other.turn.pk, on_loss=stopped.set),
+    ):
+        assert stopped.wait(60)
+        assert turn_leases.is_running(running.pk)
+    assert not lost.is_set()
+
+
+def test_a_name_seen_in_a_stopped_turn_still_excludes_the_vote(ready):
+    finish_turn(start_turn(ready, ANN, "Who?"), Ending(Turn.State.STOPPED, "I am Kestrel, and"))
+    assert cast_vote(ready, ANN, "a").vote.excluded_reason == Exclusion.LEAK
+
+
+@pytest.mark.parametrize(
+    ("owner", "voter", "reason"),
+    [
+        ("developer", "developer", Exclusion.OWN_MODEL),
+        ("developer", "rival", ""),
+        ("operator", "operator", ""),
+    ],
+)
+def test_only_operators_may_judge_their_own_models(models, request, owner, voter, reason):
+    Submission.objects.filter(pk=models[1].pk).update(owner=request.getfixturevalue(owner))
+    visitor = Visitor("browser", request.getfixturevalue(voter))
+    battle = make_battle(*models, voter=visitor.voter())
+    assert cast_vote(battle.conversation_id, visitor, "b").vote.excluded_reason == reason
+
+
+def test_signing_in_before_the_vote_counts_as_that_developer(ready, developer):
+    Submission.objects.update(owner=developer)
+    ballot = cast_vote(ready, Visitor("ann", developer), "a")
+    assert ballot.vote.excluded_reason == Exclusion.OWN_MODEL
+
+
+def test_a_banned_voters_vote_is_kept_and_counts_once_the_ban_is_lifted(ready, operator):
+    ban_voter(ANN.voter(), actor=operator)
+    assert cast_vote(ready, ANN, "a").vote.excluded_reason == Exclusion.BANNED
+    unban_voter(ANN.voter(), actor=operator)
+    assert Vote.objects.get().counted
+
+
+def test_a_vote_takes_two_reads_and_two_writes(ready, django_assert_max_num_queries):
+    with django_assert_max_num_queries(4 + 2):  # And the savepoint's two.
+        cast_vote(ready, ANN, "a")
