@@ -92,8 +92,10 @@ def retirements(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def method(request: HttpRequest) -> HttpResponse:
+    policy = current_policy()
     context = {
-        "policy": current_policy(),
+        "policy": policy,
+        "confidence": f"{100 * policy.confidence:g}%",
         "anchor": settings.RINGSIDE_ANCHOR,
         "reasons": Exclusion.labels,
     }

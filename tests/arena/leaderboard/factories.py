@@ -1,0 +1,69 @@
+"""Many votes at once, and the workers' jobs run in place."""
+
+import itertools
+import uuid
+
+from django.utils import timezone
+
+from arena.battles.models import Battle, Conversation, Vote, VoteChange
+from arena.leaderboard.board import Board
+from arena.leaderboard.models import Progress
+from arena.leaderboard.recompute import recompute_ratings
+from arena.leaderboard.tasks import FOLLOW_UPS
+from arena.submissions.external import external_models
+from arena.submissions.models import Submission
+from tests.arena.battles.factories import make_voter
+
+
+def make_external(*names):
+    keys = external_models(names)
+    return [Submission.objects.get(pk=keys[name]) for name in names]
+
+
+def play(a, b, wins=0, losses=0, ties=0, *, voters=None, live=False, **columns):
+    """Votes on `a` against `b`. The voters take turns, and each sees the same mix of outcomes."""
+    outcomes = ["a"] * wins + ["b"] * losses + ["tie"] * ties
+    if live and voters is None:
+        voters = [make_voter() for _ in range(10)]
+    casters = list(itertools.islice(itertools.cycle(voters or [None]), len(outcomes)))
+    battles = _battles(a, b, casters) if live else [None] * len(outcomes)
+    votes = Vote.objects.bulk_create(
+        Vote(
+            key=uuid.uuid4().hex,
+            battle=battle,
+            submission_a=a,
+            submission_b=b,
+            outcome=outcome,
+            voter=voter,
+            **columns,
+        )
+        for outcome, voter, battle in zip(outcomes, casters, battles, strict=True)
+    )
+    VoteChange.objects.bulk_create(VoteChange(vote=vote) for vote in votes)
+    return votes
+
+
+def run_jobs():
+    """What the workers would do over the next seconds, until nothing is left to do."""
+    for _ in range(10):
+        Progress.objects.update(rest_until=timezone.now())
+        changed = recompute_ratings()
+        waiting = [each for each in FOLLOW_UPS.values() if each.is_waiting()]
+        if not changed and not waiting:
+            return
+        for each in waiting:
+            each.run()
+    raise AssertionError("The jobs never came to rest.")
+
+
+def ratings(**filters):
+    """The published rows by submission id, in order."""
+    return {row.submission_id: row for row in Board(**filters).rows()}
+
+
+def _battles(a, b, voters):
+    conversations = Conversation.objects.bulk_create(Conversation(voter=each) for each in voters)
+    return Battle.objects.bulk_create(
+        Battle(conversation=each, submission_a=a, submission_b=b, probability=1, complete_turns=1)
+        for each in conversations
+    )
