@@ -12,7 +12,7 @@ from arena.submissions import moves
 from arena.submissions.dependencies import dependencies_of, dependents_of
 from arena.submissions.locking import roster_lock
 from arena.submissions.lookup import is_trusted, may_manage, require_manager
-from arena.submissions.models import ACTIVE, Status, Submission
+from arena.submissions.models import ACTIVE, RUNNING, Status, Submission
 from arena.submissions.moves import make_move, start_run
 from arena.submissions.quota import check_quota
 from inference.validation import storable
@@ -105,7 +105,12 @@ def give_up_on(submission: Submission, reason: str) -> None:
     row = Submission.objects.get(pk=submission.pk)
     if row.status not in ACTIVE:
         return
-    make_move(row, moves.DEACTIVATE if row.is_running else moves.FAIL, reason=storable(reason))
+    move = moves.DEACTIVATE if row.is_running else moves.FAIL
+    latest = row.status_changes.last()
+    if move is moves.FAIL and latest and latest.previous_status in RUNNING:
+        # It was the arena that lost its files, so it keeps the right to come back.
+        move = moves.CANCEL_ACTIVATION
+    make_move(row, move, reason=storable(reason))
     for dependent in dependents_of(row):
         give_up_on(dependent, f"It needs {row}, which could not run; see that submission.")
 

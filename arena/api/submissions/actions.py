@@ -16,7 +16,7 @@ _DESCRIPTIONS = {
     "activate": "Deploy an inactive submission again, from its stored files.",
     "deactivate": "Take a submission out of battles and stop its server. The reason is public.",
     "cancel": "End the pipeline of a pending submission.",
-    "teardown": "Deactivate a submission and delete its files. It is `torndown` once they are gone.",
+    "teardown": "Deactivate a submission and delete its files. It is then `torndown`.",
     "protect": "For operators: spare a submission auto-retirement, activating it if need be.",
     "unprotect": "For operators: let a protected submission be retired again.",
 }

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from datetime import timedelta
 
@@ -156,6 +157,15 @@ def test_weights_that_have_gone_are_fetched_again(host, deployer, workers):
     workers.settle(3)
     assert battle_ready().get().status == "protected"
     assert hosting.store().has(submission.artifact.key)
+
+
+def test_weights_that_cannot_be_fetched_again_leave_it_inactive(host, workers, tmp_path):
+    submission = host()
+    deployments.stop_local_servers()
+    hosting.store().delete(submission.artifact.key)
+    shutil.rmtree(tmp_path / "alpha")
+    workers.settle(3)
+    assert fresh(submission).status == "inactive"
 
 
 def test_orphans_and_unused_servers_are_stopped(host, deployer, workers):

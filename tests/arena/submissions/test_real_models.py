@@ -1,0 +1,81 @@
+"""The pipeline with real weights and real server processes."""
+
+import psutil
+import pytest
+
+from arena.submissions import hosting, lifecycle
+from arena.submissions.availability import battle_ready
+from arena.submissions.capacity import reservations
+from arena.submissions.chat import chat_with
+from arena.submissions.deployments import stop_local_servers
+from inference.conversation import Conversation, Message
+from tests.arena.submissions.harness import fresh
+from tests.site import is_alive
+from tests.support import CHAT_MODEL
+
+pytestmark = pytest.mark.real_model
+
+SCORER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+QUESTION = Conversation((Message("user", "What is the capital of France?"),))
+
+
+@pytest.fixture(autouse=True)
+def real_servers(workers, settings):
+    settings.RINGSIDE_REPLY_TIMEOUT = 300
+    yield
+    stop_local_servers()
+
+
+@pytest.fixture
+def deployed(workers):
+    def wait(submission):
+        workers.until(lambda: fresh(submission).status != "pending")
+        assert fresh(submission).status == "deployed", fresh(submission).status_reason
+        return fresh(submission)
+
+    return wait
+
+
+def chat_model(**params):
+    return {"model_repo": CHAT_MODEL, "generation_params": {"max_output_tokens": 8, **params}}
+
+
+def process_of(submission):
+    return psutil.Process(hosting.deployer().status(submission.deployment.name).pid)
+
+
+def test_two_recipes_share_a_server_until_both_are_torn_down(submit, deployed, workers, operator):
+    scorer = submit({"submission_type": "reward", "model_repo": SCORER})
+    plain = submit(chat_model(temperature=0))
+    best = submit(chat_model(best_of=4, temperature=0.2) | {"reward_model": str(scorer)})
+    plain, best = deployed(plain), deployed(best)
+    assert (plain.model_num_parameters, plain.model_size) == (134515008, "135M")
+    assert plain.deployment == best.deployment
+    assert list(battle_ready()) == [plain, best]
+    assert "Paris" in chat_with(plain, QUESTION, actor=operator).model_output
+    process = process_of(plain)
+
+    lifecycle.teardown(plain, actor=None)
+    workers.until(lambda: fresh(plain).status == "torndown")
+    reply = chat_with(best, QUESTION, actor=operator)
+    assert "Paris" in reply.model_output
+    assert reply.output_tokens > 2 * 8  # It counts all four candidates.
+
+    lifecycle.teardown(best, actor=None)
+    workers.until(lambda: fresh(best).status == "torndown")
+    assert not is_alive(process)
+    assert not hosting.store().has(best.artifact.key)
+    assert hosting.deployer().running() == [scorer.deployment.name]
+
+
+def test_a_model_takes_the_room_that_a_retirement_frees(submit, deployed, workers, settings):
+    incumbent = deployed(submit(chat_model()))
+    settings.RINGSIDE_MEMORY_BUDGET_GB = 1.05 * reservations()[0].memory_bytes / 1e9
+    hosting.engines.cache_clear()
+    newcomer = submit({"submission_type": "reward", "model_repo": SCORER})
+    assert "number 1 in line" in newcomer.waiting_for
+    process = process_of(incumbent)
+
+    lifecycle.retire(incumbent, reason="Lost.", evidence={})
+    deployed(newcomer)
+    assert not is_alive(process)
