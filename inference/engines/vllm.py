@@ -15,6 +15,13 @@ VERSION = "0.32.0"  # The release whose flags these are.
 MODULE = "vllm.entrypoints.openai.api_server"
 PROCESS_BYTES = 4_000_000_000
 MAX_SEQUENCES = 64
+# vLLM's processes talk to each other over sockets with no key, so those stay on loopback.
+ENVIRONMENT = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
 # Those that vLLM applies to plain weights as it loads them. Its own "fp8" reads a checkpoint.
 ONLINE_METHODS = {
     "fp8": "fp8_per_tensor",
@@ -63,12 +70,12 @@ class VllmEngine(Engine):
         if gpus := spec.placement.gpus:
             arguments += ["--tensor-parallel-size", str(len(gpus))]
             arguments += ["--gpu-memory-utilization", str(spec.placement.gpu_percent / 100)]
-        else:  # A CPU build would take most of the machine's memory for its cache.
+        else:  # A CPU build would compile for minutes, and take most of the memory for its cache.
+            arguments += ["--enforce-eager"]
             arguments += ["--kv-cache-memory-bytes", str(self.cache_bytes(spec.info))]
         if spec.quantization:
             arguments += ["--quantization", ONLINE_METHODS[spec.quantization]]
-        environment = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1"}
-        return Launch([self._python, "-P", "-m", MODULE], arguments, environment)
+        return Launch([self._python, "-P", "-m", MODULE], arguments, ENVIRONMENT)
 
     def quantizer(self, info: ModelInfo, method: str, source: Path, target: Path) -> None:
         """vLLM quantizes as it loads."""
