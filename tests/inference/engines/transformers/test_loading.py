@@ -1,6 +1,7 @@
 import json
 import os
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import pytest
 import torch
@@ -18,7 +19,7 @@ from tests.inference.engines.transformers.tiny import (
     tiny_model,
     tokens_of,
 )
-from tests.support import CHAT_MODEL, REPOSITORY
+from tests.support import CHAT_MODEL
 
 
 def load(folder, task="generate"):
@@ -109,7 +110,7 @@ def test_int8_keeps_a_real_models_perplexity(tmp_path):
     quantize(source, tmp_path)
     assert weights_bytes(tmp_path) < 0.65 * weights_bytes(source)
     assert {file.suffix for file in tmp_path.iterdir()} <= {".json", ".jinja", ".safetensors"}
-    text = (REPOSITORY / "LICENSE").read_text()
+    text = topics["execmodel"][:1500]  # English prose that comes with Python.
     tokens = torch.tensor([load_tokenizer(tmp_path).encode(text)])
     before, after = (load(f)(tokens, labels=tokens).loss.exp() for f in (source, tmp_path))
     assert after < 1.03 * before
