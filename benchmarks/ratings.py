@@ -146,8 +146,9 @@ def measure(load: Callable[[], Rater], work: Work) -> Measurement:
 
 def describe(name: str, result: Measurement) -> str:
     return (
-        f"  {name:<11} first call {result.first_seconds:7.3f} s ({result.first_cpu_seconds:.2f} s CPU),"
-        f" best {result.best_seconds:7.3f} s, {result.added_bytes / 1e6:5.0f} MB"
+        f"  {name:<11} first call {result.first_seconds:7.3f} s"
+        f" ({result.first_cpu_seconds:.2f} s CPU), best {result.best_seconds:7.3f} s,"
+        f" {result.added_bytes / 1e6:5.0f} MB"
     )
 
 

@@ -114,7 +114,10 @@ class Battles:
             for key, default in defaults.items()
             if any(row.get(key) is not None for row in rows)
         }
-        return cls.from_columns(column("model_a"), column("model_b"), column("winner"), **optional)
+        winners = column("winner")
+        if len(set(map(type, winners))) > 1:
+            winners = [columns.SCORES.get(str(winner), winner) for winner in winners]
+        return cls.from_columns(column("model_a"), column("model_b"), winners, **optional)
 
     def select(self, rows: Flags | Integers | slice) -> Self:
         """The chosen rows, with the same models and voters."""

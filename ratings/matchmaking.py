@@ -21,6 +21,7 @@ from ratings.table import Table
 DEFAULT_MAX_SHARE = 0.5
 UNIFORM_SHARE = 0.2
 SHARPNESS = 4
+OPEN_BATTLE_WEIGHT = 0.2  # p(1-p) at a gap of about 170 Elo.
 # In log-odds²: how little is known of a newcomer, or of where a separate group stands.
 UNKNOWN_VARIANCE = 4.0
 NEWCOMER_GAIN = UNKNOWN_VARIANCE**2 / (4 + UNKNOWN_VARIANCE)
@@ -72,11 +73,13 @@ def pair_gains(table: Table, models: Iterable[str]) -> Gains:
     covariance += UNKNOWN_VARIANCE * np.equal.outer(table.groups[places], table.groups[places])
     chances = win_chances(table.ratings[places] / ELO_PER_LOGIT)
     weights = chances * (1 - chances)
-    # A model that loses every battle never gets a narrow interval. Counting each variance by how
-    # open the model's battles are keeps it from drawing traffic for ever.
-    openness = 4 * (weights.sum(axis=1) - 0.25) / max(len(rated) - 1, 1)
+    # A model that loses every battle never gets a narrow interval. Discounting the variance of
+    # models whose battles are foregone keeps it from drawing traffic for ever.
+    mean_weights = (weights.sum(axis=1) - weights.diagonal()) / max(len(rated) - 1, 1)
+    openness = (mean_weights / OPEN_BATTLE_WEIGHT).clip(1e-9, 1)
     with blas_threads(len(rated)):
-        shrinkage = _of_differences((covariance * openness) @ covariance)
+        centred = covariance - np.average(covariance, axis=0, weights=openness)
+        shrinkage = _of_differences((centred.T * openness) @ centred)
     gains = weights * shrinkage / (1 + weights * _of_differences(covariance))
     return Gains(rated, gains.astype(np.float32))
 

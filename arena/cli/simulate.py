@@ -125,15 +125,15 @@ def summarise(scenario: Scenario, outcomes: list[Outcome]) -> dict[str, Any]:
 
 def describe(summary: dict[str, Any], scenario: Scenario, outcomes: list[Outcome]) -> str:
     runs, battles = len(outcomes), summary["median_battles_to_retire"]
+    arrived = runs * (scenario.models + scenario.arrivals)
+    flagged = f"{summary['others_flagged']} of {runs * scenario.voters}"
     figures = {
         "Votes spent": f"{summary['votes_spent']:,}",
-        "Models retired": f"{summary['retirements']} of {runs * (scenario.models + scenario.arrivals)}",
+        "Models retired": f"{summary['retirements']} of {arrived}",
         "Wrong retirements": summary["wrong_retirements"],
         "Median battles to retire": "none retired" if battles is None else f"{battles:,.0f}",
         "Rank error": f"{summary['rank_error']:.2f} places",
-        "Other voters flagged"
-        if scenario.riggers
-        else "Voters flagged": f"{summary['others_flagged']} of {runs * scenario.voters}",
+        "Other voters flagged" if scenario.riggers else "Voters flagged": flagged,
     }
     if scenario.riggers:
         figures["Riggers flagged"] = f"{summary['riggers_flagged']} of {runs * scenario.riggers}"
