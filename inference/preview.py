@@ -33,13 +33,14 @@ def preview_prompt(
     *,
     revision: str | None = None,
     token: str | None = None,
+    cache: Path | None = None,
 ) -> Preview:
     """`source` is a hub repo, or a folder as a `Path`. Blocks; from a loop, use a thread."""
     limit = params.max_input_tokens
     try:
         if not source:
             raise TokenizerUnavailable("there is no tokenizer to count with")
-        files = load_tokenizer(source, revision, token)
+        files = load_tokenizer(source, revision, token, cache)
         if not (formatter or files.chat_template):
             raise TokenizerUnavailable("the model has no chat template and needs a formatter")
         return asyncio.run(_exact(files, conversation, formatter, limit))

@@ -1,7 +1,9 @@
 """Finds a model's tokenizer and chat template without its weights."""
 
 import json
+import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +17,7 @@ MAX_BYTES = {
     "special_tokens_map.json": 2**20,
     "chat_template.jinja": 2**20,
 }
+MAX_CACHE_BYTES = 512 * 2**20
 _FRESH_SECONDS = 300
 _HUB_TIMEOUT_SECONDS = 10
 
@@ -30,10 +33,19 @@ class TokenizerFiles:
     special_tokens: dict[str, str]
 
 
-def load_tokenizer(source: str | Path, revision: str | None, token: str | None) -> TokenizerFiles:
-    """A `Path` is a folder; a string is only ever a hub repo."""
+def load_tokenizer(
+    source: str | Path, revision: str | None, token: str | None, cache: Path | None = None
+) -> TokenizerFiles:
+    """A `Path` is a folder; a string is only ever a hub repo.
+
+    Downloads go to `cache`, which is emptied whenever it is full, or else to the hub's own cache.
+    """
     # A live preview asks at every keystroke, so outcomes are kept a while, failures included.
-    outcome = _load_recent(source, revision, token, int(time.monotonic() / _FRESH_SECONDS))
+    question = (source, revision, token, cache, int(time.monotonic() / _FRESH_SECONDS))
+    outcome = _load_recent(*question)
+    if isinstance(outcome, TokenizerFiles) and not outcome.tokenizer.exists():
+        _load_recent.cache_clear()
+        outcome = _load_recent(*question)
     if isinstance(outcome, str):
         raise TokenizerUnavailable(outcome)
     return outcome
@@ -41,12 +53,12 @@ def load_tokenizer(source: str | Path, revision: str | None, token: str | None) 
 
 @lru_cache(maxsize=32)
 def _load_recent(
-    source: str | Path, revision: str | None, token: str | None, period: int
+    source: str | Path, revision: str | None, token: str | None, cache: Path | None, period: int
 ) -> TokenizerFiles | str:
     try:
         if isinstance(source, Path):
             return _read({name: source / name for name in MAX_BYTES if (source / name).is_file()})
-        return _read(_download(source, revision, token))
+        return _read(_download(source, revision, token, cache))
     except TokenizerUnavailable as error:
         return str(error)
     # The hub's client raises many kinds, and a stranger's JSON may have any shape.
@@ -54,7 +66,9 @@ def _load_recent(
         return "the model's tokenizer files could not be fetched or read"
 
 
-def _download(repo: str, revision: str | None, token: str | None) -> dict[str, Path]:
+def _download(
+    repo: str, revision: str | None, token: str | None, cache: Path | None
+) -> dict[str, Path]:
     # Without a token of their own, a submitter must not borrow this machine's.
     credentials = token or False
     info = HfApi().model_info(
@@ -69,10 +83,22 @@ def _download(repo: str, revision: str | None, token: str | None) -> dict[str, P
     }
     for name, size in sizes.items():
         _check_size(name, size or 0)
+    if cache and _size_of(cache) > MAX_CACHE_BYTES:
+        shutil.rmtree(cache, ignore_errors=True)
     return {
-        name: Path(hf_hub_download(repo, name, revision=info.sha, token=credentials))
+        name: Path(
+            hf_hub_download(repo, name, revision=info.sha, token=credentials, cache_dir=cache)
+        )
         for name in sizes
     }
+
+
+def _size_of(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):  # Another download has finished meanwhile.
+            total += path.lstat().st_size
+    return total
 
 
 def _check_size(name: str, size: int) -> None:

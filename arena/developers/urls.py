@@ -1,7 +1,7 @@
 from django.urls import path, register_converter
 
 from arena.developers.converters import SubmissionIdConverter
-from arena.developers.views import mine, playground, submission
+from arena.developers.views import mine, playground, submission, submit
 
 register_converter(SubmissionIdConverter, "any_id")
 
@@ -13,6 +13,9 @@ urlpatterns = [
     path("progress/<slug:submission_id>/", submission.live_progress, name="progress"),
     path("lifecycle/<slug:submission_id>/", submission.act, name="act"),
     path("playground/<slug:submission_id>/", playground.chat, name="chat"),
+    path("submit/", submit.submit, name="submit"),
+    path("submit/preview/", submit.preview, name="preview"),
+    path("submit/from/<slug:submission_id>/", submit.submit_again, name="resubmit"),
     path("me/", mine.mine, name="mine"),
     path("me/tokens/", mine.create_token, name="create_token"),
     path("me/tokens/<int:token_id>/revoke/", mine.revoke_token, name="revoke_token"),

@@ -1,0 +1,151 @@
+"""Each field of the form is named by its path in the API's object, as in `endpoint.model`."""
+
+from typing import Any
+
+from django import forms
+
+from arena.developers.form.escapes import escape, unescape
+from arena.submissions.models import SubmissionType
+from inference.formatter import PRESETS, Formatter
+from inference.params import GenerationParams
+
+CUSTOM = "custom"
+NO_STOPPING_WORDS = "generation_params.no_stopping_words"
+
+_TYPES = {
+    SubmissionType.BASIC: "A chat model on the Hugging Face Hub",
+    SubmissionType.GGUF: "A GGUF file on the Hugging Face Hub",
+    SubmissionType.ENDPOINT: "An OpenAI-compatible endpoint",
+    SubmissionType.FUNCTION: "A function behind a URL",
+    SubmissionType.BLEND: "A blend of your submissions",
+    SubmissionType.REWARD: "Helper: a reward model",
+    SubmissionType.MULTIHEAD_REWARD: "Helper: a reward model with several heads",
+    SubmissionType.GUARD: "Helper: a guard",
+}
+_PARAMETERS = {
+    "temperature": ("Temperature", "0 always takes the likeliest token."),
+    "top_p": ("Top p", "Above 0, up to 1."),
+    "top_k": ("Top k", "0 turns it off."),
+    "min_p": ("Min p", "From 0 to 1."),
+    "presence_penalty": ("Presence penalty", "From −2 to 2."),
+    "frequency_penalty": ("Frequency penalty", "From −2 to 2."),
+    "max_input_tokens": ("Max input tokens", "Older history is cut to fit."),
+    "max_output_tokens": ("Max output tokens", "256, or 64 with a formatter."),
+    "best_of": ("Best of", "Above 1, pick a reward model."),
+    "seed": ("Seed", "Empty is random."),
+}
+
+
+class TemplateField(forms.CharField):
+    """One line in which every space counts, with escapes for line breaks."""
+
+    def __init__(self, **options: Any) -> None:
+        widget = forms.TextInput({"data-template": True, "spellcheck": "false"})
+        super().__init__(widget=widget, strip=False, required=False, **options)
+
+    def clean(self, value: Any) -> str:
+        return unescape(super().clean(value))
+
+
+class LinesField(forms.CharField):
+    def __init__(self, **options: Any) -> None:
+        widget = forms.Textarea({"rows": 3, "data-template": True, "spellcheck": "false"})
+        super().__init__(widget=widget, strip=False, required=False, **options)
+
+    def clean(self, value: Any) -> Any:
+        lines = super().clean(value).replace("\r\n", "\n").split("\n")
+        return [unescape(line) for line in lines if line] or None
+
+
+class WeightsField(LinesField):
+    def clean(self, value: Any) -> dict[str, float] | None:
+        weights = {}
+        for line in filter(str.strip, super().clean(value) or ()):
+            head, _, weight = (part.strip() for part in line.rpartition("="))
+            if not head or head in weights:
+                raise forms.ValidationError("Name each head once, as in helpful = 1.")
+            weights[head] = forms.FloatField().clean(weight)
+        return weights or None
+
+
+def make_fields() -> dict[str, forms.Field]:
+    return {
+        "submission_type": choice("What are you submitting?", _TYPES),
+        "model_repo": _text("Model repo", "As org/name, or the address of its page."),
+        "gguf_file": _text("GGUF file", "Its name in the repo, such as model-Q4_K_M.gguf."),
+        "model_name": _text("Display name", "Optional. The leaderboard shows it."),
+        "endpoint.base_url": _text("Base URL", "It ends in /v1. Only the arena sees it."),
+        "endpoint.model": _text("Model", "As the endpoint calls it."),
+        "endpoint.api_key": _secret("API key", "Stored encrypted."),
+        "endpoint.api": choice("API", {"chat": "Chat completions", "completions": "Completions"}),
+        "function.url": _text("Function URL", "It is sent each conversation, and answers."),
+        "function.secret": _secret("Signing secret", "whsec_, then 32 random bytes in base64."),
+        "head_weights": WeightsField(label="Head weights", help_text="One a line: helpful = 1"),
+        "guard.unsafe_label": _text("Unsafe label", "Optional, if the arena can tell it."),
+        "guard.threshold": _number(forms.FloatField, "Threshold", "Unsafe from here up.", 0.5),
+        **_parameter_fields(),
+        **_formatter_fields(),
+        "revision": _text("Revision", "A branch, tag or commit. Empty is the latest."),
+        "hf_auth_token": _secret("Hugging Face token", "For a private or gated repo."),
+        "webhook.url": _text("Webhook URL", "It is told of each change of status."),
+        "webhook.secret": _secret("Webhook secret", "whsec_, then 32 random bytes in base64."),
+    }
+
+
+def choice(label: str, options: dict[Any, str], help_text: str = "") -> forms.Field:
+    return forms.ChoiceField(
+        label=label, choices=options.items(), required=False, help_text=help_text
+    )
+
+
+def weight_field(label: str) -> forms.Field:
+    return _number(forms.FloatField, label, "", None)
+
+
+def _parameter_fields() -> dict[str, forms.Field]:
+    fields = {}
+    for name, (label, help_text) in _PARAMETERS.items():
+        model_field = GenerationParams.model_fields[name]
+        kind = forms.FloatField if model_field.annotation is float else forms.IntegerField
+        default = None if name == "max_output_tokens" else model_field.default
+        fields[f"generation_params.{name}"] = _number(kind, label, help_text, default)
+    fields["generation_params.stopping_words"] = LinesField(
+        label="Stopping words",
+        help_text=r"One a line; \n is a line break. Empty means none, or \n with a formatter.",
+    )
+    fields[NO_STOPPING_WORDS] = flag("With none listed, do not stop at a line break either")
+    return fields
+
+
+def _formatter_fields() -> dict[str, forms.Field]:
+    options = {"": "The model's own chat template", **{name: name for name in PRESETS}}
+    fields = {"formatter": choice("Formatter", options | {CUSTOM: "Custom templates"})}
+    for name, default in Formatter().as_dict().items():
+        label = name.replace("_", " ").capitalize()
+        fields[f"formatter.{name}"] = (
+            TemplateField(label=label, initial=escape(default))
+            if isinstance(default, str)
+            else flag("Cut a long history by whole messages")
+        )
+    return fields
+
+
+def flag(label: str) -> forms.Field:
+    return forms.BooleanField(label=label, required=False)
+
+
+def _text(label: str, help_text: str) -> forms.Field:
+    widget = forms.TextInput({"spellcheck": "false", "autocapitalize": "off"})
+    return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
+
+
+def _secret(label: str, help_text: str) -> forms.Field:
+    # The server never sends it back, so the browser keeps it when the form returns with faults.
+    widget = forms.PasswordInput({"hx-preserve": True, "autocomplete": "new-password"})
+    return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
+
+
+def _number(kind: type[forms.Field], label: str, help_text: str, default: object) -> forms.Field:
+    # A number input would send what it cannot parse as empty, and so as the default.
+    widget = forms.TextInput({} if default is None else {"placeholder": default})
+    return kind(label=label, help_text=help_text, required=False, widget=widget)
