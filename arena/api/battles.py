@@ -17,6 +17,7 @@ from arena.api import battles_schema as schema
 from arena.api.access import caller
 from arena.api.parsing import validated
 from arena.battles.conversations import end_conversation, find_conversation, open_conversation
+from arena.battles.dealing import require_two_models
 from arena.battles.endings import Ending
 from arena.battles.feedback import comment_on_vote, report_reply
 from arena.battles.live import StreamedTurn, release_connection, wait_for_replies
@@ -51,6 +52,7 @@ class BattlesView(APIView):
     def post(self, request: Request) -> Response:
         """Start a battle for one of your users."""
         body = validated(schema.NewBattleSerializer, request.data)
+        require_two_models()
         conversation = open_conversation(
             Product(caller(request), body["voter"]),
             mode=body["mode"],

@@ -6,7 +6,6 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from arena.battles.dealing import require_two_models
 from arena.battles.models import Battle, Character, Conversation
 from arena.battles.turn_leases import require_no_running_turn
 from arena.battles.voters import Caller
@@ -22,7 +21,6 @@ def open_conversation(
     character = find_character(character_slug) if character_slug else None
     if character_slug and character is None:
         raise InvalidInput({"character": "There is no such character."})
-    require_two_models()
     caller.limit_address("new battles")
     voter = caller.voter()
     enforce_rate_limit("new battles", voter.pk, settings.RINGSIDE_VOTER_RATE)

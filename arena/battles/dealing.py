@@ -31,6 +31,9 @@ class Pool:
     keys: dict[str, int]
     dealer: Dealer | None
 
+    def has_pair_of(self, battle: Battle) -> bool:
+        return {battle.submission_a_id, battle.submission_b_id} <= set(self.keys.values())
+
 
 def has_two_models() -> bool:
     return len(battle_ready().values_list("pk")[:2]) == 2
@@ -59,8 +62,8 @@ def deal_battle(conversation: Conversation, pool: Pool) -> Battle:
         skipped = _skipped_battles(conversation.voter_id).latest("id")
         # The new battle takes over the skip that this one holds.
         Battle.objects.filter(pk=skipped.pk).update(waived=True, redealt=True)
-        pair = [skipped.submission_a_id, skipped.submission_b_id]
-        if set(pair) <= set(pool.keys.values()):
+        if pool.has_pair_of(skipped):
+            pair = [skipped.submission_a_id, skipped.submission_b_id]
             _random.shuffle(pair)
             return Battle.objects.create(
                 conversation=conversation,

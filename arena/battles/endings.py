@@ -64,8 +64,8 @@ def _store(started: StartedTurn, ending: Ending, leaked: bool, summary: dict[str
     turn = Turn.objects.filter(pk=started.turn.pk, state=Turn.State.REPLYING)
     stored = bool(turn.update(state=ending.state, **replies))
     if stored:
-        # A pair that cannot even answer once is replaced for free.
-        waiver = {"waived": True} if ending.error and not started.turn.battle.complete_turns else {}
+        # Only a pair that the voter has never seen answer is replaced for free.
+        waiver = {"waived": True} if ending.error and started.has_new_pair else {}
         battle.update(replying_until=None, **summary, **waiver)
     if leaked:
         battle.update(excluded_reason=Exclusion.LEAK)

@@ -10,12 +10,11 @@ from typing import Any
 from django.db.models import Case, F, QuerySet, Value, When
 from django.utils import timezone
 
-from arena.accounts.access import is_operator
+from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.battles.models import Exclusion, Vote, VoteChange, Voter
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
-from arena.core.errors import Forbidden
 
 MOST_CHANGES_LISTED = 500
 
@@ -79,7 +78,7 @@ def standing_reason(voter: Voter | None) -> str:
 
 @write_transaction()
 def _set_voided(vote: Vote, *, voided: bool, actor: User | None, reason: str) -> Vote:
-    _require_operator(actor)
+    require_operator(actor)
     voter = _lock(vote.voter, actor) if vote.voter else None
     row = Vote.objects.filter(pk=vote.pk)
     if row.exclude(voided=voided).update(voided=voided):
@@ -89,14 +88,9 @@ def _set_voided(vote: Vote, *, voided: bool, actor: User | None, reason: str) ->
     return row.get()
 
 
-def _require_operator(actor: User | None) -> None:
-    if actor is not None and not is_operator(actor):
-        raise Forbidden("Only operators can exclude or restore votes.")
-
-
 def _lock(voter: Voter, actor: User | None) -> Voter:
     """Casting a vote takes the same lock, so none slips past a ban."""
-    _require_operator(actor)
+    require_operator(actor)
     return Voter.objects.select_for_update(no_key=True).get(pk=voter.pk)
 
 

@@ -13,6 +13,7 @@ from arena.battles.transcripts import Phase, Transcript
 
 _ANNOUNCEMENTS = {
     Phase.REPLYING: "Both models are replying.",
+    Phase.VOID: "This turn is void. You can send your message again.",
     Phase.VOTING: "Both replies are complete. Read them, then vote.",
     Phase.PICKED: "Your pick is saved. Send another message, or reveal the models.",
     Phase.REVEALED: "The models are revealed.",

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from django.conf import settings
+from django.db.models import Q
+from django.db.models.functions import Now
 
 from arena.battles.endings import WHY_VOID
 from arena.battles.models import Character, Conversation, Outcome, Side, Turn, Vote
-from arena.battles.turn_leases import is_running
 from arena.submissions.models import Submission
 
 
@@ -108,18 +109,19 @@ class Transcript:
 
 
 def transcript_of(conversation: Conversation) -> Transcript:
-    turns = Turn.objects.filter(battle__conversation=conversation).select_related("battle__vote")
-    shown = tuple(_shown(turn, conversation) for turn in turns)
+    turns = (
+        Turn.objects.filter(battle__conversation=conversation)
+        .select_related("battle__vote")
+        .annotate(is_held=Q(battle__replying_until__gt=Now()))
+    )
+    shown = tuple(_shown(turn, conversation, is_held=turn.is_held) for turn in turns)
     if conversation.ended_at or any(turn.revealed_vote for turn in shown):
         shown = tuple(turn for turn in shown if not turn.why_void)
     return Transcript(conversation.mode, conversation.character, conversation, shown)
 
 
-def _shown(turn: Turn, conversation: Conversation) -> ShownTurn:
-    if turn.state == Turn.State.REPLYING and not is_running(turn.pk):
-        # It has either just finished, or lost its process.
-        turn = Turn.objects.filter(pk=turn.pk).first() or turn
-        turn.state = Turn.State.FAILED if turn.state == Turn.State.REPLYING else turn.state
+def _shown(turn: Turn, conversation: Conversation, *, is_held: bool) -> ShownTurn:
+    has_lost_its_process = turn.state == Turn.State.REPLYING and not is_held
     vote = getattr(turn.battle, "vote", None)
     revealed = vote if conversation.reveals_votes else None
     reply_a, reply_b = (
@@ -133,7 +135,7 @@ def _shown(turn: Turn, conversation: Conversation) -> ShownTurn:
     )
     return ShownTurn(
         id=turn.pk,
-        state=Turn.State(turn.state),
+        state=Turn.State.FAILED if has_lost_its_process else Turn.State(turn.state),
         prompt=turn.prompt,
         reply_a=reply_a,
         reply_b=reply_b,

@@ -16,7 +16,7 @@ from arena.core.database import write_transaction
 from arena.core.errors import Conflict
 from arena.core.rate_limits import enforce_rate_limit
 from arena.submissions.models import RUNNING, Submission
-from arena.submissions.recipes import recipe_of, with_servers
+from arena.submissions.recipes import recipe_of
 from inference.conversation import Conversation as Chat
 from inference.errors import ModelError
 from inference.recipes import Recipe
@@ -36,6 +36,7 @@ class StartedTurn:
     turn: Turn
     conversation: Conversation
     earlier: list[Turn]
+    has_new_pair: bool
     a: Contestant
     b: Contestant
 
@@ -49,15 +50,15 @@ def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
     conversation = find_conversation(conversation_id, caller)
     caller.limit_address("messages")
     enforce_rate_limit("messages", conversation.voter_id, settings.RINGSIDE_VOTER_RATE)
-    _refuse_if_a_model_has_left(conversation)
-    turn, earlier = _store_turn(conversation_id, caller, prompt, current_pool())
+    pool = None if _is_under_way(conversation) else current_pool()
+    turn, earlier, has_new_pair = _store_turn(conversation_id, caller, prompt, pool)
     keys = turn.battle.submission_a_id, turn.battle.submission_b_id
-    submissions = with_servers(Submission.objects.all()).in_bulk(keys)
+    submissions = Submission.objects.select_related("deployment").in_bulk(keys)
     a, b = (
         _contestant(submissions[key], chat_for(side, conversation, earlier, prompt))
         for side, key in zip(Side, keys, strict=True)
     )
-    return StartedTurn(turn, conversation, earlier, a=a, b=b)
+    return StartedTurn(turn, conversation, earlier, has_new_pair, a=a, b=b)
 
 
 @write_transaction()
@@ -66,28 +67,24 @@ def stop_turn(conversation_id: UUID, caller: Caller) -> None:
         interrupt_turn(battle, Turn.State.STOPPED)
 
 
-def _refuse_if_a_model_has_left(conversation: Conversation) -> None:
-    """Leaving such a battle is free. One with no replies yet just gets a fresh pair."""
-    battle = (
-        conversation.battles.filter(vote=None)
-        .exclude(submission_a__status__in=RUNNING, submission_b__status__in=RUNNING)
-        .last()
-    )
-    if battle is None:
-        return
-    with write_transaction():
-        Battle.objects.filter(pk=battle.pk).update(waived=True)
-    if battle.complete_turns:
+def _is_under_way(conversation: Conversation) -> bool:
+    """Whether a pair has answered and awaits its vote. Refuses if one of the two has left."""
+    battles = conversation.battles.filter(vote=None, complete_turns__gt=0)
+    statuses = battles.values_list("submission_a__status", "submission_b__status").first()
+    if statuses and not set(statuses) <= set(RUNNING):
+        with write_transaction():
+            battles.update(waived=True)
         raise Conflict(
             "One of these models has left the arena. Vote on what you have seen, "
             "or start a new battle."
         )
+    return statuses is not None
 
 
 @write_transaction()
 def _store_turn(
-    conversation_id: UUID, caller: Caller, prompt: str, pool: Pool
-) -> tuple[Turn, list[Turn]]:
+    conversation_id: UUID, caller: Caller, prompt: str, pool: Pool | None
+) -> tuple[Turn, list[Turn], bool]:
     conversation = lock_conversation(conversation_id, caller)
     if conversation.ended_at or conversation.erased_at:
         raise Conflict("This conversation is over. Start a new battle.")
@@ -95,9 +92,13 @@ def _store_turn(
     earlier = _keep_complete_turns(conversation, latest) if latest else []
     if len(earlier) >= settings.RINGSIDE_MAX_TURNS:
         raise Conflict(f"A conversation has at most {settings.RINGSIDE_MAX_TURNS} turns.")
-    battle = latest if latest and _goes_on(latest) else deal_battle(conversation, pool)
+    if latest and _goes_on(latest, pool):
+        battle = latest
+    else:
+        battle = deal_battle(conversation, pool or current_pool())
     Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry())
-    return Turn.objects.create(battle=battle, prompt=prompt), earlier
+    turn = Turn.objects.create(battle=battle, prompt=prompt)
+    return turn, earlier, battle is not latest and not battle.redealt
 
 
 def _keep_complete_turns(conversation: Conversation, latest: Battle) -> list[Turn]:
@@ -108,7 +109,7 @@ def _keep_complete_turns(conversation: Conversation, latest: Battle) -> list[Tur
     return list(turns.select_related("battle__vote"))
 
 
-def _goes_on(battle: Battle) -> bool:
+def _goes_on(battle: Battle, pool: Pool | None) -> bool:
     """Whether the next turn belongs to this battle, and not to a new one."""
     is_pick = battle.conversation.mode == Conversation.Mode.PICK
     if hasattr(battle, "vote"):
@@ -117,7 +118,10 @@ def _goes_on(battle: Battle) -> bool:
         return False
     if is_pick and battle.complete_turns:
         raise Conflict("Pick one of the replies first.")
-    return bool(battle.complete_turns) or not battle.waived
+    if battle.complete_turns or (pool and pool.has_pair_of(battle) and not battle.waived):
+        return True
+    Battle.objects.filter(pk=battle.pk).update(waived=True)
+    return False
 
 
 def _contestant(submission: Submission, chat: Chat) -> Contestant:

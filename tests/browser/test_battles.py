@@ -28,7 +28,8 @@ def server():
 
 @pytest.fixture(scope="module")
 def site(server, tmp_path_factory):
-    with Site(tmp_path_factory.mktemp("battles"), ADDRESS_RATE=NO_RATE_LIMITS) as site:
+    folder = tmp_path_factory.mktemp("battles")
+    with Site(folder, ADDRESS_RATE=NO_RATE_LIMITS, REPLY_TIMEOUT=600) as site:
         yield site
 
 
@@ -51,9 +52,11 @@ def button(page, name):
     return page.get_by_role("button", name=name)
 
 
-def stream_slowly(server, words=2000):
+def stream_slowly(server, words=1000, words_per_second=2):
     for name in MODELS:
-        server.script(name, text="start " + "word " * words + "end", tokens_per_second=20)
+        server.script(
+            name, text="start " + "word " * words + "end", tokens_per_second=words_per_second
+        )
 
 
 def test_an_empty_arena_comes_alive_by_itself(site, server, page):
@@ -104,7 +107,7 @@ def test_a_battle_by_keyboard_alone(arena, page):
     page.keyboard.press("Escape")
     page.keyboard.press("3")
     expect(page.get_by_role("link", name="Next battle")).to_be_focused()
-    expect(page.locator("#announcer")).to_contain_text("You voted “Tie”")
+    expect(page.locator(":focus")).to_have_accessible_description(re.compile("You voted “Tie”"))
     page.keyboard.press("Enter")
     expect(page.get_by_role("list", name="Suggested prompts")).to_be_visible()
 
@@ -144,7 +147,7 @@ def test_a_reload_rejoins_the_stream_and_stop_allows_a_retry(arena, server, page
     expect(page.locator("#arriving-b")).to_contain_text("start word word")
     check_page(page, "battle-replying")
     button(page, "Stop").click()
-    expect(page.locator("#stage").get_by_text("The replies were stopped")).to_be_visible()
+    expect(page.get_by_text("The replies were stopped")).to_be_visible()
     expect(button(page, "A is better")).to_have_count(0)
     check_page(page, "battle-void")
     stream_slowly(server, words=1)
@@ -161,13 +164,13 @@ def test_a_dropped_connection_is_mended(arena, server, page):
         sockets.append(route)
 
     page.route_web_socket(re.compile("/ws/battle/"), relay)
-    stream_slowly(server, words=40)
+    stream_slowly(server, words=40, words_per_second=20)
     page.goto(arena.url)
     say(page, "Hold on")
     expect(page.locator("#stage")).to_contain_text("start word")
     sockets[0].close(code=1012, reason="restart")
     button(page, "A is better").click()
-    expect(page.get_by_text("Your vote counts.").first).to_be_visible()
+    expect(page.get_by_text("Your vote counts.")).to_be_visible()
     assert len(sockets) == 2
 
 

@@ -38,11 +38,6 @@
     if (distance > 0) scrollBy(0, distance);
   }
 
-  function isLatestInView() {
-    const top = stage.querySelector(".latest")?.getBoundingClientRect().top;
-    return top !== undefined && top < innerHeight - battle.querySelector(".dock").offsetHeight;
-  }
-
   function restoreFocus() {
     const wasLost = focusWasInBattle && (document.activeElement === document.body || !document.activeElement.checkVisibility());
     const target = byId("next-battle") ?? (wasLost ? byId("retry") ?? (hasKeyboard ? message : null) : null);
@@ -60,11 +55,14 @@
     addCopyButtons();
     restoreFocus();
     if (!hasMoved) return;
-    byId("announcer").textContent = phase === "revealed" ? byId("reveal").innerText : announcement;
-    if (previous.dataset.phase !== "replying" || followsLatest) scrollToLatest();
+    byId("announcer").textContent = announcement;
+    if (followsLatest) scrollToLatest();
   }
 
-  addEventListener("scroll", () => (followsLatest = isLatestInView()), { passive: true });
+  // A reader who scrolls is left where they are until their next move.
+  for (const gesture of ["wheel", "touchmove"]) {
+    addEventListener(gesture, () => (followsLatest = false), { passive: true });
+  }
 
   battle.addEventListener("htmx:wsOpen", ({ detail }) => {
     byId("connection").hidden = true;
@@ -81,6 +79,7 @@
 
   battle.addEventListener("htmx:wsConfigSend", (event) => {
     byId("battle-notice").replaceChildren();
+    followsLatest = true;
     const { action, text } = event.detail.parameters;
     if (action === "report") dialog.close();
     if (action !== "send") return;
@@ -106,7 +105,7 @@
       sentText = null;
       return syncComposer();
     }
-    if (followsLatest) scrollToLatest();
+    if (followsLatest) requestAnimationFrame(scrollToLatest);
   });
 
   // The socket carries every form; none may load a page.

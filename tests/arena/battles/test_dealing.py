@@ -82,6 +82,21 @@ def test_a_failure_spends_no_skip(pool):
     assert not look().redealt
 
 
+def test_making_a_seen_pair_fail_does_not_get_rid_of_it(pool):
+    failure = Ending(Turn.State.FAILED, error=ModelFailed("Refused that prompt."))
+    seen = [look(Ending(Turn.State.STOPPED)) for _ in range(FREE_SKIPS + 1)][-1]
+    finish_turn(start_turn(seen.conversation_id, ANN, "Retry"), failure)
+    assert look(failure).deal == look().deal == seen.deal
+
+
+def test_a_retry_leaves_a_pair_that_can_no_longer_battle(pool):
+    stopped = look(Ending(Turn.State.STOPPED))
+    Submission.objects.filter(pk=stopped.submission_a_id).update(status=Status.INACTIVE)
+    retried = start_turn(stopped.conversation_id, ANN, "Retry").turn.battle
+    assert stopped.submission_a_id not in pair(retried)
+    assert Battle.objects.get(pk=stopped.pk).waived
+
+
 @pytest.mark.parametrize(("reason", "is_redealt"), [("", False), (Exclusion.LEAK, True)])
 def test_only_counted_votes_earn_a_skip(pool, reason, is_redealt):
     for _ in range(VOTES_PER_SKIP):
