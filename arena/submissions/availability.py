@@ -22,10 +22,12 @@ from inference.errors import PromptTooLong, ReplyBlocked, RequestRejected
 logger = logging.getLogger(__name__)
 
 FAILURES_TO_SET_ASIDE = 3
+# A prompt can get a request rejected, but so can a provider's empty account.
+REJECTIONS_TO_SET_ASIDE = 10
 FIRST_REST = timedelta(seconds=15)
 LONGEST_REST = timedelta(minutes=10)
 # A voter can cause these at will, and must not be able to bench a model with them.
-_CAUSED_BY_THE_PROMPT = (PromptTooLong, ReplyBlocked, RequestRejected)
+_CAUSED_BY_THE_PROMPT = (PromptTooLong, ReplyBlocked)
 
 
 def battle_ready() -> QuerySet[Submission]:
@@ -59,13 +61,14 @@ def report_failed_reply(submission: Submission, error: Exception) -> None:
     """Failures in a row set a submission aside, for twice as long each time it fails again."""
     if isinstance(error, _CAUSED_BY_THE_PROMPT):
         return
+    limit = REJECTIONS_TO_SET_ASIDE if isinstance(error, RequestRejected) else FAILURES_TO_SET_ASIDE
     now = timezone.now()
     with write_transaction():
         row = Submission.objects.select_for_update(no_key=True).get(pk=submission.pk)
         if row.set_aside_until and row.set_aside_until > now:
             return  # Replies that were already under way.
         row.failed_replies += 1
-        if (repeats := row.failed_replies - FAILURES_TO_SET_ASIDE) >= 0:
+        if (repeats := row.failed_replies - limit) >= 0:
             rest = min(FIRST_REST * 2 ** min(repeats, 16), LONGEST_REST)
             row.set_aside_until = now + rest
             context = {"submission_id": row.submission_id}

@@ -12,6 +12,7 @@ from arena.submissions.intake.references import reference_faults
 from arena.submissions.lookup import is_trusted
 from arena.submissions.models import HOSTED_TYPES, SubmissionType
 from inference.artifacts.folder import is_folder
+from inference.artifacts.model_info import Task
 from inference.engines.base import Engine
 from inference.faults import Refusal
 
@@ -59,7 +60,7 @@ def engine_of(draft: Draft) -> Engine | None:
     engines, kind = hosting.engines(), draft.submission_type
     if draft.engine:
         return engines[draft.engine]
-    task = "generate" if kind == SubmissionType.BASIC else "classify"
+    task: Task = "generate" if kind == SubmissionType.BASIC else "classify"
     return engines.choose(gguf=kind == SubmissionType.GGUF, task=task)
 
 

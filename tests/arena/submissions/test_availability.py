@@ -95,12 +95,20 @@ def test_a_good_reply_clears_the_count():
     assert ready_names() == ["flaky"]
 
 
-@pytest.mark.parametrize("kind", [PromptTooLong, ReplyBlocked, RequestRejected])
+@pytest.mark.parametrize("kind", [PromptTooLong, ReplyBlocked])
 def test_a_voters_prompt_cannot_set_a_model_aside(kind):
     submission = make_submission()
     for _ in range(5):
         report_failed_reply(submission, kind("No."))
     assert ready_names() == ["model"]
+
+
+def test_rejected_requests_set_a_model_aside_only_after_ten():
+    submission, seen = make_submission(), []
+    for _ in range(10):
+        report_failed_reply(submission, RequestRejected("The server answered 400."))
+        seen.append(battle_ready().count())
+    assert seen == [1] * 9 + [0]
 
 
 def test_a_recipe_needs_no_further_query(django_assert_num_queries):
