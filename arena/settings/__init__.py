@@ -4,6 +4,7 @@
 from arena.settings.accounts import *
 from arena.settings.api import *
 from arena.settings.battles import *
+from arena.settings.community import *
 from arena.settings.database import *
 from arena.settings.evaluations import *
 from arena.settings.jobs import *

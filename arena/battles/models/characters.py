@@ -12,6 +12,7 @@ class Character(models.Model):
     example_dialogue = models.TextField(blank=True)
     first_message = models.TextField(blank=True)
     category = models.CharField(max_length=50, blank=True)
+    credit = models.CharField(max_length=100, blank=True, default="", help_text="Who wrote it.")
     enabled = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -1,0 +1,71 @@
+from django.db import models
+from django.utils import timezone
+
+
+class VoteImport(models.Model):
+    """Files on their way into the votes. Once it is storing, it can only go forwards."""
+
+    class State(models.TextChoices):
+        RECEIVING = "receiving"
+        WAITING = "waiting"
+        CHECKING = "checking"
+        STORING = "storing"
+        DONE = "done"
+        FAILED = "failed"
+
+    name = models.CharField(max_length=255)
+    created_by = models.CharField(max_length=150)
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+    state = models.CharField(max_length=10, choices=State, default=State.RECEIVING)
+    progress = models.FloatField(default=0, help_text="The share done of the present state.")
+    attempts = models.PositiveIntegerField(default=0, help_text="At checking an upload.")
+    error = models.TextField(blank=True)
+    exclude_flagged = models.BooleanField(default=False)
+
+    num_read = models.BigIntegerField(default=0)
+    num_added = models.BigIntegerField(default=0)
+    skipped = models.JSONField(default=dict, help_text="Rows that are no votes, by reason.")
+    flagged = models.JSONField(default=list, help_text="Voters who seem to rig, with evidence.")
+    model_names = models.JSONField(default=list)
+    after_vote = models.BigIntegerField(null=True, help_text="The last id before its own votes.")
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["state"], condition=models.Q(state="storing"), name="one_import_storing"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"import {self.pk}"
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state in (self.State.DONE, self.State.FAILED)
+
+    @property
+    def num_known(self) -> int:
+        """The votes that the arena already held."""
+        return self.num_read - self.num_added if self.state == self.State.DONE else 0
+
+
+class UploadPiece(models.Model):
+    """Part of an uploaded file. The database is all that the web and the workers surely share."""
+
+    vote_import = models.ForeignKey(VoteImport, models.CASCADE, related_name="pieces")
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"piece {self.pk}"
+
+
+class StagedBatch(models.Model):
+    """Checked votes. The transaction that stores them deletes this row."""
+
+    vote_import = models.ForeignKey(VoteImport, models.CASCADE, related_name="batches")
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"batch {self.pk}"
