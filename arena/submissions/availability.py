@@ -2,9 +2,10 @@
 
 import logging
 from datetime import timedelta
+from functools import cache
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
 from arena.core.database import write_transaction
@@ -32,6 +33,11 @@ _CAUSED_BY_THE_PROMPT = (PromptTooLong, ReplyBlocked)
 
 def battle_ready() -> QuerySet[Submission]:
     """One query, however many submissions there are."""
+    return _battle_ready().all()
+
+
+@cache  # Building this query costs more than running it.
+def _battle_ready() -> QuerySet[Submission]:
     minimum = Coalesce(Subquery(Policy.objects.values("min_family_friendly_score")[:1]), 0.0)
     return (
         healthy_submissions()
@@ -51,7 +57,7 @@ def healthy_submissions() -> QuerySet[Submission]:
 def _healthy(path: str) -> Q:
     down = Deployment.objects.exclude(state=DeploymentState.READY)
     condition = Q(**{f"{path}status__in": RUNNING})
-    condition &= ~Q(**{f"{path}set_aside_until__gt": timezone.now()})
+    condition &= ~Q(**{f"{path}set_aside_until__gt": Now()})
     for helper in ("", "reward_model__", "guard_model__"):
         condition &= ~Q(**{f"{path}{helper}deployment__in": down})
     return condition
