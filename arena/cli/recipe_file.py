@@ -62,7 +62,9 @@ def _decode(content: bytes) -> str:
     except UnicodeDecodeError:
         text = content.decode("cp1252", errors="replace")
         click.echo("The file is not UTF-8, so it is read as Windows-1252.", err=True)
-    # Text copied from a web page is often indented with no-break spaces.
+    # Text copied from a web page may come with its code fence and with no-break spaces.
+    text = re.sub(r"\A\s*```\w*|```\s*\Z", "", text)
+    text = re.sub(r"(?m)^([ \xa0-]*\w+:)\xa0", r"\1 ", text)
     text = re.sub(r"(?m)^[ \xa0]+", lambda match: " " * len(match[0]), text)
     return text.removesuffix("\x1a")
 

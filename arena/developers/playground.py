@@ -1,5 +1,6 @@
 """The form in which an owner chats with a submission. The page itself holds the history."""
 
+import json
 from typing import Any
 
 from django import forms
@@ -22,11 +23,14 @@ class PlaygroundForm(forms.Form):
     memory = _text_area(2, required=False, help_text="Who the bot is.")
     prompt = _text_area(2, required=False, help_text="The scene, or example dialogue.")
     message = _text_area(2, label="Your message")
-    history = forms.JSONField(required=False, widget=forms.HiddenInput)
+    history = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def clean_history(self) -> list[str]:
-        """The user's and the bot's texts in turn."""
-        texts = self.cleaned_data["history"] or []
+        """A JSON list of the user's and the bot's texts in turn."""
+        try:
+            texts = json.loads(self.cleaned_data["history"] or "[]")
+        except (ValueError, RecursionError):
+            texts = None
         if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
             raise forms.ValidationError("The history is damaged. Start over.")
         if len(texts) >= MAX_MESSAGES:
@@ -49,5 +53,5 @@ class PlaygroundForm(forms.Form):
 
     def continued(self, conversation: Conversation) -> "PlaygroundForm":
         """The form for the next message."""
-        history = [message.text for message in conversation.messages]
+        history = json.dumps([each.text for each in conversation.messages], ensure_ascii=False)
         return PlaygroundForm(initial=self.cleaned_data | {"message": "", "history": history})

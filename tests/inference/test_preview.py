@@ -1,8 +1,11 @@
 import json
+import shutil
+from types import SimpleNamespace
 
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
+from inference import tokenizer_files
 from inference.conversation import Conversation
 from inference.formatter import Formatter
 from inference.params import GenerationParams
@@ -107,3 +110,25 @@ def test_without_a_readable_tokenizer_the_count_is_marked_as_an_estimate(tmp_pat
 
 def test_a_string_is_never_read_as_a_folder(folder):
     assert not preview(str(folder), formatter=Formatter()).exact
+
+
+@pytest.fixture
+def hub(folder, monkeypatch):
+    """Stands in for the hub's client: every repo has the tokenizer in `folder`."""
+    files = [SimpleNamespace(rfilename="tokenizer.json", size=1)]
+    info = SimpleNamespace(siblings=files, sha="0")
+
+    def download(repo, name, cache_dir, **options):
+        (cache_dir / repo).mkdir(parents=True, exist_ok=True)
+        return shutil.copy(folder / name, cache_dir / repo)
+
+    monkeypatch.setattr(tokenizer_files.HfApi, "model_info", lambda *_, **options: info)
+    monkeypatch.setattr(tokenizer_files, "hf_hub_download", download)
+
+
+def test_a_full_cache_is_emptied_and_what_it_held_is_fetched_again(hub, tmp_path, monkeypatch):
+    monkeypatch.setattr(tokenizer_files, "MAX_CACHE_BYTES", 1)
+    cache = tmp_path / "cache"
+    for repo in ("first", "second", "first"):
+        assert tokenizer_files.load_tokenizer(repo, None, None, cache).tokenizer.exists()
+        assert [path.name for path in cache.iterdir()] == [repo]
