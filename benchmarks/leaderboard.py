@@ -6,21 +6,18 @@ Both are real sites on SQLite. The stored votes are simulated; new ones go throu
 """
 
 import argparse
-import multiprocessing
-import os
 import re
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import requests
 
+from tests.arena.leaderboard.seeding import inside
 from tests.scripted_server import ScriptedServer
 from tests.site import Site, wait_for
 
@@ -80,20 +77,6 @@ def count_page_queries() -> int:
     with CaptureQueriesContext(connection) as queries:
         assert Client().get("/leaderboard/", SERVER_NAME="localhost").status_code == 200
     return len(queries)
-
-
-def inside(site: Site, function: Callable[..., Any], *arguments: int) -> Any:
-    """Runs the function in a process that has this site's settings."""
-    with multiprocessing.get_context("spawn").Pool(1, set_up_django, [site.environment]) as pool:
-        return pool.apply(function, arguments)
-
-
-def set_up_django(environment: dict[str, str]) -> None:
-    import django
-
-    os.environ.clear()
-    os.environ.update(environment, DJANGO_SETTINGS_MODULE="arena.settings")
-    django.setup()
 
 
 def votes_shown(site: Site, query: str = "search=model+1") -> int:

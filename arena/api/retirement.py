@@ -15,7 +15,9 @@ class OutlookSerializer(serializers.Serializer):
     action = serializers.ChoiceField([action.value for action in Action])
     reason = serializers.CharField()
     bar = serializers.CharField(help_text="The model it must not fall behind; blank if none.")
-    gap = serializers.FloatField(allow_null=True, help_text="Its rating less the bar's.")
+    gap = serializers.FloatField(
+        allow_null=True, help_text="Its rating less the bar's; a cautious estimate if it is huge."
+    )
     error = serializers.FloatField(allow_null=True, help_text="The standard error of `gap`.")
     battles = serializers.IntegerField(help_text="Counted live battles since its activation.")
     voters = serializers.IntegerField(help_text="Distinct voters behind those battles.")

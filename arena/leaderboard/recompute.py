@@ -5,13 +5,12 @@ import time
 
 from django.utils import timezone
 
-from arena.accounts.access import is_operator
+from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.battles.gains import store_gains
 from arena.battles.models import VoteChange
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
-from arena.core.errors import Forbidden
 from arena.core.leases import Claim, hold_lease
 from arena.leaderboard.basis import current_basis, signature_of
 from arena.leaderboard.history import record_history
@@ -40,8 +39,7 @@ def recompute_ratings() -> bool:
 @write_transaction()
 def request_rebuild(*, actor: User | None) -> None:
     """Queues a check of every packed vote against the vote table, and fresh ratings after it."""
-    if actor is not None and not is_operator(actor):
-        raise Forbidden("Only operators can rebuild the ratings.")
+    require_operator(actor)
     Rebuild.objects.create()
     if actor is not None:
         record_action(actor, "rebuild ratings")

@@ -77,14 +77,16 @@ def _retire_losers(table: Table, ledger: Ledger, basis: Basis) -> bool:
 
 
 def _evidence(outlook: Outlook, table: Table, model: str, basis: Basis) -> dict[str, Any]:
+    rating, bar_rating = table[model].elo_rating, table[outlook.bar].elo_rating
     return {
         "gap": outlook.gap,
+        "lopsided": outlook.gap != rating - bar_rating,
         "error": outlook.error,
         "bar": outlook.bar,
         "battles": outlook.battles,
         "voters": outlook.voters,
-        "elo_rating": table[model].elo_rating,
-        "bar_elo_rating": table[outlook.bar].elo_rating,
+        "elo_rating": rating,
+        "bar_elo_rating": bar_rating,
         "keep_best": basis.policy.keep_best,
         "confidence": basis.policy.confidence,
         "battle_budget": basis.policy.battle_budget,

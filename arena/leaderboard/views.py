@@ -122,7 +122,7 @@ def _rating_axis(rows: Sequence[Any]) -> Axis | None:
     settled = [row for row in rated if not row.provisional]
     whole = settled if len(settled) > 1 else rated
     ends = [end for row in whole for end in (row.elo_lower, row.elo_upper)]
-    return Axis.around([*ends, *(row.elo_rating for row in rated)]) if rated else None
+    return Axis.around(ends) if ends else None
 
 
 def _exclusions(snapshot: Snapshot | None) -> list[tuple[str, int]]:

@@ -1,12 +1,13 @@
 """The leaderboard's pages on a real site, with its real worker."""
 
-import csv
 import itertools
 import random
 
 import pytest
 from playwright.sync_api import expect
 
+from ratings.formats import Outcome, Vote
+from tests.arena.leaderboard.seeding import inside, store_imported
 from tests.browser.pages import check_page
 from tests.scripted_server import ScriptedServer
 from tests.site import Site, wait_for
@@ -23,25 +24,23 @@ def site(tmp_path_factory):
         site.api("PATCH", "policy/", {"auto_retire": False})
         names = [site.submit_endpoint(name, server.base_url) for name in LIVE]
         site.wait_until_deployed(*names)
-        site.run("import", write_votes(folder / "votes.csv", [*IMPORTED, *names]))
+        inside(site, store_imported, simulated_votes([*IMPORTED, *names]))
         wait_for(lambda: site.api("GET", "leaderboard/?category=code")["results"], "the ratings")
         yield site
 
 
-def write_votes(path, best_first):
-    """Simulated: each model is 25 Elo better than the next, and the last is far behind."""
+def simulated_votes(best_first):
+    """Each model is 25 Elo better than the next, and the last is far behind."""
     generator = random.Random(1)
     strengths = {name: -25 * place for place, name in enumerate(best_first)}
     strengths[best_first[-1]] -= 400
-    with path.open("w", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["model_a", "model_b", "winner", "category"])
-        for (a, b), category in itertools.product(
-            itertools.combinations(best_first, 2), ["code", "chat"] * 6
-        ):
-            won = generator.random() < 1 / (1 + 10 ** ((strengths[b] - strengths[a]) / 400))
-            writer.writerow([a, b, "model_a" if won else "model_b", category])
-    return path
+
+    def play(a, b, category):
+        won = generator.random() < 1 / (1 + 10 ** ((strengths[b] - strengths[a]) / 400))
+        return Vote(a, b, Outcome.A if won else Outcome.B, category=category)
+
+    pairs = itertools.combinations(best_first, 2)
+    return [play(*pair, category) for pair in pairs for category in ["code", "chat"] * 6]
 
 
 def vote(site, voter):

@@ -95,6 +95,12 @@ def elo(rating: float | None) -> str:
 
 
 @register.filter
+def roughly(count: int) -> int:
+    """To two significant figures."""
+    return round(count, 2 - len(str(count)))
+
+
+@register.filter
 def figure(value: float | datetime) -> str:
     """A chart's value, at about the precision that a reader can use."""
     if isinstance(value, datetime):

@@ -251,6 +251,14 @@ def test_a_retirement_is_public_with_its_evidence(client, loser):
         assert re.search(r"Gap −4\d\d Standard error \d+ Battles 120 Voters 30", text)
 
 
+def test_a_gap_that_is_not_the_difference_of_the_ratings_is_explained(client, trio, loser):
+    hopeless = make_submission("hopeless")
+    play(hopeless, trio[0], 0, 40, live=True)
+    run_jobs()
+    assert "smaller and surer" in partial("retirement_evidence", hopeless)
+    assert "smaller and surer" not in partial("retirement_evidence", loser)
+
+
 def test_a_withdrawal_is_listed_without_its_owners_reason(client, trio):
     deactivate(trio[0], actor=None, reason="Our key leaked.")
     text = text_of(client.get(RETIREMENTS))

@@ -2,19 +2,17 @@
 
 import csv
 import itertools
-import uuid
 
 import pytest
 
 from arena.battles.exclusions import restore_vote, void_vote
-from arena.battles.models import Vote, VoteChange, Voter
 from arena.leaderboard.recompute import recompute_ratings
 from arena.leaderboard.standings import latest_snapshot
-from arena.submissions.external import external_models
 from arena.submissions.lifecycle import deactivate
 from ratings.formats import read_votes
 from tests.arena.battles.factories import make_voter
 from tests.arena.leaderboard.factories import make_external, play, ratings, run_jobs
+from tests.arena.leaderboard.seeding import store_imported
 from tests.arena.submissions.factories import make_submission
 from tests.support import public_data
 
@@ -167,22 +165,7 @@ def test_style_control_without_features_gives_the_plain_ratings(loser):
 
 
 def test_real_votes_get_their_reference_ratings():
-    votes = list(read_votes(public_data("llmfao-crowd-comparisons.csv")))
-    keys = external_models(name for vote in votes for name in (vote.model_a, vote.model_b))
-    voters = {
-        name: make_voter(name, kind=Voter.Kind.IMPORTED) for name in {vote.voter for vote in votes}
-    }
-    Vote.objects.bulk_create(
-        Vote(
-            key=uuid.uuid4().hex,
-            submission_a_id=keys[vote.model_a],
-            submission_b_id=keys[vote.model_b],
-            outcome=vote.outcome,
-            voter=voters[vote.voter],
-        )
-        for vote in votes
-    )
-    VoteChange.objects.create(vote=None)
+    store_imported(list(read_votes(public_data("llmfao-crowd-comparisons.csv"))))
     run_jobs()
     with public_data("llmfao-ratings.csv").open() as file:
         reference = {row["model"]: float(row["rating"]) for row in csv.DictReader(file)}
