@@ -1,5 +1,13 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from arena.evaluations import views
 
 app_name = "evaluations"
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("evaluations/", views.index, name="index"),
+    path("evaluations/manage/", views.manage, name="manage"),
+    path("evaluations/<int:run_id>/", views.run_page, name="run"),
+    path("evaluations/<int:run_id>/cancel/", views.cancel, name="cancel"),
+    path("evaluations/<int:run_id>/<slug:what>.json", views.download, name="download"),
+]

@@ -1,0 +1,125 @@
+"""Changing how submissions are measured."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from arena.accounts.access import require_operator
+from arena.accounts.models import User
+from arena.core.audit import record_action
+from arena.core.encryption import Secret, fingerprint
+from arena.core.errors import InvalidInput
+from arena.evaluations.locking import evaluations_lock
+from arena.evaluations.models import Judge, Kind, Setup
+from arena.evaluations.plans import Plan, current_setup, plans_of
+from arena.evaluations.runs import follow_new_plans
+from arena.evaluations.samples import sample_prompts
+from arena.submissions.intake.addresses import check_base_url, check_url
+from arena.submissions.models import ACTIVE, HELPER_TYPES, Submission, SubmissionType
+
+# A blend or a function has no one server that could be asked with a judge's parameters.
+JUDGE_TYPES = tuple(
+    kind for kind in SubmissionType if kind not in ("blend", "function", SubmissionType.GUARD)
+)
+CONTENDER_TYPES = tuple(kind for kind in SubmissionType if kind not in HELPER_TYPES)
+ROLES = {
+    "judge": JUDGE_TYPES,
+    "baseline": CONTENDER_TYPES,
+    "safety_model": (SubmissionType.GUARD,),
+}
+_ALTERNATIVES = (("judge", "judge_endpoint"), ("baseline", "baseline_outputs"))
+
+
+def update_setup(changes: Mapping[str, Any], *, actor: User | None) -> Setup:
+    """`judge` is a submission, and `judge_endpoint` is `{base_url, model, api_key?}`.
+
+    Choosing one kind of judge or baseline drops the other. Scores made under other settings are
+    measured again.
+    """
+    require_operator(actor)
+    with evaluations_lock():
+        setup = current_setup()
+        if faults := dict(_choice_faults(setup, changes)):
+            raise InvalidInput(faults)
+        _apply(setup, changes)
+        plans = plans_of(setup)
+        if faults := dict(_faults(setup, plans[Kind.WIN_RATE])):
+            raise InvalidInput(faults)
+        setup.save()
+        follow_new_plans(plans)
+        record_action(actor, "change evaluation settings", detail=", ".join(sorted(changes)))
+    return setup
+
+
+def _choice_faults(setup: Setup, changes: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for one, other in _ALTERNATIVES:
+        if changes.get(one) and changes.get(other):
+            yield other, f"Choose either {one} or {other}."
+    held = {"judge": setup.judge and setup.judge.submission}
+    for name, kinds in ROLES.items():
+        chosen: Submission | None = changes.get(name)
+        if chosen is None or chosen == held.get(name, getattr(setup, name)):
+            continue
+        if chosen.submission_type not in kinds:
+            yield name, f"Choose a submission of the type {' or '.join(kinds)}."
+        elif chosen.status not in ACTIVE:
+            yield name, f"{chosen} is {chosen.status}; activate it first."
+    if endpoint := changes.get("judge_endpoint"):
+        try:
+            check_base_url(check_url(endpoint["base_url"]))
+        except ValueError as error:
+            yield "judge_endpoint", {"base_url": f"{error}."}
+        key = endpoint.get("api_key", "")
+        if not (key.isascii() and key.isprintable()):
+            yield "judge_endpoint", {"api_key": "A key holds only printable ASCII characters."}
+
+
+def _apply(setup: Setup, changes: Mapping[str, Any]) -> None:
+    setup.judge = _judge_after(setup.judge, changes)
+    if changes.get("baseline") or changes.get("baseline_outputs"):
+        setup.baseline = setup.baseline_outputs = None
+    for name, value in changes.items():
+        if name not in ("judge", "judge_endpoint"):
+            setattr(setup, name, value)
+
+
+def _judge_after(judge: Judge | None, changes: Mapping[str, Any]) -> Judge | None:
+    if submission := changes.get("judge"):
+        identity = f"submission {submission.pk}"
+        return Judge.objects.get_or_create(identity=identity, submission=submission)[0]
+    if endpoint := changes.get("judge_endpoint"):
+        return _endpoint_judge(judge, **endpoint)
+    is_cleared = ("judge" if judge and judge.submission else "judge_endpoint") in changes
+    return None if is_cleared else judge
+
+
+def _endpoint_judge(
+    current: Judge | None, *, base_url: str, model: str, api_key: str | None = None
+) -> Judge:
+    """With no key, the stored one stays, but it never follows the judge to another address."""
+    base_url = check_base_url(check_url(base_url))
+    columns = {"model": model, "base_url": Secret.seal(base_url)}
+    address = fingerprint("judge address", base_url)
+    if api_key is not None:
+        columns["api_key"] = Secret.seal(api_key)
+    elif current and current.identity.startswith(address):
+        columns["api_key"] = current.api_key
+    identity = address + fingerprint("judge model", model)
+    return Judge.objects.update_or_create(identity=identity, defaults=columns)[0]
+
+
+def _faults(setup: Setup, win_rate: Plan) -> Iterator[tuple[str, Any]]:
+    try:
+        setup.clean_fields(exclude=[field.name for field in Setup._meta.fields if field.null])
+    except ValidationError as error:
+        yield from error.message_dict.items()
+        return
+    if setup.character_prompts and not setup.character_prompts.has_personas:
+        yield "character_prompts", "Every prompt of this set needs a persona."
+    if win_rate.baseline_outputs and not sample_prompts(win_rate):
+        yield (
+            "baseline_outputs",
+            f"These outputs answer no prompt of {win_rate.prompt_set}. Upload their file as a "
+            "prompt set too, and choose it for the win rate.",
+        )

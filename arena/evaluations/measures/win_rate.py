@@ -1,0 +1,30 @@
+from collections.abc import Sequence
+from dataclasses import asdict
+from statistics import fmean
+
+from arena.evaluations.examples import annotations_of
+from arena.evaluations.measures.base import Measure, Result, order_agreement, play, results_of
+from arena.evaluations.models import Item, Output, Run
+from arena.evaluations.panel import Panel
+from ratings.winrate import win_rate
+
+
+class WinRate(Measure):
+    async def measure(self, panel: Panel, item: Item) -> Result:
+        run, prompt = panel.run, item.prompt
+        assert run.submission is not None
+        assert prompt is not None
+        if run.baseline:
+            ours = await play(panel, item)
+            theirs = await panel.replies(run.baseline, prompt, len(prompt.turns))
+        else:
+            # A stored output answers only the first turn.
+            ours = prompt.chat(await panel.replies(run.submission, prompt, 1))
+            stored = await Output.objects.aget(output_set=run.baseline_outputs, key=prompt.key)
+            theirs = [stored.text]
+        shares = await panel.compare(ours, prompt.chat(theirs))
+        return {"shares": shares, "preference": 1 + fmean(shares)}
+
+    def summarise(self, run: Run, items: Sequence[Item]) -> Result:
+        figures = asdict(win_rate(annotations_of(run, items)))
+        return figures | {"order_agreement": order_agreement(results_of(items))}

@@ -1,0 +1,12 @@
+from arena.core.jobs import job
+from arena.evaluations import runner, scheduling
+
+
+@job(every_seconds=5)
+def plan_runs() -> None:
+    scheduling.plan_runs()
+
+
+@job(queue="slow", every_seconds=3)
+def work() -> None:
+    runner.work()
