@@ -115,7 +115,8 @@ class _Builder:
         merged: dict[str, Any] = {}
         pairs = []
         for key, part in node.value:
-            if not isinstance(key, yaml.ScalarNode):
+            # An unquoted `{message}` is an object to YAML.
+            if path.endswith("_template") or not isinstance(key, yaml.ScalarNode):
                 raise ValueError(f"line {key.start_mark.line + 1}: put this value in quotes")
             if key.value == "<<" and isinstance(part, yaml.MappingNode):
                 merged = self.value(part, path) | merged

@@ -86,7 +86,7 @@ def test_a_waiting_playground_holds_up_no_other_page(run, site, submit, models):
     passwords = dict.fromkeys(("new_password1", "new_password2"), "a-long-walk-at-low-tide")
     browser.post(form, {"csrfmiddlewaretoken": browser.cookies["csrftoken"], **passwords})
     asked, released = threading.Event(), threading.Event()
-    models.script("slow", respond=lambda body: asked.set() or released.wait(120) and "Done")
+    models.script("slow", respond=lambda body: asked.set() or (released.wait(120) and "Done"))
     message = {"csrfmiddlewaretoken": browser.cookies["csrftoken"], "message": "Hi"}
     chat = threading.Thread(target=browser.post, args=[f"{site.url}/playground/slow_v1/", message])
     chat.start()
