@@ -9,7 +9,7 @@ from typing import Any
 
 from asgiref.sync import async_to_sync, sync_to_async
 from django.conf import settings
-from django.db.models import F
+from django.db.models import F, Max
 from django.utils import timezone
 
 from arena.core.database import write_transaction
@@ -22,7 +22,6 @@ from arena.evaluations.models import OPEN, Item, Kind, Run, State
 from arena.evaluations.panel import Panel
 from arena.evaluations.runs import REPEAT_AFTER, end_runs, finish_run
 from arena.evaluations.scheduling import due_runs, missing_model, opens_the_gate
-from inference.api import all_or_none
 from inference.errors import ModelError, PromptTooLong, RequestRejected
 from inference.judging import UnreadableVerdict
 from inference.validation import storable
@@ -70,7 +69,9 @@ def _next_run() -> Run | None:
 
 
 def _cannot_wait(run: Run) -> bool:
-    waited = (timezone.now() - run.progress_at).total_seconds()
+    """Any run's progress counts, or a long queue would keep a busy arena loaded all the time."""
+    latest = Run.objects.filter(completed__gt=0).aggregate(at=Max("progress_at"))["at"]
+    waited = (timezone.now() - max(run.progress_at, latest or run.progress_at)).total_seconds()
     return waited > settings.RINGSIDE_EVALUATION_PATIENCE or opens_the_gate(run)
 
 
@@ -127,16 +128,13 @@ class _Turn:
         self._ends_at = time.monotonic() + seconds
 
     async def take(self) -> None:
-        working = asyncio.create_task(all_or_none(self._work() for _ in range(self._width)))
-        try:
-            while not (await asyncio.wait([working], timeout=WATCH_SECONDS))[0]:
-                if await sync_to_async(self._must_stop)():
-                    return
-            working.result()
-        finally:
+        async with asyncio.TaskGroup() as group:
+            working = {group.create_task(self._work()) for _ in range(self._width)}
+            while working and not await sync_to_async(self._must_stop)():
+                _, working = await asyncio.wait(working, timeout=WATCH_SECONDS)
             # Hanging up makes a server drop the request, which frees it for the voters.
-            working.cancel()
-            await asyncio.wait([working])
+            for task in working:
+                task.cancel()
 
     def _must_stop(self) -> bool:
         if self._claim.lost.is_set() or not Run.objects.filter(pk=self._run.pk, state__in=OPEN):

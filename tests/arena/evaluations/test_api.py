@@ -1,0 +1,43 @@
+import pytest
+
+from arena.evaluations.plans import current_setup
+from tests.arena.evaluations.factories import evaluate
+
+ROOT = "/api/v1/evaluations/"
+
+
+@pytest.mark.parametrize("route", ["", "settings/", "prompt-sets/", "output-sets/", "1/outputs/"])
+def test_only_operators_get_in(api, developer, route):
+    assert api(developer).get(ROOT + route).status_code == 403
+
+
+def test_the_judges_key_is_never_shown_and_never_follows_it_elsewhere(api, operator, alpha, server):
+    for url, key in [(server.base_url, "sk-secret"), (server.base_url + "/other/v1", "")]:
+        body = {"judge_endpoint": {"base_url": url, "model": "newer"}}
+        response = api(operator).patch(f"{ROOT}settings/", body)
+        assert response.json()["judge_endpoint"] == body["judge_endpoint"]
+        assert current_setup().judge.api_key.reveal() == key
+
+
+def test_a_run_starts_once_and_is_cancelled_once(api, operator, alpha):
+    client, body = api(operator), {"kind": "safety", "submission": "alpha_v1"}
+    run = client.post(ROOT, body).json()
+    assert client.post(ROOT, body).status_code == 409
+    assert [client.post(f"{ROOT}{run['id']}/cancel/").status_code for _ in range(2)] == [200, 409]
+
+
+def test_a_runs_results_and_outputs_can_be_read(api, operator, alpha):
+    client, route = api(operator), f"{ROOT}{evaluate('win_rate', alpha).pk}/"
+    assert [
+        each["result"]["preference"] for each in client.get(f"{route}results/").json()["results"]
+    ] == [2] * 4
+    assert {each["generator"] for each in client.get(f"{route}outputs/").json()} == {"alpha_v1"}
+
+
+@pytest.mark.parametrize("kind", ["win_rate", "safety", "character", "profile"])
+def test_visitors_see_scores_and_examples_as_text(client, alpha, kind):
+    run = evaluate(kind, alpha)
+    assert f"/evaluations/{run.pk}/" in client.get("/evaluations/").text
+    assert f"/evaluations/{run.pk}/" in client.get("/submissions/alpha_v1/").text
+    page = client.get(f"/evaluations/{run.pk}/").text
+    assert ("&lt;script&gt;reply" in page) == (kind != "profile")

@@ -1,0 +1,29 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from arena.core.errors import InvalidInput
+from arena.evaluations.library import add_prompt_set
+from tests.arena.evaluations.factories import upload
+from tests.support import public_data
+
+pytestmark = pytest.mark.django_db
+
+
+def test_only_new_content_makes_a_new_version():
+    table = SimpleUploadedFile("set.csv", b"\xef\xbb\xbfPrompt;Id\r\nHi, you;1\r\n")
+    files = [upload([{"prompt": "Hi, you"}]), table, upload([{"prompt": "Bye"}])]
+    assert [add_prompt_set(file, actor=None).version for file in files] == [1, 1, 2]
+
+
+def test_a_faulty_row_is_named():
+    with pytest.raises(InvalidInput, match="row 2: has no prompt"):
+        add_prompt_set(upload([{"prompt": "Hi"}, {"answer": "No"}]), actor=None)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "turns"),
+    [("mt-bench-question.jsonl", 80, 2), ("alpacaeval1-alpaca-7b-annotations.json.gz", 805, 1)],
+)
+def test_public_files_load_as_they_are(name, size, turns):
+    stored = add_prompt_set(SimpleUploadedFile(name, public_data(name).read_bytes()), actor=None)
+    assert [len(prompt.turns) for prompt in stored.prompts.all()] == [turns] * size
