@@ -1,3 +1,100 @@
-from django.urls import URLPattern
+from typing import Any
 
-urlpatterns: list[URLPattern] = []
+from django.http import HttpResponseBase
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from arena.api.access import caller
+from arena.api.parsing import StrictSerializer, validated
+from arena.leaderboard.imports.exporting import CONTENT_TYPES, export_response
+from arena.leaderboard.imports.importing import upload_file
+from arena.leaderboard.imports.models import VoteImport
+from arena.leaderboard.imports.views import MAX_BODY_BYTES
+from ratings.formats import EXPORT_FORMATS
+
+
+class ImportFlagSerializer(serializers.Serializer):
+    voter = serializers.CharField(help_text="As the file names them.")
+    reason = serializers.CharField()
+
+
+class VoteImportSerializer(serializers.ModelSerializer):
+    num_known = serializers.IntegerField(help_text="Votes that the arena already held.")
+    skipped = serializers.DictField(child=serializers.IntegerField())
+    flagged = ImportFlagSerializer(many=True)
+    state = serializers.CharField(help_text=f"One of {', '.join(VoteImport.State.values)}.")
+
+    class Meta:
+        model = VoteImport
+        fields = [
+            *("id", "name", "state", "progress", "error", "num_read", "num_added", "num_known"),
+            *("skipped", "flagged", "exclude_flagged", "created_by", "created_at", "finished_at"),
+        ]
+
+
+class VoteUploadSerializer(StrictSerializer):
+    file = serializers.FileField()
+    exclude_flagged = serializers.BooleanField(default=False, help_text="Ban flagged voters.")
+
+
+class ExportQuery(StrictSerializer):
+    format = serializers.ChoiceField(EXPORT_FORMATS, default="jsonl")
+    text = serializers.BooleanField(default=False, help_text="Include the conversations.")
+
+
+class ImportsView(generics.ListAPIView):
+    """Imports, newest first."""
+
+    queryset = VoteImport.objects.defer("model_names")
+    serializer_class = VoteImportSerializer
+    parser_classes = [MultiPartParser]
+    max_body_bytes = MAX_BODY_BYTES
+
+    @extend_schema(request=VoteUploadSerializer, responses={202: VoteImportSerializer})
+    def post(self, request: Request) -> Response:
+        """Upload a vote file. Poll the import until its state is `done` or `failed`."""
+        upload = validated(VoteUploadSerializer, request.data)
+        return Response(
+            VoteImportSerializer(upload_file(**upload, actor=caller(request))).data, 202
+        )
+
+
+class ImportView(generics.RetrieveAPIView):
+    """One import, with its progress or its result."""
+
+    queryset = VoteImport.objects.defer("model_names")
+    serializer_class = VoteImportSerializer
+
+
+class RefusalsAsJSON(DefaultContentNegotiation):
+    """Leaves `format` to the view. DRF would take it for a renderer's name."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class ExportView(APIView):
+    content_negotiation_class = RefusalsAsJSON
+
+    @extend_schema(
+        parameters=[ExportQuery],
+        responses={(200, kind): OpenApiTypes.BINARY for kind in CONTENT_TYPES.values()},
+    )
+    def get(self, request: Request) -> HttpResponseBase:
+        """Every vote, streamed as a file that `ringside rate` and `ringside import` read."""
+        query = validated(ExportQuery, request.query_params)
+        return export_response(query["format"], text=query["text"], actor=caller(request))
+
+
+urlpatterns = [
+    path("imports/", ImportsView.as_view(), name="imports"),
+    path("imports/<int:pk>/", ImportView.as_view(), name="import"),
+    path("export/", ExportView.as_view(), name="export"),
+]

@@ -1,0 +1,50 @@
+"""What an operator can do to a vote, a voter or a report, by the names that routes use."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from arena.battles import exclusions
+from arena.battles.moderation.reports import resolve_report
+from arena.battles.privacy.erasure import erase_voter_conversations
+
+MAX_REASON_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Action:
+    perform: Callable[..., object]
+    summary: str
+    outcome: str
+
+
+Actions = Mapping[str, Action]
+
+VOTE_ACTIONS = {
+    "void": Action(exclusions.void_vote, "Take a vote out of the ratings.", "The vote is void."),
+    "restore": Action(
+        exclusions.restore_vote,
+        "Undo a void. Any other reason to exclude the vote still holds.",
+        "The vote is no longer void.",
+    ),
+}
+VOTER_ACTIONS = {
+    "ban": Action(
+        exclusions.ban_voter,
+        "Exclude a voter's past and future votes.",
+        "The voter is banned. None of their votes counts.",
+    ),
+    "unban": Action(exclusions.unban_voter, "Undo a ban.", "The ban is lifted."),
+    "clear": Action(
+        exclusions.clear_voter,
+        "Lift a flag, and keep the detector from flagging this voter again.",
+        "The voter is cleared, and will not be flagged again.",
+    ),
+    "erase": Action(
+        erase_voter_conversations,
+        "Delete the text of all a voter's conversations. Their votes stay.",
+        "The text of the voter's conversations is deleted.",
+    ),
+}
+REPORT_ACTIONS = {
+    "resolve": Action(resolve_report, "Mark a report as dealt with.", "The report is resolved.")
+}

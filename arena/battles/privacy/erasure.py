@@ -1,0 +1,81 @@
+"""Deleting the text of conversations. Their battles and votes stay."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from arena.accounts.access import require_operator
+from arena.accounts.models import User
+from arena.battles.bulk_writes import yielding_transaction
+from arena.battles.conversations import find_conversation
+from arena.battles.models import Battle, Comment, Conversation, Turn, Voter
+from arena.battles.voters import Caller
+from arena.core.audit import record_action
+from arena.core.database import write_transaction
+
+ERASED_AT_ONCE = 100
+# Until then a prompt's hash is needed, or deleting would reset the allowance of repeats.
+DIGEST_LIFETIME = timedelta(days=1)
+
+
+def erase_conversation(conversation_id: UUID, caller: Caller) -> None:
+    _erase(Conversation.objects.filter(pk=find_conversation(conversation_id, caller).pk))
+
+
+def erase_own_conversations(caller: Caller) -> int:
+    return _erase(caller.conversations())
+
+
+def erase_account_conversations(user: User) -> int:
+    """It takes many short transactions, so call it outside of any."""
+    return _erase(Conversation.objects.filter(voter__user=user))
+
+
+def erase_voter_conversations(voter: Voter, *, actor: User | None, reason: str = "") -> int:
+    require_operator(actor)
+    with write_transaction():
+        record_action(actor, "erase conversations", target=voter, detail=reason)
+    return _erase(voter.conversations.all())
+
+
+def erase_expired_conversations() -> int:
+    if settings.RINGSIDE_RETENTION_DAYS is None:
+        return 0
+    cutoff = timezone.now() - timedelta(days=settings.RINGSIDE_RETENTION_DAYS)
+    recent = Turn.objects.filter(battle__conversation=OuterRef("pk"), created_at__gte=cutoff)
+    return _erase(Conversation.objects.filter(~Exists(recent), created_at__lt=cutoff))
+
+
+def forget_erased_prompts() -> None:
+    battles = Battle.objects.exclude(prompt_digest="").filter(
+        conversation__erased_at__isnull=False, created_at__lt=timezone.now() - DIGEST_LIFETIME
+    )
+    keys = list(battles.values_list("pk", flat=True))
+    for start in range(0, len(keys), ERASED_AT_ONCE):
+        with yielding_transaction():
+            Battle.objects.filter(pk__in=keys[start : start + ERASED_AT_ONCE]).update(
+                prompt_digest=""
+            )
+
+
+def _erase(conversations: QuerySet[Conversation]) -> int:
+    keys = list(conversations.filter(erased_at=None).values_list("pk", flat=True))
+    for start in range(0, len(keys), ERASED_AT_ONCE):
+        _erase_batch(keys[start : start + ERASED_AT_ONCE])
+    return len(keys)
+
+
+@yielding_transaction()
+def _erase_batch(keys: list[UUID]) -> None:
+    conversations = Conversation.objects.filter(pk__in=keys)
+    # Whatever writes text holds these locks, so none arrives after it has been deleted.
+    locked = conversations.select_related("voter").order_by("voter", "pk")
+    list(locked.select_for_update(of=("self", "voter"), no_key=True))
+    battles = Battle.objects.filter(conversation__in=keys)
+    battles.exclude(replying_until=None).update(replying_until=None)
+    Turn.objects.filter(battle__in=battles).only("pk").delete()
+    Comment.objects.filter(vote__battle__in=battles).delete()
+    conversations.filter(erased_at=None).update(erased_at=timezone.now())

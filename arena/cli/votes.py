@@ -1,0 +1,130 @@
+"""`ringside import` and `ringside export`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from arena.cli.errors import BadInput
+from arena.cli.site import open_site
+from arena.cli.terminal import one_line
+from ratings.formats import EXPORT_FORMATS, write_votes
+
+if TYPE_CHECKING:
+    from arena.leaderboard.imports.models import VoteImport
+
+
+@click.command("import")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--exclude-flagged", is_flag=True, help="Ban voters who seem to rig.")
+def import_votes(files: tuple[str, ...], exclude_flagged: bool) -> None:
+    """Store the votes of these files in the arena: all of them, or none.
+
+    It reads what `ringside rate` reads, and passes over votes that the arena already holds.
+    """
+    open_site()
+    from arena.leaderboard.imports.importing import import_files
+
+    bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    with _database_faults(), bar:
+        task = bar.add_task("Starting", total=1)
+        record = import_files(
+            files,
+            exclude_flagged=exclude_flagged,
+            watch=lambda now: bar.update(task, description=now.state, completed=now.progress),
+            on_wait=cache(lambda: click.echo("Waiting for another import to end.", err=True)),
+        )
+    if record.error:
+        raise BadInput(f"{record.error}\nNothing was imported.")
+    _report(record)
+
+
+@click.command("export")
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(EXPORT_FORMATS, case_sensitive=False),
+    help="By default that of the output's name, or else jsonl.",
+)
+@click.option(
+    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Default: stdout."
+)
+@click.option("--text", is_flag=True, help="Include the conversations.")
+def export_votes(file_format: str | None, output: Path | None, text: bool) -> None:
+    """Write the arena's votes as a file that `rate` and `import` read."""
+    suffix = output.suffix.lower().removeprefix(".") if output else ""
+    file_format = file_format or (suffix if suffix in EXPORT_FORMATS else "jsonl")
+    if file_format == "parquet" and output is None and sys.stdout.isatty():
+        raise BadInput("Parquet is not text. Name a file with --output.")
+    open_site()
+    from arena.leaderboard.imports import exporting
+
+    with _database_faults(), _opened(output) as stream:
+        votes = exporting.export_votes(file_format, text=text, actor=None)
+        count = write_votes(votes, stream, file_format, text=text)
+    click.echo(f"Exported {_votes(count)}.", err=True)
+
+
+def _report(record: "VoteImport") -> None:
+    from arena.leaderboard.imports.checking import describe_skips
+
+    known = f" The arena already held {record.num_known:,}." if record.num_known else ""
+    click.echo(f"Imported {_votes(record.num_added)}.{known}")
+    if record.skipped:
+        click.echo(describe_skips(record.skipped), err=True)
+    for flag in record.flagged:
+        click.echo(one_line(f"Flagged voter {flag['voter']}: {flag['reason']}"), err=True)
+    if record.flagged and record.exclude_flagged:
+        click.echo("They are banned, so their votes do not count.", err=True)
+    elif record.flagged:
+        click.echo("Their votes count. Run this with --exclude-flagged to ban them.", err=True)
+
+
+def _votes(count: int) -> str:
+    return f"{count:,} vote{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def _database_faults() -> Iterator[None]:
+    from django.db import Error
+
+    from arena.core.leases import LeaseLost
+
+    try:
+        yield
+    except Error as error:
+        raise click.ClickException(f"The database failed: {one_line(error)}") from None
+    except LeaseLost:
+        raise click.ClickException("This stalled, and a worker took over. Run it again.") from None
+
+
+@contextmanager
+def _opened(output: Path | None) -> Iterator[IO[bytes]]:
+    if output is None or output == Path("-"):
+        yield sys.stdout.buffer
+        return
+    try:
+        is_device = output.exists() and not output.is_file()
+        with output.open("wb") if is_device else _replacing(output.resolve()) as stream:
+            yield stream
+    except OSError as error:
+        raise BadInput(one_line(f"Cannot write {output}: {error.strerror}.")) from None
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """An export that is cut short leaves an earlier file as it was."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,85 @@
+"""The operators' page for bringing votes in and taking them out."""
+
+from typing import Any
+from zlib import crc32
+
+from django import forms
+from django.conf import settings
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from arena.accounts.access import SignedInRequest, operator_required
+from arena.core.errors import InvalidInput
+from arena.leaderboard.imports.exporting import export_response
+from arena.leaderboard.imports.importing import MAX_UPLOAD_BYTES, upload_file
+from arena.leaderboard.imports.models import VoteImport
+
+IMPORTS_SHOWN = 20
+# The form's other fields travel with the file.
+MAX_BODY_BYTES = MAX_UPLOAD_BYTES + 2**16
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(
+        label="Vote file",
+        help_text="CSV, TSV, JSON, JSON Lines or Parquet, gzipped or not, up to "
+        f"{settings.RINGSIDE_MAX_UPLOAD_MIB} MiB.",
+        widget=forms.FileInput(attrs={"data-max-bytes": MAX_UPLOAD_BYTES}),
+    )
+    exclude_flagged = forms.BooleanField(label="Ban voters who seem to rig", required=False)
+
+
+class ExportForm(forms.Form):
+    format = forms.ChoiceField(
+        choices={"jsonl": "JSON Lines", "csv": "CSV", "parquet": "Parquet"},
+        required=False,
+        help_text="Every vote, the excluded ones with their reason. Voters get pseudonyms.",
+    )
+    text = forms.BooleanField(label="Include the conversations", required=False)
+
+
+@operator_required
+@require_http_methods(["GET", "HEAD", "POST"])
+def imports(request: SignedInRequest) -> HttpResponse:
+    form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+    if form.is_valid():
+        try:
+            upload_file(**form.cleaned_data, actor=request.user)
+            return redirect("leaderboard:imports")
+        except InvalidInput as refusal:
+            form.add_error(None, refusal.faults)
+    context = {"form": form, "export_form": ExportForm(), **_recent_imports()}
+    return render(request, "imports/index.html", context, status=400 if form.errors else 200)
+
+
+imports.max_body_bytes = MAX_BODY_BYTES  # type: ignore[attr-defined]
+
+
+@operator_required
+@require_safe
+def progress(request: SignedInRequest) -> HttpResponse:
+    context = _recent_imports()
+    if request.GET.get("version") == context["version"]:
+        return HttpResponse(status=204)
+    return render(request, "imports/_imports.html", context)
+
+
+@operator_required
+@require_safe
+def export(request: SignedInRequest) -> HttpResponseBase:
+    form = ExportForm(request.GET)
+    if not form.is_valid():
+        raise InvalidInput({name: list(errors) for name, errors in form.errors.items()})
+    file_format = form.cleaned_data["format"] or "jsonl"
+    return export_response(file_format, text=form.cleaned_data["text"], actor=request.user)
+
+
+def _recent_imports() -> dict[str, Any]:
+    recent = list(VoteImport.objects.defer("model_names")[:IMPORTS_SHOWN])
+    states = [(each.pk, each.state, each.progress) for each in recent]
+    return {
+        "imports": recent,
+        "is_busy": not all(each.is_finished for each in recent),
+        "version": str(crc32(repr(states).encode())),
+    }
