@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Expression, F, FilteredRelation, Q, QuerySet, Value
+from django.db.models import Expression, F, FilteredRelation, OrderBy, Q, QuerySet, Value
 from django.db.models.functions import Coalesce, Lower, NullIf
 
 from arena.leaderboard.models import Snapshot
@@ -80,7 +80,11 @@ class Board:
         """Submissions with the standing's fields. `by_group` keeps groups that never met apart."""
         name = self.sort.removeprefix("-")
         direction = SORT_KEYS[name].asc if name == self.sort else SORT_KEYS[name].desc
-        order = [direction(nulls_last=True), F("rank").asc(nulls_last=True), "submission_id"]
+        order: list[OrderBy | str] = [
+            direction(nulls_last=True),
+            F("rank").asc(nulls_last=True),
+            "submission_id",
+        ]
         if self.sort == DEFAULT_SORT and (by_group or not self.has_groups):
             # The rank settles which of two equal models is first; the floats' last bits must not.
             order = order[1:]

@@ -235,9 +235,8 @@ def rig(model, rivals, *, kind):
 
 
 def test_riggers_are_flagged_before_anyone_retires(trio, victim):
-    riggers = [make_voter() for _ in range(5)]
-    for rival in trio:
-        play(rival, victim, 30, voters=riggers, live=True)
+    riggers = [make_voter()]
+    play(trio[0], victim, 100, voters=riggers, live=True)
     update_policy({"battle_budget": 200}, actor=None)
     recompute_ratings()
     assert latest_outlooks().filter(action="retire").exists()
