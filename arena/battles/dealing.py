@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from uuid import UUID
@@ -93,7 +94,7 @@ def _skipped_battles(voter_id: int) -> QuerySet[Battle]:
     return Battle.objects.filter(conversation__voter=voter_id, vote=None, waived=False)
 
 
-def _with_room(ready: list[tuple[str, int, int | None]]) -> list[str]:
+def _with_room(ready: Sequence[tuple[str, int, int | None]]) -> list[str]:
     """Submissions of the same weights share a server, and so its load."""
     server_of = {key: deployment or name for name, key, deployment in ready}
     live = Battle.objects.filter(replying_until__gt=Now()).order_by()
