@@ -44,7 +44,7 @@ def read_prompts(path: FilePath, *, name: str) -> list[PromptRow]:
 
 
 def clean_text(text: str) -> str:
-    return storable(text).replace("\r\n", "\n").replace("\r", "\n").strip()
+    return storable(text.replace("\0", "")).replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def _has_prompts(names: set[str]) -> bool:

@@ -31,3 +31,9 @@ def alpha(db, server):
     }
     update_setup(setup, actor=None)
     return make_submission("alpha", url=server.base_url)
+
+
+@pytest.fixture(autouse=True)
+def long_leases(monkeypatch):
+    """A renewal comes from another thread, which a test's open transaction would block."""
+    monkeypatch.setattr("arena.core.leases.LEASE_SECONDS", 36_000)
