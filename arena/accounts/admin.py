@@ -1,5 +1,7 @@
 """Accounts can be looked at here. They are changed on the operators' page of accounts."""
 
+from typing import Any
+
 # Importing these registers their editable pages, which are then taken away.
 import allauth.account.admin
 import allauth.socialaccount.admin  # noqa: F401
@@ -24,5 +26,5 @@ class UserAdmin(ReadOnlyAdmin):
     list_display = ["username", "is_staff", "is_active", "date_joined", "last_login"]
     search_fields = ["username"]
 
-    def get_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
+    def get_fields(self, request: HttpRequest, obj: Model | None = None) -> list[Any]:
         return ["username", "is_staff", "is_active", "date_joined", "last_login"]

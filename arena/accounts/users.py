@@ -15,7 +15,7 @@ from arena.core.errors import Conflict, InvalidInput, NotFound
 # Only ASCII, so that no name can pass for another.
 check_username = RegexValidator(
     r"\A[A-Za-z0-9][A-Za-z0-9@.+_-]{0,149}\Z",
-    "Use up to 150 of a-z, A-Z, 0-9 and @ . + - _, starting with a letter or a digit.",
+    "Enter a valid username: up to 150 of a-z, A-Z, 0-9 and @.+-_, led by a letter or a digit.",
 )
 
 

@@ -152,7 +152,7 @@ def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _typed_messages() -> Iterator[str]:
-    stdin = click.get_text_stream("stdin", errors="replace")
+    stdin = click.open_file("-", errors="replace")
     if stdin.isatty():
         click.echo("Type a message. Ctrl-D ends the chat.\n> ", nl=False, err=True)
     for line in stdin:

@@ -1,11 +1,10 @@
 """Deleting an account."""
 
-from django.utils import timezone
-
 from arena.accounts.models import User
 from arena.accounts.users import require_another_operator
-from arena.battles.models import Comment, Conversation, Turn
+from arena.battles.privacy.erasure import erase_account_conversations
 from arena.core.audit import record_action
+from arena.core.database import write_transaction
 from arena.core.encryption import Secret
 from arena.submissions.lifecycle import give_up_on
 from arena.submissions.locking import roster_lock
@@ -17,6 +16,9 @@ _SECRETS = ("hf_auth_token", "url", "secret", "webhook_url", "webhook_secret")
 def delete_account(user: User) -> None:
     """Its submissions stop. Their votes and pages stay, under a name that nobody can take."""
     former_name = f"(deleted account {user.pk})"
+    with write_transaction():
+        require_another_operator(user)  # Before anything is lost.
+    erase_account_conversations(user)
     with roster_lock():
         require_another_operator(user)
         owned = Submission.objects.filter(owner=user)
@@ -26,14 +28,5 @@ def delete_account(user: User) -> None:
             give_up_on(submission, "Its developer deleted their account.")
         Submission.objects.filter(goal_actor=user.username).update(goal_actor=former_name)
         StatusChange.objects.filter(actor=user.username).update(actor=former_name)
-        _erase_conversations(user)
         record_action(user, "delete account", target=user, detail=f"Now shown as {former_name}.")
         user.delete()
-
-
-def _erase_conversations(user: User) -> None:
-    """Now, since nobody will be able to sign in and do it later."""
-    conversations = Conversation.objects.filter(voter__user=user, erased_at=None)
-    Turn.objects.filter(battle__conversation__in=conversations).delete()
-    Comment.objects.filter(vote__battle__conversation__in=conversations).delete()
-    conversations.update(erased_at=timezone.now())

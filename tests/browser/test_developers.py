@@ -1,6 +1,7 @@
 """A developer's and an operator's journeys, on a real site."""
 
 import re
+import threading
 from urllib.parse import urlsplit
 
 import pytest
@@ -113,11 +114,12 @@ def test_a_developer_goes_from_sign_up_to_a_second_version(site, models, page):
     check_page(page, "submit")
     fill_in_endpoint(page, models)
     correct_a_fault(page)
-    models.script("lantern", text="Only a little drizzle.", busy_times=10**6)
+    seen = threading.Event()
+    models.script("lantern", respond=lambda body: seen.wait(100) and "Only a little drizzle.")
     press(page, "Submit")
     expect_status(page, "Pending")
     expect(page.locator(".step-done")).to_contain_text("Validate")
-    models.script("lantern", text="Only a little drizzle.")
+    seen.set()
     expect_status(page, "Deployed")
     assert API_KEY in str(models.requests[-1].headers)
     chat(page)

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.views import PasswordResetConfirmView, redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
@@ -17,6 +16,7 @@ from requests import RequestException
 from arena.accounts.access import View, is_operator
 from arena.accounts.adapters import INVITATION, limit_password_attempts
 from arena.accounts.invitations import open_invitations
+from arena.accounts.models import User
 from arena.accounts.tokens import digest_of
 from arena.core.errors import Forbidden
 from arena.core.rate_limits import enforce_rate_limit
@@ -69,7 +69,7 @@ class PasswordLinkView(PasswordResetConfirmView):
     post_reset_login = True
     success_url = reverse_lazy(settings.LOGIN_REDIRECT_URL)
 
-    def get_user(self, uidb64: str) -> AbstractBaseUser | None:
+    def get_user(self, uidb64: str) -> User | None:
         user = super().get_user(uidb64)
         return user if user and user.is_active else None
 

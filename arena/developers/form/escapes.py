@@ -7,7 +7,7 @@ _CHARACTERS = {written: character for character, written in _ESCAPES.items()}
 
 
 def escape(text: str) -> str:
-    return text.translate(str.maketrans(_ESCAPES))
+    return "".join(_ESCAPES.get(character, character) for character in text)
 
 
 def unescape(text: str) -> str:

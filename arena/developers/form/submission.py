@@ -38,6 +38,9 @@ class SubmissionForm(forms.Form):
         self.fields.update(make_fields() | make_choices(user, previous))
         if previous:
             self._offer_to_keep_secrets(previous)
+        for name, field in self.fields.items():
+            # htmx looks up a preserved input with a selector, in which a dot starts a class.
+            field.widget.attrs["id"] = f"id_{name.replace('.', '-')}"
 
     def groups(self) -> dict[str, Group]:
         groups = {
@@ -67,7 +70,7 @@ class SubmissionForm(forms.Form):
 
     def as_changes(self) -> dict[str, Any]:
         """The object that resubmits. Null clears what has been emptied."""
-        changes = {}
+        changes: dict[str, Any] = {}
         for name in FIELDS_BY_TYPE[self.cleaned_data["submission_type"]]:
             value = self._value(name)
             if name in _REMOVALS and self.cleaned_data.get(_REMOVALS[name][0]):
