@@ -30,7 +30,6 @@ def test_an_overheated_twin_loses_clearly_unless_the_judge_always_says_first(tmp
         judge = make_helper("relevance", "reward", scorer.base_url, scorer.model, scorer.api_key)
         update_setup({"judge": judge, "baseline": sound, "win_rate_sample_size": 24}, actor=None)
         result = evaluate("win_rate", broken).result
-    print(result)
     assert result["n_total"] == 24
     assert result["win_rate"] + 3 * result["standard_error"] < 50
 
