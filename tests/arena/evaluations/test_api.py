@@ -1,6 +1,8 @@
 import pytest
 
 from arena.evaluations.plans import current_setup
+from arena.leaderboard.recompute import recompute_ratings
+from tests.arena.battles.factories import make_live_vote
 from tests.arena.evaluations.factories import evaluate
 
 ROOT = "/api/v1/evaluations/"
@@ -41,3 +43,13 @@ def test_visitors_see_scores_and_examples_as_text(client, alpha, kind):
     assert f"/evaluations/{run.pk}/" in client.get("/submissions/alpha_v1/").text
     page = client.get(f"/evaluations/{run.pk}/").text
     assert ("&lt;script&gt;reply" in page) == (kind != "profile")
+
+
+def test_the_board_shows_the_pareto_front_and_the_judges_agreement(client, alpha):
+    make_live_vote(alpha, current_setup().baseline)
+    recompute_ratings()
+    evaluate("profile", alpha)
+    evaluate("agreement")
+    page = client.get("/evaluations/").text
+    assert "Rating against throughput" in page
+    assert "A coin would get 50%" in page
