@@ -1,5 +1,4 @@
 import argparse
-import contextlib
 import logging
 import os
 import signal
@@ -50,13 +49,6 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _skip_unneeded_import(folder: Path) -> None:
-    """transformers imports torchao whenever it is installed, which takes seconds."""
-    with contextlib.suppress(OSError):
-        if b"torchao" not in (folder / "config.json").read_bytes():
-            sys.modules["torchao"] = None  # type: ignore[assignment]
-
-
 def main() -> None:
     options = parse_arguments()
     if not (key := os.environ.get(KEY_VARIABLE)):
@@ -66,7 +58,6 @@ def main() -> None:
         signal.signal(number, lambda *_: os._exit(0))
     os.environ.update(ENVIRONMENT | dict(os.environ) | {"HF_HUB_OFFLINE": "1"})
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    _skip_unneeded_import(options.model)
     try:
         from .startup import serve
 

@@ -1,0 +1,127 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from arena.battles.models import Battle, Comment, Conversation, Report, Turn, Vote
+from arena.battles.privacy.erasure import erase_account_conversations
+from arena.battles.tasks import enforce_retention
+from arena.battles.turn_leases import is_running, lease_expiry
+from arena.battles.voters import COOKIE_NAME, Visitor
+from tests.arena.battles.factories import make_battle, make_live_vote, make_vote, make_voter
+from tests.arena.submissions.factories import make_submission
+
+
+@pytest.fixture
+def pair(db):
+    return make_submission("kestrel"), make_submission("marlin")
+
+
+@pytest.fixture
+def me(client, pair):
+    """The voter of this client's browser."""
+    client.get("/")
+    return Visitor.of({COOKIE_NAME: client.cookies[COOKIE_NAME].value}, None).voter()
+
+
+def age(days):
+    then = timezone.now() - timedelta(days=days)
+    for model in (Conversation, Battle, Turn):
+        model.objects.update(created_at=then)
+
+
+def test_history_names_the_models_of_a_vote_and_why_it_is_left_out(client, pair, me):
+    make_live_vote(*pair, voter=me, excluded_reason="leak")
+    page = client.get("/history/").text
+    assert "<strong>kestrel_v1</strong>" in page
+    assert "A reply said which model wrote it." in page
+
+
+def test_history_is_blind_without_a_vote(client, pair, me):
+    make_battle(*pair, voter=me, turns=[("Which way?", "North", "South")])
+    page = client.get("/history/").text
+    assert "Which way?" in page
+    assert "kestrel" not in page
+
+
+def test_history_is_blind_until_picks_are_revealed(client, pair, me):
+    conversation = Conversation.objects.create(voter=me, mode="pick")
+    make_vote(*pair, battle=make_battle(*pair, conversation=conversation))
+    assert "kestrel" not in client.get("/history/").text
+    Conversation.objects.update(ended_at=timezone.now())
+    assert "kestrel" in client.get("/history/").text
+
+
+def test_history_costs_no_query_per_battle(client, pair, me, django_assert_max_num_queries):
+    for _ in range(10):
+        make_live_vote(*pair, voter=me)
+    with django_assert_max_num_queries(6):
+        client.get("/history/")
+
+
+def test_another_voters_battle_can_be_neither_seen_nor_deleted(client, pair, me):
+    battle = make_battle(*pair, turns=[("A secret", "x", "y")])
+    assert "A secret" not in client.get("/history/").text
+    assert client.post(f"/history/{battle.conversation_id}/delete/").status_code == 404
+    client.post("/history/delete/")
+    assert Turn.objects.exists()
+
+
+def test_deleting_takes_all_the_text_and_leaves_the_vote(client, pair, me):
+    vote, kept = make_live_vote(*pair, voter=me), make_battle(*pair, voter=me)
+    Comment.objects.create(vote=vote, text="Better")
+    Report.objects.create(turn=vote.battle.turns.get(), side="a", submission=pair[0])
+    client.post(f"/history/{vote.battle.conversation_id}/delete/")
+    assert Turn.objects.get().battle == kept
+    assert not Comment.objects.exists()
+    assert not Report.objects.exists()
+    assert Vote.objects.get().counted
+
+
+def test_deleting_all_ends_a_running_turn(client, pair, me):
+    turn = Turn.objects.create(battle=make_battle(*pair, voter=me), prompt="More")
+    Battle.objects.update(replying_until=lease_expiry())
+    assert is_running(turn.pk)
+    client.post("/history/delete/")
+    assert (Turn.objects.count(), Battle.objects.get().replying_until) == (0, None)
+
+
+def test_an_accounts_text_is_erased_and_nobody_elses(pair, developer):
+    make_live_vote(*pair, voter=make_voter(user=developer))
+    other = make_battle(*pair)
+    erase_account_conversations(developer)
+    assert Turn.objects.get().battle == other
+
+
+def test_text_is_kept_without_a_retention_setting(pair):
+    make_live_vote(*pair)
+    age(days=5000)
+    enforce_retention()
+    assert Turn.objects.exists()
+
+
+def test_retention_counts_from_the_last_message(pair, settings):
+    settings.RINGSIDE_RETENTION_DAYS = 30
+    make_live_vote(*pair)
+    resumed = make_battle(*pair)
+    age(days=31)
+    Turn.objects.create(battle=resumed, prompt="Still there?")
+    enforce_retention()
+    assert [turn.battle for turn in Turn.objects.all()] == [resumed, resumed]
+    assert Vote.objects.get().counted
+
+
+@pytest.mark.parametrize(("days", "digest"), [(0.5, "abc"), (1.1, "")])
+def test_a_deleted_prompts_hash_lasts_a_day(client, pair, me, days, digest):
+    make_battle(*pair, voter=me)
+    Battle.objects.update(prompt_digest="abc")
+    client.post("/history/delete/")
+    age(days)
+    enforce_retention()
+    assert Battle.objects.get().prompt_digest == digest
+
+
+def test_the_notice_states_the_retention_in_force(client, db, settings):
+    assert "kept until you delete them" in client.get("/privacy/").text
+    settings.RINGSIDE_RETENTION_DAYS = 30.0
+    assert "deleted 30 days after" in client.get("/privacy/").text

@@ -1,0 +1,29 @@
+"""Vote files of invented models and voters."""
+
+import csv
+import random
+
+HEADER = ["model_a", "model_b", "winner", "voter", "category", "timestamp"]
+
+
+def write_csv(path, rows, header=HEADER):
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows(rows)
+    return str(path)
+
+
+def honest_rows(count, *, models=4, voters=20, seed=0):
+    """Each model is a little stronger than the one before it."""
+    rng = random.Random(seed)
+    for number in range(count):
+        a, b = rng.sample(range(models), 2)
+        winner = "model_a" if rng.random() < 1 / (1 + 10 ** ((b - a) / models)) else "model_b"
+        voter, category = f"voter{rng.randrange(voters)}", rng.choice(["maths", "poems"])
+        yield f"model{a}", f"model{b}", winner, voter, category, 1_700_000_001 + number
+
+
+def rigged_rows(count):
+    for number in range(count):
+        yield "model0", "model3", "model_a", "rigger", "maths", 1_800_000_001 + number
