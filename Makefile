@@ -12,8 +12,9 @@ install-dev: .venv/.installed-dev
 tools:  ## The browser and the servers that tests drive.
 	@scripts/install-tools.sh
 
-test: install-dev tools  ## Every test. Pass pytest's options as ARGS="-k vote".
-	$(BIN)/pytest $(ARGS)
+test: install-dev tools  ## Every test, and then those that use a database again on PostgreSQL.
+	$(BIN)/pytest
+	$(BIN)/python -m tests.on_postgresql
 
 lint: install-dev
 	@scripts/lint.sh

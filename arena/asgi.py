@@ -1,9 +1,9 @@
 import os
 
-from django.core.asgi import get_asgi_application
+import django
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "arena.settings")
-_pages = get_asgi_application()
+django.setup(set_prefix=False)
 
 # These import models, so Django has to be set up first.
 # ruff: noqa: E402
@@ -13,14 +13,14 @@ from django.conf import settings
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from arena.battles.routing import websocket_urlpatterns
-from arena.core.gateway import limit_body_size, require_same_origin
+from arena.core.gateway import accept_probes, limit_body_size, require_same_origin
+from arena.core.handler import OneThreadHandler, serve_static_files
 
+_pages = serve_static_files(accept_probes(limit_body_size(OneThreadHandler())))
 _sockets = AuthMiddlewareStack(URLRouter(websocket_urlpatterns))
 
 # The only place that reads X-Forwarded-*: everything inside sees the real address and scheme.
 application = ProxyHeadersMiddleware(
-    ProtocolTypeRouter(
-        {"http": limit_body_size(_pages), "websocket": require_same_origin(_sockets)}
-    ),
+    ProtocolTypeRouter({"http": _pages, "websocket": require_same_origin(_sockets)}),
     trusted_hosts=settings.RINGSIDE_TRUSTED_PROXIES,
 )

@@ -1,6 +1,8 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from arena.api.metrics import MetricsView
+
 urlpatterns = [
     path("", include("arena.accounts.urls")),
     path("", include("arena.battles.urls")),
@@ -9,5 +11,6 @@ urlpatterns = [
     path("", include("arena.developers.urls")),
     path("", include("arena.operations.urls")),
     path("api/v1/", include("arena.api.urls")),
+    path("metrics", MetricsView.as_view(), name="metrics"),
     path("admin/", admin.site.urls),
 ]

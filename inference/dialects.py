@@ -37,7 +37,8 @@ def request_body(
             body[name] = getattr(params, name)
     if params.seed is not None:
         body["seed"] = params.seed
-    if params.stopping_words:
+    # llama-server drops a reply's end if it only begins like a stopping word.
+    if params.stopping_words and server.dialect != "llama_cpp":
         limit = _OPENAI_MAX_STOPS if server.dialect == "generic" else None
         body["stop"] = params.stopping_words[:limit]
     if n > 1:

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 install_chromium() {
-  if type -P chromium chromium-browser google-chrome | grep -q .; then
+  if [ -n "$(type -P chromium chromium-browser google-chrome)" ]; then
     return
   elif [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
     echo "Installing Chromium ..." >&2
@@ -33,5 +33,7 @@ install_chromium
 from_conda llama llama-server "llama.cpp=9222=cpu*"
 from_conda seaweedfs weed seaweedfs=4.18
 from_conda kubernetes kube-apiserver kubernetes-server=1.34.3 etcd=3.4.16
+from_conda kubectl kubectl kubernetes-client=1.34
+from_conda compose docker-compose docker-compose
 from_conda postgresql initdb postgresql=18
 from_conda redis redis-server redis-server=8

@@ -14,6 +14,8 @@ import psutil
 import requests
 
 RINGSIDE = [sys.executable, "-P", "-m", "arena.cli"]
+# Settings that other programs read, which take no prefix.
+FOREIGN = ("AWS_", "KUBECONFIG")
 # Scripts vote faster than people do.
 NO_RATE_LIMITS = "1000000/second"
 
@@ -42,12 +44,13 @@ def is_alive(process):
 class Site:
     """`with Site(tmp_path, REPLY_TIMEOUT=5) as site:` runs `ringside serve` with those settings."""
 
-    def __init__(self, folder, *, command="serve", **settings):
+    def __init__(self, folder, *, command=("serve",), **settings):
         self.home = Path(folder) / "home"
         self.log_path = Path(folder) / "site.log"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.command = command
+        self.stack = None
         self.process = None
         self.environment = {
             name: value
@@ -56,7 +59,7 @@ class Site:
         }
         defaults = {"HOME": self.home, "URL": self.url, "AUTO_EVALUATE": False}
         for name, value in (defaults | settings).items():
-            self.environment[f"RINGSIDE_{name}"] = str(value)
+            self.environment[name if name.startswith(FOREIGN) else f"RINGSIDE_{name}"] = str(value)
 
     def __enter__(self):
         try:
@@ -77,7 +80,7 @@ class Site:
         self.home.parent.mkdir(parents=True, exist_ok=True)
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(
-                [*RINGSIDE, self.command, "--port", str(self.port)],
+                [*RINGSIDE, *self.command, "--port", str(self.port)],
                 env=self.environment,
                 cwd=self.home.parent,
                 stdout=log,
@@ -146,6 +149,15 @@ class Site:
         assert response.ok, f"{method} {route}: {response.status_code} {response.text}"
         return response.json() if response.content else None
 
+    def everything(self, route):
+        """The rows of every page of a list."""
+        rows = []
+        while route:
+            page = self.api("GET", route)
+            rows += page["results"]
+            route = (page["next"] or "").partition("/api/v1/")[2]
+        return rows
+
     def submit(self, **fields):
         return self.api("POST", "submissions/", fields)["submission_id"]
 
@@ -164,4 +176,4 @@ class Site:
     def _answers(self):
         assert self.process.poll() is None, self.log()
         with contextlib.suppress(requests.RequestException):
-            return requests.get(f"{self.url}/static/logo.svg", timeout=60).ok
+            return requests.get(f"{self.url}/healthz", timeout=60).ok

@@ -8,6 +8,7 @@ import pytest
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SCORING_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 def public_data(name):

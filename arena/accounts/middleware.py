@@ -5,9 +5,10 @@ from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 
-# Each of these decides for itself whom it serves.
+from arena.core.gateway import PROBE_PATHS
+
+# Like the probes, each of these decides for itself whom it serves.
 _SELF_GUARDED_FOLDERS = ("/accounts/", "/api/v1/", "/static/")
-_SELF_GUARDED_PAGES = ("/healthz", "/readyz", "/metrics")
 
 
 class SignInMiddleware(MiddlewareMixin):
@@ -17,7 +18,7 @@ class SignInMiddleware(MiddlewareMixin):
         if not settings.RINGSIDE_REQUIRE_SIGN_IN:
             return None
         path = request.path_info
-        if path.startswith(_SELF_GUARDED_FOLDERS) or path in _SELF_GUARDED_PAGES:
+        if path.startswith(_SELF_GUARDED_FOLDERS) or path in PROBE_PATHS:
             return None
         return None if request.user.is_authenticated else redirect_to_login(request.get_full_path())
 

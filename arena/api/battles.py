@@ -20,11 +20,12 @@ from arena.battles.conversations import end_conversation, find_conversation, ope
 from arena.battles.dealing import require_two_models
 from arena.battles.endings import Ending
 from arena.battles.feedback import comment_on_vote, report_reply
-from arena.battles.live import StreamedTurn, release_connection, wait_for_replies
+from arena.battles.live import StreamedTurn, wait_for_replies
 from arena.battles.transcripts import Transcript, transcript_of
 from arena.battles.turns import StartedTurn, start_turn
 from arena.battles.voters import Product
 from arena.battles.voting import cast_vote
+from arena.core.database import release_connection
 from arena.core.errors import Refusal
 
 EVENT_STREAM = "text/event-stream"

@@ -3,10 +3,12 @@ from typing import Any
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from arena.core.database import explain_outage
 from arena.core.errors import InvalidInput, RateLimited, Refusal
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    error = explain_outage(error)
     if not isinstance(error, Refusal):
         return exception_handler(error, context)
     body = error.faults if isinstance(error, InvalidInput) else {"detail": str(error)}

@@ -15,6 +15,7 @@ from arena.battles.turns import Contestant, StartedTurn
 from arena.core.database import write_transaction
 from arena.core.encryption import fingerprint
 from arena.core.errors import ModelFailed, ModelTimedOut
+from arena.core.metrics import TURNS
 from arena.submissions.availability import report_failed_reply, report_good_reply
 from arena.submissions.models import Submission
 from ratings.formats.style import count_style
@@ -53,7 +54,9 @@ def finish_turn(started: StartedTurn, ending: Ending) -> Ending:
     elif is_complete:
         report_good_reply(started.a.submission)
         report_good_reply(started.b.submission)
-    return ending if stored else Ending(Turn.State.STOPPED)
+    standing = ending if stored else Ending(Turn.State.STOPPED)
+    TURNS.labels(standing.state).inc()
+    return standing
 
 
 @write_transaction()

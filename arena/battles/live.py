@@ -9,14 +9,14 @@ from dataclasses import replace
 
 from asgiref.sync import async_to_sync
 from django.conf import settings
-from django.db import connection
 
 from arena.battles.endings import Ending, finish_turn
 from arena.battles.models import Turn
 from arena.battles.pacing import Lane, Pacer
-from arena.battles.threads import in_database_thread
 from arena.battles.turn_leases import keeping_lease
 from arena.battles.turns import Contestant, StartedTurn
+from arena.core.database import release_connection
+from arena.core.threads import in_database_thread
 from inference.client import stream_reply
 from inference.errors import ModelError, ModelFailed, ModelTimedOut
 
@@ -172,8 +172,3 @@ def wait_for_replies(started: StartedTurn) -> Ending:
     finally:
         ending = finish_turn(started, running.ending)
     return ending
-
-
-def release_connection() -> None:
-    if not connection.in_atomic_block:
-        connection.close()

@@ -6,6 +6,7 @@ from django.db import DatabaseError, close_old_connections
 
 from arena.cli.listening import address_options
 from arena.cli.serve import claim_arena, public_url, run_arena
+from arena.core.errors import Refusal
 
 if TYPE_CHECKING:
     from arena.submissions.models import Submission
@@ -19,7 +20,7 @@ PROGRESS_STEP = 0.2
 def demo(host: str, port: int) -> None:
     """Run the whole arena, with small real models."""
     with claim_arena(host, port) as listener:
-        from arena.operations.demo import demo_password, set_up_demo
+        from arena.operations.demo import advance_demo, demo_password, set_up_demo
 
         operator = set_up_demo()
         url = public_url(listener)
@@ -30,7 +31,17 @@ def demo(host: str, port: int) -> None:
             + (f"with the password {password}" if password else "with your own password.")
         )
         sys.stdout.flush()
-        run_arena(listener, on_tick=ProgressReport(url).update)
+        report = ProgressReport(url)
+
+        def tick() -> None:
+            try:
+                advance_demo(operator)
+                report.update()
+            except (DatabaseError, Refusal):
+                # The supervisor has to outlive a database that is briefly away.
+                close_old_connections()
+
+        run_arena(listener, on_tick=tick)
 
 
 class ProgressReport:
@@ -48,15 +59,11 @@ class ProgressReport:
         from arena.submissions.models import Status, Submission
 
         watched = Q(status=Status.PENDING) | Q(pk__in=self._last_lines)
-        try:
-            for submission in Submission.objects.filter(watched).order_by("pk"):
-                self._report(submission, is_pending=submission.status == Status.PENDING)
-            if not self._battles_are_open and battle_ready().count() >= 2:
-                self._battles_are_open = True
-                click.secho(f"Battles are open at {self._url}", bold=True, err=True)
-        except DatabaseError:
-            # The supervisor has to outlive a database that is briefly away.
-            close_old_connections()
+        for submission in Submission.objects.filter(watched).order_by("pk"):
+            self._report(submission, is_pending=submission.status == Status.PENDING)
+        if not self._battles_are_open and battle_ready().count() >= 2:
+            self._battles_are_open = True
+            click.secho(f"Battles are open at {self._url}", bold=True, err=True)
 
     def _report(self, submission: "Submission", *, is_pending: bool) -> None:
         line = _stage_of(submission) if is_pending else _outcome_of(submission)

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 import click
 from django.conf import settings
-from filelock import FileLock, Timeout
 
+from arena.cli.errors import BadInput
 from arena.cli.listening import address_options, listen, local_url
 from arena.cli.roles import QUEUES, SHUTDOWN_SECONDS
-from arena.cli.site import load_site, open_site
+from arena.cli.site import claim_home, database_faults, load_site, open_site
 from arena.cli.supervisor import Role, stop_roles
 
 # A job that takes longer to finish is cut off, and resumes at the next start.
@@ -19,11 +19,16 @@ WORKER_GRACE_SECONDS = 4
 
 @click.command()
 @address_options
-def serve(host: str, port: int) -> None:
+@click.option(
+    "--web-processes", type=click.IntRange(1, 64), default=1, help="More than one needs Redis."
+)
+def serve(host: str, port: int, web_processes: int) -> None:
     """Run the whole arena: web, workers and scheduler."""
     with claim_arena(host, port) as listener:
+        if web_processes > 1 and not settings.RINGSIDE_REDIS_URL:
+            raise BadInput("Several web processes need RINGSIDE_REDIS_URL, to share rate limits.")
         click.echo(f"Ringside is at {public_url(listener)}")
-        run_arena(listener)
+        run_arena(listener, web_processes=web_processes)
 
 
 @contextmanager
@@ -31,26 +36,18 @@ def claim_arena(host: str, port: int) -> Iterator[socket.socket]:
     """Takes the port and the data folder, and brings the database up to date."""
     with listen(host, port) as listener:
         load_site()
-        lock = FileLock(settings.RINGSIDE_HOME / "serve.lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise click.ClickException(
-                f"An arena already runs in {settings.RINGSIDE_HOME}; "
-                "stop it, or set RINGSIDE_HOME to another folder."
-            ) from None
-        try:
+        with claim_home():
             open_site()
             yield listener
-        finally:
-            lock.release()
 
 
 def public_url(listener: socket.socket) -> str:
     return settings.RINGSIDE_PUBLIC_URL or local_url(listener)
 
 
-def run_arena(listener: socket.socket, *, on_tick: Callable[[], None] = lambda: None) -> None:
+def run_arena(
+    listener: socket.socket, *, web_processes: int = 1, on_tick: Callable[[], None] = lambda: None
+) -> None:
     """Runs until a signal asks it to stop, and then stops the model servers too."""
     from arena.submissions.deployments import stop_local_servers
 
@@ -60,7 +57,7 @@ def run_arena(listener: socket.socket, *, on_tick: Callable[[], None] = lambda: 
 
     fd = listener.fileno()
     roles = [
-        Role(["web", "--fd", str(fd)], SHUTDOWN_SECONDS + 2, inherited_fds=[fd]),
+        *(Role(["web", "--fd", str(fd)], SHUTDOWN_SECONDS + 2, [fd]) for _ in range(web_processes)),
         *(Role(["worker", "--queue", queue], WORKER_GRACE_SECONDS) for queue in QUEUES),
         Role(["scheduler"], WORKER_GRACE_SECONDS),
     ]
@@ -72,4 +69,5 @@ def run_arena(listener: socket.socket, *, on_tick: Callable[[], None] = lambda: 
             stopping.wait(0.5)
     finally:
         stop_roles(roles)
-        stop_local_servers()
+        with database_faults():
+            stop_local_servers()

@@ -1,17 +1,18 @@
 """Opening the arena's database, for the commands that run on its own machine."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import call_command
-from django.db import DatabaseError, connection
-from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
+from django.db import Error as DatabaseError
+from filelock import FileLock, Timeout
 
 from arena.cli.errors import BadInput
+from arena.core.schema import migrate
 
 
 def load_site() -> None:
@@ -26,15 +27,28 @@ def load_site() -> None:
 def open_site() -> None:
     """Sets Django up, and creates or upgrades the database."""
     load_site()
+    with database_faults():
+        migrate()
+
+
+@contextmanager
+def database_faults() -> Iterator[None]:
     try:
-        with FileLock(settings.RINGSIDE_HOME / "migrate.lock"):
-            if has_pending_migrations():
-                call_command("migrate", verbosity=0, skip_checks=True)
+        yield
     except DatabaseError as error:
         cause = " ".join(str(error).split())
-        raise click.ClickException(f"Cannot open the database: {cause}") from None
+        raise click.ClickException(f"The database failed: {cause}") from None
 
 
-def has_pending_migrations() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+@contextmanager
+def claim_home() -> Iterator[None]:
+    """Only one `serve` or `restore` at a time may use a data folder."""
+    try:
+        held = FileLock(settings.RINGSIDE_HOME / "serve.lock").acquire(timeout=0)
+    except Timeout:
+        raise click.ClickException(
+            f"An arena already runs in {settings.RINGSIDE_HOME}; "
+            "stop it, or set RINGSIDE_HOME to another folder."
+        ) from None
+    with held:
+        yield

@@ -1,19 +1,19 @@
 """`ringside import` and `ringside export`."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 import click
 from rich.console import Console
 from rich.progress import Progress
 
 from arena.cli.errors import BadInput
-from arena.cli.site import open_site
+from arena.cli.output_files import open_output
+from arena.cli.site import database_faults, open_site
 from arena.cli.terminal import one_line
 from ratings.formats import EXPORT_FORMATS, write_votes
 
@@ -33,7 +33,7 @@ def import_votes(files: tuple[str, ...], exclude_flagged: bool) -> None:
     from arena.leaderboard.imports.importing import import_files
 
     bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    with _database_faults(), bar:
+    with database_faults(), _lost_lease(), bar:
         task = bar.add_task("Starting", total=1)
         record = import_files(
             files,
@@ -66,7 +66,7 @@ def export_votes(file_format: str | None, output: Path | None, text: bool) -> No
     open_site()
     from arena.leaderboard.imports import exporting
 
-    with _database_faults(), _opened(output) as stream:
+    with database_faults(), open_output(output) as stream:
         votes = exporting.export_votes(file_format, text=text, actor=None)
         count = write_votes(votes, stream, file_format, text=text)
     click.echo(f"Exported {_votes(count)}.", err=True)
@@ -92,39 +92,10 @@ def _votes(count: int) -> str:
 
 
 @contextmanager
-def _database_faults() -> Iterator[None]:
-    from django.db import Error
-
+def _lost_lease() -> Iterator[None]:
     from arena.core.leases import LeaseLost
 
     try:
         yield
-    except Error as error:
-        raise click.ClickException(f"The database failed: {one_line(error)}") from None
     except LeaseLost:
         raise click.ClickException("This stalled, and a worker took over. Run it again.") from None
-
-
-@contextmanager
-def _opened(output: Path | None) -> Iterator[IO[bytes]]:
-    if output is None or output == Path("-"):
-        yield sys.stdout.buffer
-        return
-    try:
-        is_device = output.exists() and not output.is_file()
-        with output.open("wb") if is_device else _replacing(output.resolve()) as stream:
-            yield stream
-    except OSError as error:
-        raise BadInput(one_line(f"Cannot write {output}: {error.strerror}.")) from None
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """An export that is cut short leaves an earlier file as it was."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with partial.open("wb") as stream:
-            yield stream
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -1,8 +1,13 @@
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from django.db import connection, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
+
+from arena.core.errors import Unavailable
+
+logger = logging.getLogger(__name__)
 
 _sqlite_writer = threading.RLock()
 
@@ -17,3 +22,17 @@ def write_transaction() -> Iterator[None]:
     turn = _sqlite_writer if connection.vendor == "sqlite" else nullcontext()
     with turn, transaction.atomic():
         yield
+
+
+def release_connection() -> None:
+    """For a request that is about to wait on a model."""
+    if not connection.in_atomic_block:
+        connection.close()
+
+
+def explain_outage(error: Exception) -> Exception:
+    """A database that is away, locked or full becomes a refusal. Other errors stay as they are."""
+    if not isinstance(error, OperationalError | InterfaceError):
+        return error
+    logger.error("The database failed: %s", " ".join(str(error).split()))
+    return Unavailable("The arena's database is not available. Try again in a moment.")

@@ -9,6 +9,8 @@ from django.http import JsonResponse
 from django.http.request import split_domain_port, validate_host
 from django.urls import Resolver404, resolve
 
+PROBE_PATHS = ("/healthz", "/readyz", "/metrics")
+
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
@@ -39,6 +41,18 @@ def limit_body_size(application: Application) -> Application:
         return await application(scope, counting_receive, send)
 
     return limited
+
+
+def accept_probes(application: Application) -> Application:
+    """Probes and scrapers call a process by its own address, which no setting can list."""
+
+    async def accepting(scope: Message, receive: Receive, send: Send) -> None:
+        if scope["path"] in PROBE_PATHS:
+            others = [header for header in scope["headers"] if header[0] != b"host"]
+            scope = scope | {"headers": [(b"host", b"localhost"), *others]}
+        return await application(scope, receive, send)
+
+    return accepting
 
 
 def require_same_origin(application: Application) -> Application:

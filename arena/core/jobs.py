@@ -32,7 +32,7 @@ def job(
                 # Ticks that piled up while no worker ran are dropped.
                 "options": {"queue": queue, "expires": max(every_seconds, 10)},
             }
-        return app.task(name=name, queue=queue)(function)
+        return app.task(name=name)(function)
 
     return register
 

@@ -14,7 +14,8 @@ import numpy as np
 from django.db.models import Case, F, When
 from numpy.typing import NDArray
 
-from arena.battles.models import Outcome, Vote
+from arena.battles.models import Outcome
+from arena.leaderboard.imports.visibility import published_votes
 from ratings.battles import UNKNOWN_VOTER
 from ratings.columns import style_differences
 from ratings.formats.style import Style
@@ -64,7 +65,8 @@ class Block:
 
 def pack_block(number: int) -> Block:
     votes = (
-        Vote.objects.filter(id__gte=number * BLOCK_SIZE, id__lt=(number + 1) * BLOCK_SIZE)
+        published_votes()
+        .filter(id__gte=number * BLOCK_SIZE, id__lt=(number + 1) * BLOCK_SIZE)
         .annotate(cast_live_at=Case(When(battle__isnull=False, then=F("created_at"))))
         .order_by("id")
     )

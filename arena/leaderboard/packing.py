@@ -9,6 +9,7 @@ from arena.battles.models import Vote, VoteChange
 from arena.core.database import write_transaction
 from arena.core.leases import Claim
 from arena.leaderboard.blocks import BLOCK_SIZE, Block, pack_block
+from arena.leaderboard.imports.visibility import published_votes
 from arena.leaderboard.ledger import Ledger, load_ledger, stored_digests
 from arena.leaderboard.models import VoteBlock
 
@@ -88,7 +89,7 @@ def _changed_blocks(votes: Sequence[int | None]) -> set[int]:
 
 def _checksums_of_votes() -> Checksums:
     place = F("id") % BLOCK_SIZE
-    groups = Vote.objects.values_list(F("id") / BLOCK_SIZE, "excluded_reason")
+    groups = published_votes().values_list(F("id") / BLOCK_SIZE, "excluded_reason")
     checksums: Checksums = {}
     for number, reason, count, total, squares in groups.annotate(
         count=Count("id"), total=Sum(place), squares=Sum(place * place)

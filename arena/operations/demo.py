@@ -10,13 +10,14 @@ from arena.accounts.users import ensure_account
 from arena.core.database import write_transaction
 from arena.core.encryption import Secret, UnreadableSecret
 from arena.core.policy import update_policy
+from arena.evaluations.demo import set_up_demo_evaluations
 from arena.submissions.creation import create_submission
 from arena.submissions.lifecycle import activate
 from arena.submissions.models import Status, Submission
 
 USERNAME = "demo"
 
-_SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _LARGE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # It scores how relevant a reply is. A trained reward model of any worth is too slow on a CPU.
 _SCORER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -33,6 +34,15 @@ def set_up_demo() -> User:
     for submission in operator.submissions.filter(status=Status.FAILED, activated_at=None):
         activate(submission, actor=operator, reason="The demo started again.")
     return operator
+
+
+def advance_demo(operator: User) -> None:
+    """Sets up the evaluations a step at a time, as the models that they need come up."""
+    submissions = operator.submissions.order_by("pk")
+    scorer = submissions.filter(model_repo=_SCORER).first()
+    baseline = submissions.filter(model_repo=SMALL_MODEL).first()
+    if scorer and baseline and settings.RINGSIDE_AUTO_EVALUATE:
+        set_up_demo_evaluations(operator, scorer=scorer, baseline=baseline)
 
 
 def demo_password(operator: User) -> str | None:
@@ -57,13 +67,13 @@ def _submit_contenders(operator: User) -> None:
 
     sound = {"temperature": 0.7, "top_p": 0.9, "max_output_tokens": 128}
     overheated = {"temperature": 2.0, "max_output_tokens": 128}
-    submit("SmolLM2 135M", _SMALL, generation_params=sound)
-    submit("SmolLM2 135M, overheated", _SMALL, generation_params=overheated)
+    submit("SmolLM2 135M", SMALL_MODEL, generation_params=sound)
+    submit("SmolLM2 135M, overheated", SMALL_MODEL, generation_params=overheated)
     submit("SmolLM2 360M", _LARGE, generation_params=sound)
     scorer = submit("MiniLM relevance scorer", _SCORER, submission_type="reward")
     submit(
         "SmolLM2 135M, best of 4",
-        _SMALL,
+        SMALL_MODEL,
         generation_params={**sound, "best_of": 4},
         reward_model=scorer.submission_id,
     )

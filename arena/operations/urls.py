@@ -1,5 +1,17 @@
-from django.urls import URLPattern
+from django.urls import path
+from django.views.generic import TemplateView
+
+from arena.operations import probes, views
 
 app_name = "operations"
 
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("operate/", views.dashboard, name="dashboard"),
+    path("operate/submissions/", views.submissions, name="submissions"),
+    path("operate/policy/", views.policy, name="policy"),
+    path("operate/recompute/", views.recompute, name="recompute"),
+    path("operate/audit/", views.audit_log, name="audit"),
+    path("api/docs/", TemplateView.as_view(template_name="operations/api.html"), name="api_docs"),
+    path("healthz", probes.health, name="health"),
+    path("readyz", probes.readiness, name="readiness"),
+]

@@ -5,6 +5,7 @@ from django.conf import settings
 
 from arena.accounts.models import User
 from arena.core import errors
+from arena.core.database import release_connection
 from arena.core.rate_limits import enforce_rate_limit
 from arena.submissions.lookup import require_manager
 from arena.submissions.models import Submission
@@ -22,8 +23,10 @@ def chat_with(submission: Submission, conversation: Conversation, *, actor: User
         raise errors.Conflict(f"{submission} is {submission.status}, so it cannot answer.")
     enforce_rate_limit("chat messages", actor.pk, settings.RINGSIDE_CHAT_RATE)
     try:
+        recipe = recipe_of(submission)
+        release_connection()
         return async_to_sync(reply)(
-            recipe_of(submission), conversation, timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT
+            recipe, conversation, timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT
         )
     except PromptTooLong as error:
         raise errors.InvalidInput({"memory": str(error)}) from None

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.pages import DESKTOP
+from tests.browser.pages import DESKTOP, PASSWORD
 from tests.support import program
 
 QUIET_FLAGS = [
@@ -63,3 +63,17 @@ def new_page(browser, console_errors):
 @pytest.fixture
 def page(new_page):
     return new_page()
+
+
+@pytest.fixture
+def desk(site, new_page):
+    """An operator's page on the module's `site`."""
+    page = new_page()
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(site.api("POST", "accounts/operator/password-link/")["url"])
+    for field in page.locator("input[type=password]").all():
+        field.fill(PASSWORD)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    expect(page.get_by_role("link", name="Operate")).to_be_visible()
+    return page

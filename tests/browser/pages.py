@@ -1,12 +1,26 @@
-"""Checks that every page must pass."""
+"""Using a page, and the checks that every page must pass."""
 
 import os
 from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
 
+PASSWORD = "a-long-walk-at-low-tide"
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 844}
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).first.click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name).first.click()
+
+
+def see(page, text):
+    expect(page.get_by_text(text).first).to_be_visible()
 
 
 def check_page(page, name):

@@ -5,11 +5,9 @@ from playwright.sync_api import expect
 
 from tests.arena.battles.characters.cards import as_png, card, encoded
 from tests.arena.leaderboard.imports.files import honest_rows, rigged_rows, write_csv
-from tests.browser.pages import check_page
+from tests.browser.pages import check_page, follow, press, see
 from tests.scripted_server import ScriptedServer
 from tests.site import Site
-
-PASSWORD = "a-long-walk-at-low-tide"
 
 
 @pytest.fixture(scope="module")
@@ -18,32 +16,6 @@ def site(tmp_path_factory):
         names = [site.submit_endpoint(name, server.base_url) for name in ("kestrel", "marlin")]
         site.wait_until_deployed(*names)
         yield site
-
-
-@pytest.fixture
-def desk(site, new_page):
-    """An operator's page."""
-    page = new_page()
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.goto(site.api("POST", "accounts/operator/password-link/")["url"])
-    for field in page.locator("input[type=password]").all():
-        field.fill(PASSWORD)
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
-    expect(page.get_by_role("link", name="Operate")).to_be_visible()
-    return page
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).first.click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name).first.click()
-
-
-def see(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
 
 
 def test_a_voter_meets_a_character_and_deletes_the_conversation(site, page):

@@ -7,11 +7,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import check_page
+from tests.browser.pages import PASSWORD, check_page
 from tests.scripted_server import ScriptedServer
 from tests.site import Site
 
-PASSWORD = "a-long-walk-at-low-tide"
 API_KEY = "key-that-no-page-may-show"
 
 

@@ -7,6 +7,7 @@ import yaml
 from playwright.sync_api import expect
 
 from tests.gguf_model import gguf_model
+from tests.services.stack import SIZES, site_of_size
 from tests.site import Site, is_alive, wait_for
 from tests.support import CHAT_MODEL, program
 
@@ -57,11 +58,13 @@ def records(site):
 
 
 def weight_files(site):
-    return set(site.home.rglob("*.safetensors"))
+    in_bucket = site.stack.stored_keys() if site.stack else set()
+    return set(site.home.rglob("*.safetensors")) | in_bucket
 
 
-def test_the_weakest_model_is_retired_unasked_and_torn_down(tmp_path, page):
-    with Site(tmp_path) as site:
+@pytest.mark.parametrize("size", SIZES)
+def test_the_weakest_model_is_retired_unasked_and_torn_down(size, tmp_path, page):
+    with site_of_size(size, tmp_path, s3=True) as site:
         site.api("PATCH", "policy/", {"keep_best": 2})
         submit(site, generation_params=SOUND)
         submit(site, generation_params=SOUND | {"max_output_tokens": 12})

@@ -22,7 +22,7 @@ from inference.recipes import Guard, Scorer, ServedModel, Server
 from inference.scoring import score_replies
 from tests.gguf_model import gguf_model
 from tests.inference.deployers.serving import prepare, settled
-from tests.support import CHAT_MODEL, program
+from tests.support import CHAT_MODEL, SCORING_MODEL, program
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
 MACHINE = Machine(memory_bytes=16 << 30, cpu_count=2)
@@ -67,7 +67,7 @@ def chat(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def scorer(tmp_path_factory):
-    source = resolve("cross-encoder/ms-marco-MiniLM-L6-v2")
+    source = resolve(SCORING_MODEL)
     with running(tmp_path_factory, source, Engines(MACHINE)) as server:
         yield Scorer(server)
 

@@ -1,5 +1,6 @@
 """Runs a real server for the length of a test, on loopback."""
 
+import json
 import socket
 import subprocess
 import time
@@ -14,6 +15,15 @@ def free_ports(count):
             stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
         ]
         return [each.getsockname()[1] for each in sockets]
+
+
+def saved_ports(folder, count):
+    """The same each time for one folder, so that a server can come back where it was."""
+    saved = folder / "ports.json"
+    if not saved.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        saved.write_text(json.dumps(free_ports(count)))
+    return json.loads(saved.read_text())
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import boto3
 from botocore.config import Config
 
-from tests.services.processes import free_ports, running
+from tests.services.processes import running, saved_ports
 from tests.support import program
 
 KEY_ID, SECRET = "ringside-test", "ringside-test-secret"
@@ -46,7 +46,9 @@ def seaweedfs(folder):
         "actions": ["Admin", "Read", "Write", "List"],
     }
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    ports = _ports(folder / "ports.json")
+    parts = ("master", "volume", "filer", "s3")
+    flags = [f"-{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
+    ports = dict(zip(flags, saved_ports(folder, len(flags)), strict=True))
     command = [program("weed"), "server", "-s3", f"-dir={folder}", f"-s3.config={folder}/s3.json"]
     command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
     command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=1024", "-volume.max=32"]
@@ -55,14 +57,6 @@ def seaweedfs(folder):
     client = server.client()
     with running(command, folder / "weed.log", lambda: _accepts_writes(client)) as server.process:
         yield server
-
-
-def _ports(saved):
-    if not saved.exists():
-        parts = ("master", "volume", "filer", "s3")
-        flags = [f"-{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
-        saved.write_text(json.dumps(dict(zip(flags, free_ports(len(flags)), strict=True))))
-    return json.loads(saved.read_text())
 
 
 def _accepts_writes(client):

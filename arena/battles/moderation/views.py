@@ -7,8 +7,8 @@ from django.contrib import messages
 from django.core.paginator import Page, Paginator
 from django.db.models import Count, Model, Q, QuerySet
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from arena.accounts.access import SignedInRequest, operator_required
@@ -17,6 +17,7 @@ from arena.battles.moderation import listings
 from arena.battles.moderation.actions import MAX_REASON_LENGTH, Actions
 from arena.battles.texts import checked_text
 from arena.core.errors import InvalidInput
+from arena.core.redirects import redirect_back
 
 ROWS_PER_PAGE = 50
 
@@ -121,9 +122,7 @@ def act(request: SignedInRequest, pk: int, model: type[Model], actions: Actions)
     )
     action.perform(get_object_or_404(model, pk=pk), actor=request.user, reason=reason)
     messages.success(request, action.outcome)
-    back = request.POST.get("next", "")
-    is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, allowed_hosts=None)
-    return redirect(back if is_ours else f"battles:{model._meta.model_name}s")
+    return redirect_back(request, reverse(f"battles:{model._meta.model_name}s"))
 
 
 def _sound_filters(form: forms.Form) -> dict[str, Any]:

@@ -15,13 +15,13 @@ from arena.battles.models import Conversation, Outcome, Side
 from arena.battles.socket.fragments import LiveReply, notice_fragment, stage_fragment
 from arena.battles.socket.frames import Frame
 from arena.battles.socket.seats import leave_seat, take_seat
-from arena.battles.threads import in_database_thread
 from arena.battles.turn_leases import is_running
 from arena.battles.turns import checked_message, start_turn, stop_turn
 from arena.battles.voters import Visitor
 from arena.battles.voting import cast_vote
 from arena.core.errors import Conflict, InvalidInput, RateLimited, Refusal
 from arena.core.rate_limits import enforce_rate_limit
+from arena.core.threads import in_database_thread
 
 logger = logging.getLogger(__name__)
 

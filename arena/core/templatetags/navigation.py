@@ -1,7 +1,8 @@
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 register = template.Library()
 
@@ -9,9 +10,23 @@ _EVERYONE = {
     "battles:battle": "Battle",
     "battles:gallery": "Characters",
     "leaderboard:index": "Leaderboard",
+    "evaluations:index": "Evaluations",
     "developers:submit": "Submit",
 }
 _OPERATORS = {**_EVERYONE, "operations:dashboard": "Operate"}
+_OPERATE = {
+    "operations:dashboard": "Dashboard",
+    "operations:submissions": "Submissions",
+    "operations:policy": "Policy",
+    "battles:reports": "Reports",
+    "battles:voters": "Voters",
+    "battles:votes": "Votes",
+    "battles:characters": "Characters",
+    "evaluations:manage": "Evaluations",
+    "leaderboard:imports": "Import",
+    "accounts": "Accounts",
+    "operations:audit": "Audit log",
+}
 
 
 @dataclass(frozen=True)
@@ -23,14 +38,19 @@ class Link:
 
 @register.simple_tag(takes_context=True)
 def main_links(context: template.Context) -> list[Link]:
+    is_operator = getattr(context.get("user"), "is_operator", False)
+    return _links(context, _OPERATORS if is_operator else _EVERYONE)
+
+
+@register.simple_tag(takes_context=True)
+def operator_links(context: template.Context) -> list[Link]:
+    return _links(context, _OPERATE)
+
+
+def _links(context: template.Context, pages: Mapping[str, str]) -> list[Link]:
     # The page for a server error is rendered with no request.
     path = getattr(context.get("request"), "path", "")
-    pages = _OPERATORS if getattr(context.get("user"), "is_operator", False) else _EVERYONE
-    links = []
-    for name, label in pages.items():
-        try:
-            url = reverse(name)
-        except NoReverseMatch:
-            continue
-        links.append(Link(label, url, path == url or (url != "/" and path.startswith(url))))
-    return links
+    urls = {reverse(name): label for name, label in pages.items()}
+    above = [url for url in urls if path == url or (url != "/" and path.startswith(url))]
+    current = max(above, key=len, default=None)
+    return [Link(label, url, url == current) for url, label in urls.items()]

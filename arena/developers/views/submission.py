@@ -9,40 +9,28 @@ from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from arena.accounts.access import SignedInRequest
 from arena.core.errors import Conflict, Forbidden, InvalidInput
+from arena.core.redirects import redirect_back
 from arena.developers import facts, results
+from arena.developers.actions import offered_actions
 from arena.developers.playground import PlaygroundForm
 from arena.developers.progress import current_steps, earlier_runs, is_under_way
 from arena.developers.versions import versions_of
 from arena.leaderboard.standings import standings_of
 from arena.submissions.availability import healthy_submissions
-from arena.submissions.lifecycle import ACTIONS, MAX_REASON_LENGTH, allowed_actions
+from arena.submissions.lifecycle import ACTIONS, MAX_REASON_LENGTH
 from arena.submissions.lookup import find_submission, may_manage
 from arena.submissions.models import Status, Submission
 
 Context = dict[str, Any]
 BATTLES_PER_PAGE = 10
-
-
-class Action(NamedTuple):
-    label: str
-    effect: str
-
-
-_ACTIONS = {
-    "activate": Action("Activate", "It goes through its stages again, and keeps its rating."),
-    "deactivate": Action("Deactivate", "It leaves the battles. Its files and its rating stay."),
-    "cancel": Action("Cancel", "Its stages stop where they are."),
-    "protect": Action("Protect", "It battles, and is never retired automatically."),
-    "unprotect": Action("Unprotect", "The policy may retire it again."),
-    "teardown": Action("Tear down", "Its files are deleted for good. Its votes and page stay."),
-}
 
 
 def _overview(request: HttpRequest, submission: Submission) -> Context:
@@ -112,14 +100,13 @@ def submission_page(request: HttpRequest, submission_id: str) -> HttpResponse:
         if not request.user.is_authenticated:
             return redirect_to_login(request.get_full_path())
         raise Forbidden("Only its owner or an operator can see this.")
-    allowed = allowed_actions(submission, request.user)
     context = {
         **_progress(request, submission),
         **tabs[name].context(request, submission),
         "tab": name,
         "tab_template": f"developers/_{name}.html",
         "tabs": [key for key, tab in tabs.items() if is_manager or not tab.is_private],
-        "actions": {key: action for key, action in _ACTIONS.items() if key in allowed},
+        "actions": offered_actions(submission, request.user),
         "max_reason_length": MAX_REASON_LENGTH,
         "is_healthy": healthy_submissions().filter(pk=submission.pk).exists(),
     }
@@ -147,7 +134,7 @@ def act(request: SignedInRequest, submission_id: str) -> HttpResponse:
         action(submission, actor=request.user, reason=request.POST.get("reason", "").strip())
     except Conflict as refusal:
         messages.error(request, str(refusal))
-    return redirect("developers:submission", submission_id)
+    return redirect_back(request, reverse("developers:submission", args=[submission_id]))
 
 
 def _progress(request: HttpRequest, submission: Submission) -> Context:

@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
-from asgiref.sync import sync_to_async
 from django.db.models import Q
 from django.http import StreamingHttpResponse
 
@@ -17,6 +16,7 @@ from arena.battles.models import Vote as StoredVote
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
 from arena.core.encryption import fingerprint
+from arena.core.threads import in_database_thread
 from arena.leaderboard.imports.staging import STYLE_FIELDS
 from arena.leaderboard.imports.visibility import published_votes
 from ratings.formats import Message, Outcome, Style, Vote, encode_votes
@@ -58,8 +58,7 @@ def export_response(file_format: str, *, text: bool, actor: User) -> StreamingHt
 
 async def _off_the_loop(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
     """Under ASGI, Django would collect a plain iterator whole before sending any of it."""
-    next_chunk = sync_to_async(lambda: next(chunks, None))
-    while (chunk := await next_chunk()) is not None:
+    while (chunk := await in_database_thread(next, chunks, None)) is not None:
         yield chunk
 
 

@@ -76,4 +76,7 @@ def test_text_that_cannot_be_kept_is_named_as_the_card_names_it(client, text):
 
 
 def test_only_operators_get_in(api, developer):
-    assert [api(who).post(URL, {"name": "Al"}).status_code for who in (None, developer)] == [401, 403]
+    assert [api(who).post(URL, {"name": "Al"}).status_code for who in (None, developer)] == [
+        401,
+        403,
+    ]

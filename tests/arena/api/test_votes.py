@@ -47,7 +47,11 @@ def test_faulty_and_unknown_filters_are_named(client):
 def test_a_void_can_be_undone(client, pair):
     url = f"/api/v1/votes/{make_live_vote(*pair).pk}"
     voided = client.post(f"{url}/void/", {"reason": "A test"}).json()
-    assert (voided["a"], voided["counted"], voided["excluded_reason"]) == ("ada_v1", False, "voided")
+    assert (voided["a"], voided["counted"], voided["excluded_reason"]) == (
+        "ada_v1",
+        False,
+        "voided",
+    )
     assert client.post(f"{url}/restore/").json()["counted"]
     assert AuditEntry.objects.get(action="void vote").detail == "A test"
 

@@ -7,7 +7,7 @@ from tests.arena.evaluations.factories import evaluate, make_helper
 from tests.arena.submissions.factories import make_submission
 from tests.inference.test_real_client import MACHINE, running
 from tests.scripted_server import ScriptedServer
-from tests.support import CHAT_MODEL
+from tests.support import CHAT_MODEL, SCORING_MODEL
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1800), pytest.mark.django_db]
 
@@ -19,7 +19,7 @@ def served(name, server, **columns):
 
 
 def test_an_overheated_twin_loses_clearly_unless_the_judge_always_says_first(tmp_path_factory):
-    relevance = resolve("cross-encoder/ms-marco-MiniLM-L6-v2")
+    relevance = resolve(SCORING_MODEL)
     with (
         running(tmp_path_factory, resolve(CHAT_MODEL), Engines(MACHINE)) as chat,
         running(tmp_path_factory, relevance, Engines(MACHINE)) as scorer,

@@ -11,11 +11,10 @@ from arena.submissions.deployments import stop_local_servers
 from inference.conversation import Conversation, Message
 from tests.arena.submissions.harness import fresh
 from tests.site import is_alive
-from tests.support import CHAT_MODEL
+from tests.support import CHAT_MODEL, SCORING_MODEL
 
 pytestmark = pytest.mark.real_model
 
-SCORER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 QUESTION = Conversation((Message("user", "What is the capital of France?"),))
 
 
@@ -45,7 +44,7 @@ def process_of(submission):
 
 
 def test_two_recipes_share_a_server_until_both_are_torn_down(submit, deployed, workers, operator):
-    scorer = submit({"submission_type": "reward", "model_repo": SCORER})
+    scorer = submit({"submission_type": "reward", "model_repo": SCORING_MODEL})
     plain = submit(chat_model(temperature=0))
     best = submit(chat_model(best_of=4, temperature=0.2) | {"reward_model": str(scorer)})
     plain, best = deployed(plain), deployed(best)
@@ -72,7 +71,7 @@ def test_a_model_takes_the_room_that_a_retirement_frees(submit, deployed, worker
     incumbent = deployed(submit(chat_model()))
     settings.RINGSIDE_MEMORY_BUDGET_GB = 1.05 * reservations()[0].memory_bytes / 1e9
     hosting.engines.cache_clear()
-    newcomer = submit({"submission_type": "reward", "model_repo": SCORER})
+    newcomer = submit({"submission_type": "reward", "model_repo": SCORING_MODEL})
     assert "number 1 in line" in newcomer.waiting_for
     process = process_of(incumbent)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from inference.deployers.base import State
 from inference.deployers.kserve import KServeDeployer
@@ -17,6 +18,7 @@ from inference.faults import PassingFault, Refusal
 from tests.inference.deployers.serving import API_KEY, LLAMA_8B, eventually, server_spec
 from tests.services.kubernetes_api import Cluster, kubernetes_api
 from tests.services.processes import free_ports
+from tests.support import REPOSITORY
 
 pytestmark = pytest.mark.services
 
@@ -27,14 +29,8 @@ PLACEMENT = place(ENGINES.demand(ENGINES.vllm, LLAMA_8B), MACHINE, [], whole_gpu
 SPEC = server_spec(placement=PLACEMENT)
 RBAC = "rbac.authorization.k8s.io"
 # All that the deployer may do in these tests.
-RULES = [
-    {
-        "apiGroups": ["serving.kserve.io"],
-        "resources": ["inferenceservices"],
-        "verbs": ["get", "list", "create", "update", "delete"],
-    },
-    {"apiGroups": [""], "resources": ["secrets"], "verbs": ["create"]},
-]
+ACCESS = yaml.safe_load_all((REPOSITORY / "deploy/kubernetes/access.yaml").read_text())
+[RULES] = [each["rules"] for each in ACCESS if each["kind"] == "Role"]
 
 
 @pytest.fixture(scope="module")

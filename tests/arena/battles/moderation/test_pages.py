@@ -54,7 +54,9 @@ def test_a_faulty_filter_is_named(client, vote):
     assert "Null characters" in client.get("/operate/votes/?submission=%00").text
 
 
-@pytest.mark.parametrize("model", ["vote", "voter", "battle", "conversation", "character", "report"])
+@pytest.mark.parametrize(
+    "model", ["vote", "voter", "battle", "conversation", "character", "report"]
+)
 def test_the_admin_lists_and_adds_nothing(client, vote, model):
     assert client.get(f"/admin/battles/{model}/").status_code == 200
     assert client.get(f"/admin/battles/{model}/add/").status_code == 403

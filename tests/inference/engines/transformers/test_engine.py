@@ -83,6 +83,14 @@ def test_bfloat16_takes_the_fast_path():
     assert len(tokens_of(bench.generate(prompt_of(20), 5, indexes=[0, 1]))[1]) == 5
 
 
+def test_packed_bfloat16_layers_keep_their_weights_and_logits():
+    model, tokens = tiny_model(initializer_range=0.05).bfloat16(), torch.tensor([prompt_of(20)])
+    weight, logits = model.lm_head.weight.clone(), model(tokens).logits
+    pack_linear_layers(model, may_round=False)
+    assert torch.equal(model.lm_head.weight, weight)
+    assert torch.allclose(model(tokens).logits, logits, atol=0.02)
+
+
 def test_weights_that_need_all_of_float32_keep_it():
     model = tiny_model()
     model.lm_head.weight.data += 1e-4

@@ -14,5 +14,5 @@ def install_starters(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("battles", "0003_character_credit")]
+    dependencies = [("battles", "0001_initial")]
     operations = [migrations.RunPython(install_starters, migrations.RunPython.noop)]

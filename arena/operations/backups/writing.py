@@ -1,0 +1,65 @@
+"""Backing up an arena while it runs."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import Model
+from django.utils import timezone
+
+from arena.core.errors import Conflict
+from arena.operations.backups import archive
+from arena.operations.backups.archive import Manifest, Table
+
+# Some rows hold a megabyte.
+ROWS_AT_ONCE = 200
+
+
+def write_backup(stream: IO[bytes]) -> Manifest:
+    """It migrates nothing, so a new release can back up an old database before upgrading it."""
+    with _one_moment(), ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
+        migrations = sorted(MigrationRecorder(connection).applied_migrations())
+        if not migrations:
+            raise Conflict("There is no arena here; check RINGSIDE_HOME and RINGSIDE_DATABASE_URL.")
+        models = archive.models_after(migrations)
+        tables = {name: _write_table(zipped, name, model) for name, model in models.items()}
+        manifest = Manifest(
+            format=archive.FORMAT, created_at=timezone.now(), migrations=migrations, tables=tables
+        )
+        zipped.writestr(archive.SECRET_KEY, settings.SECRET_KEY)
+        zipped.writestr(archive.MANIFEST, manifest.model_dump_json(indent=1))
+    return manifest
+
+
+@contextmanager
+def _one_moment() -> Iterator[None]:
+    """Every query sees the same state of the database, and no writer waits."""
+    if connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+        return
+    # `atomic` would take SQLite's write lock.
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN DEFERRED")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def _write_table(zipped: ZipFile, name: str, model: type[Model]) -> Table:
+    columns = list(archive.fields_of(model))
+    rows = model._base_manager.order_by("pk").values_list(*columns)
+    encode = json.JSONEncoder(default=archive.as_json, separators=(",", ":")).encode
+    count = 0
+    with zipped.open(archive.member_name(name), "w", force_zip64=True) as member:
+        for row in rows.iterator(ROWS_AT_ONCE):
+            member.write(f"{encode(row)}\n".encode())
+            count += 1
+    return Table(columns=columns, rows=count)

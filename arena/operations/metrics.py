@@ -1,0 +1,48 @@
+"""The whole arena's state as Prometheus gauges. Every web process reports the same values."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client.metrics_core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from arena.leaderboard.standings import latest_snapshot
+from arena.operations.overview import current_overview
+from arena.operations.servers import list_servers
+from arena.submissions.models import DeploymentState
+
+_COUNTS = {
+    "models_ready": "Submissions that can battle now.",
+    "models_at_risk": "Running models below the bar.",
+    "live_turns": "Turns whose replies are arriving.",
+    "votes_last_hour": "Votes cast in the last hour.",
+    "votes_awaiting_rating": "Changes to votes that the leaderboard has not taken in.",
+    "open_evaluations": "Evaluation runs that are queued or running.",
+    "open_reports": "Reported replies that await an operator.",
+    "flagged_voters": "Flagged voters who await an operator.",
+}
+
+
+class ArenaCollector(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        overview, servers = current_overview(), list_servers()
+        for name, meaning in _COUNTS.items():
+            yield GaugeMetricFamily(f"ringside_{name}", meaning, getattr(overview, name))
+        yield _labelled("submissions", "Submissions.", "status", overview.submissions)
+        working = {each.queue: each.is_working for each in overview.queues}
+        yield _labelled("queue_working", "Whether a job ran in the last minute.", "queue", working)
+        states = [server.state for server in servers]
+        counts = {state: states.count(state) for state in DeploymentState.values}
+        del counts[DeploymentState.STOPPED]
+        yield _labelled("servers", "Model servers.", "state", counts)
+        memory = {each.name: each.resident_bytes for each in servers if each.resident_bytes}
+        yield _labelled("server_memory_bytes", "Resident memory.", "server", memory)
+        if snapshot := latest_snapshot():
+            yield GaugeMetricFamily("ringside_rated_votes", "Votes rated.", snapshot.num_battles)
+            yield GaugeMetricFamily("ringside_rating_seconds", "The last fit.", snapshot.seconds)
+
+
+def _labelled(name: str, meaning: str, label: str, values: Mapping[str, int]) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(f"ringside_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge

@@ -1,0 +1,95 @@
+"""The operators' own pages."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from arena.accounts.access import SignedInRequest, operator_required
+from arena.core.policy import current_policy, update_policy
+from arena.leaderboard.charts import Chart, Point, Series
+from arena.leaderboard.outlooks import preview_outlooks
+from arena.leaderboard.recompute import request_rebuild
+from arena.operations.audit_log import audit_entries
+from arena.operations.forms import PolicyForm, SearchForm, SubmissionFilterForm
+from arena.operations.overview import current_overview, outlooks_at_risk, votes_by_hour
+from arena.operations.servers import list_servers
+from arena.submissions.availability import healthy_submissions
+from arena.submissions.lookup import submitted
+from arena.submissions.models import RUNNING, Status
+
+ROWS_ON_THE_DASHBOARD = 10
+ROWS_PER_PAGE = 50
+
+
+@operator_required
+@require_safe
+def dashboard(request: SignedInRequest) -> HttpResponse:
+    is_update = "HX-Request" in request.headers
+    template = "operations/_dashboard.html" if is_update else "operations/dashboard.html"
+    response = render(request, template, _dashboard_context())
+    response["Vary"] = "HX-Request"
+    return response
+
+
+@operator_required
+@require_safe
+def submissions(request: SignedInRequest) -> HttpResponse:
+    form = SubmissionFilterForm(request.GET)
+    form.is_valid()
+    rows = submitted().order_by("-pk")
+    if status := form.cleaned_data.get("status"):
+        rows = rows.filter(status=status)
+    if search := form.cleaned_data.get("search"):
+        fields = ("submission_id", "model_name", "model_repo", "developer_uid")
+        rows = rows.filter(Q(*((f"{name}__icontains", search) for name in fields), _connector=Q.OR))
+    page = Paginator(rows, ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    return render(request, "operations/submissions.html", {"form": form, "page": page})
+
+
+@operator_required
+@require_http_methods(["GET", "HEAD", "POST"])
+def policy(request: SignedInRequest) -> HttpResponse:
+    form = PolicyForm(request.POST if request.method == "POST" else None, instance=current_policy())
+    if form.is_valid():
+        update_policy(form.cleaned_data, actor=request.user)
+        messages.success(request, "The policy is saved, and applies at once.")
+        return redirect("operations:policy")
+    context = {"form": form, "outlooks": preview_outlooks()}
+    return render(request, "operations/policy.html", context)
+
+
+@operator_required
+@require_POST
+def recompute(request: SignedInRequest) -> HttpResponse:
+    request_rebuild(actor=request.user)
+    messages.success(request, "The ratings will be computed again from every vote.")
+    return redirect("operations:policy")
+
+
+@operator_required
+@require_safe
+def audit_log(request: SignedInRequest) -> HttpResponse:
+    form = SearchForm(request.GET)
+    entries = audit_entries(form.cleaned_data["search"] if form.is_valid() else "")
+    page = Paginator(entries, ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    return render(request, "operations/audit.html", {"form": form, "page": page})
+
+
+def _dashboard_context() -> dict[str, Any]:
+    hours = [Point(end, count) for end, count in votes_by_hour()]
+    chart = Chart("The last 24 hours", "Hour ending (UTC)", "Votes", [Series("Votes", hours)])
+    running = submitted().filter(status__in=RUNNING).order_by("pk")
+    return {
+        "overview": current_overview(),
+        "servers": list_servers(),
+        "chart": chart if any(point.y for point in hours) else None,
+        "sitting_out": running.exclude(pk__in=healthy_submissions())[:ROWS_ON_THE_DASHBOARD],
+        "pending": submitted().filter(status=Status.PENDING).order_by("pk")[:ROWS_ON_THE_DASHBOARD],
+        "failed": submitted().filter(status=Status.FAILED).order_by("-pk")[:ROWS_ON_THE_DASHBOARD],
+        "at_risk": outlooks_at_risk()[:ROWS_ON_THE_DASHBOARD],
+    }

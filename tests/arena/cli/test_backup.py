@@ -1,0 +1,107 @@
+import json
+import zipfile
+
+import pytest
+
+from tests.production.crowd import Crowd
+from tests.scripted_server import ScriptedServer
+from tests.services.stack import Stack
+from tests.site import Site, wait_for
+
+
+@pytest.fixture(scope="module")
+def models():
+    with ScriptedServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, models):
+    """An arena that was backed up in mid-traffic, and the votes acknowledged before that."""
+    with Site(tmp_path_factory.mktemp("original")) as site:
+        site.wait_until_deployed(*(site.submit_endpoint(name, models.base_url) for name in "ab"))
+        site.backup = site.home.parent / "arena.zip"
+        with Crowd(site) as crowd:
+            crowd.wait_for_votes()
+            site.votes_before = {vote[0] for vote in list(crowd.acknowledged.values())}
+            site.run("backup", site.backup)
+            crowd.wait_for_votes()
+        assert crowd.crashes == []
+    return site
+
+
+def tables_of(backup):
+    with zipfile.ZipFile(backup) as zipped:
+        names = [name for name in zipped.namelist() if name.startswith("tables/")]
+        # PostgreSQL and SQLite sort text keys differently.
+        return {
+            name: sorted(
+                map(json.loads, zipped.read(name).splitlines()), key=lambda row: str(row[0])
+            )
+            for name in names
+        }
+
+
+def rewritten(backup, path, changes):
+    with zipfile.ZipFile(backup) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, changes.get(name, bytes)(old.read(name)))
+    return path
+
+
+@pytest.mark.services
+def test_an_arena_moves_to_postgresql_whole_and_carries_on(original, tmp_path):
+    assert original.backup.stat().st_mode & 0o777 == 0o600
+    with Stack(tmp_path) as stack:
+        moved = Site(tmp_path, **stack.settings)
+        moved.run("migrate")
+        moved.run("restore", original.backup)
+        moved.run("backup", tmp_path / "again.zip")
+        assert tables_of(tmp_path / "again.zip") == tables_of(original.backup)
+        moved.token = original.token
+        with moved, Crowd(moved, voters=1) as crowd:
+            assert original.votes_before <= {vote["id"] for vote in moved.everything("votes/")}
+            # This needs the endpoints' addresses decrypted, and ids that follow the old ones.
+            crowd.wait_for_votes(2)
+            count = len(moved.everything("votes/"))
+            wait_for(lambda: moved.everything("leaderboard/")[0]["num_battles"] >= count, "ratings")
+        back = Site(tmp_path / "back")
+        back.run("restore", tmp_path / "again.zip")
+        back.run("backup", tmp_path / "back.zip")
+        assert tables_of(tmp_path / "back.zip") == tables_of(original.backup)
+
+
+def test_a_restore_never_replaces_an_arena(original):
+    result = original.run("restore", original.backup, check=False)
+    assert (result.returncode, "already holds an arena" in result.stderr) == (1, True)
+
+
+def test_a_damaged_backup_restores_nothing_and_leaves_room_for_a_sound_one(original, tmp_path):
+    site, sound = Site(tmp_path), original.backup.read_bytes()
+    (tmp_path / "cut.zip").write_bytes(sound[: len(sound) // 2])
+    short = {"tables/battles_vote.jsonl": lambda rows: rows.partition(b"\n")[2]}
+    for damaged in (
+        tmp_path / "cut.zip",
+        rewritten(original.backup, tmp_path / "short.zip", short),
+    ):
+        result = site.run("restore", damaged, check=False)
+        [line] = result.stderr.splitlines()
+        assert (result.returncode, "is not a whole backup" in line) == (2, True)
+    site.run("restore", original.backup)
+
+
+def test_a_backup_from_a_newer_release_or_under_another_key_is_refused(original, tmp_path):
+    newer = {"manifest.json": lambda text: text.replace(b"0001_initial", b"9999_future", 1)}
+    future = rewritten(original.backup, tmp_path / "future.zip", newer)
+    site = Site(tmp_path)
+    assert "newer Ringside" in site.run("restore", future, check=False).stderr
+    rekeyed = site.run("restore", original.backup, check=False, SECRET_KEY="another")
+    assert "RINGSIDE_SECRET_KEY is not the key" in rekeyed.stderr
+
+
+def test_a_backup_needs_an_arena_and_replaces_no_other_file(original, tmp_path):
+    nothing = Site(tmp_path).run("backup", tmp_path / "empty.zip", check=False)
+    assert ("no arena here" in nothing.stderr, (tmp_path / "empty.zip").exists()) == (True, False)
+    database = original.home / "ringside.sqlite3"
+    assert original.run("backup", database, check=False).returncode == 2
+    assert database.read_bytes().startswith(b"SQLite")

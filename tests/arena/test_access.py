@@ -1,0 +1,259 @@
+"""Every route, by every method, as each kind of caller. A route that is not listed here fails."""
+
+import re
+
+import pytest
+from channels.testing import WebsocketCommunicator
+from django.contrib import admin
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from arena.accounts.invitations import invite
+from arena.accounts.tokens import create_token
+from arena.asgi import application
+from arena.battles.models import Conversation, Report, Voter
+from arena.battles.routing import websocket_urlpatterns
+from arena.battles.voters import COOKIE_NAME, Product, Visitor
+from arena.core.rate_limits import forget_rate_limits
+from arena.evaluations.models import Run
+from arena.leaderboard.imports.models import VoteImport
+from tests.arena.battles.factories import make_battle, make_character, make_vote, make_voter
+from tests.arena.submissions.factories import make_submission
+
+OPERATOR = {"operator"}
+OWNER = {"owner", *OPERATOR}
+DEVELOPER = {"rival", *OWNER}
+ANYONE = {"stranger", "voter", *DEVELOPER}
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+
+ROUTES = [
+    (
+        ANYONE,
+        """
+        / /battles/waiting/ /characters/ /history/ /history/delete/ /privacy/
+        /leaderboard/ /leaderboard/head-to-head/ /leaderboard/compare/ /leaderboard/retirements/
+        /leaderboard/method/ /leaderboard.csv /leaderboard.json /evaluations/ /evaluations/{run_id}/
+        /submissions/{submission_id}/ /progress/{submission_id}/
+        /accounts/login/ /accounts/logout/ /accounts/inactive/ /accounts/signup/
+        /accounts/invitation/{code}/ /accounts/password/lost/
+        /accounts/password/link/{uidb64}/{token}/ /accounts/oidc/cancelled/
+        /accounts/oidc/connected/ /admin/password_change/
+        /api/docs/ /healthz /readyz /api/v1/schema/ /api/v1/leaderboard/
+        /api/v1/submissions/{submission_id}/
+        """,
+    ),
+    ({"GET": ANYONE, "POST": DEVELOPER}, "/submit/ /api/v1/submissions/"),
+    ({"voter"}, "/battles/{conversation_id}/ /history/{conversation_id}/delete/"),
+    (
+        DEVELOPER,
+        """
+        /me/ /me/tokens/ /me/delete/ /submit/preview/ /accounts/password/change/
+        /accounts/password/set/ /api/v1/me/
+        """,
+    ),
+    ({"owner"}, "/me/tokens/{token_id}/revoke/"),
+    (
+        OWNER,
+        """
+        /lifecycle/{submission_id}/ /playground/{submission_id}/ /submit/from/{submission_id}/
+        /api/v1/submissions/{submission_id}/logs/ /api/v1/submissions/{submission_id}/events/
+        /api/v1/submissions/{submission_id}/chat/ /api/v1/submissions/{submission_id}/resubmit/
+        /api/v1/submissions/{submission_id}/activate/
+        /api/v1/submissions/{submission_id}/deactivate/
+        /api/v1/submissions/{submission_id}/cancel/ /api/v1/submissions/{submission_id}/teardown/
+        """,
+    ),
+    (
+        OPERATOR,
+        """
+        /admin/ /admin/login/ /metrics
+        /operate/ /operate/submissions/ /operate/policy/ /operate/recompute/ /operate/audit/
+        /operate/characters/ /operate/characters/new/ /operate/characters/{slug}/edit/
+        /operate/characters/{slug}/change/ /operate/votes/ /operate/votes/{pk}/
+        /operate/votes/{pk}/change/ /operate/voters/ /operate/voters/{pk}/
+        /operate/voters/{pk}/change/ /operate/reports/ /operate/reports/{pk}/change/
+        /operate/imports/ /operate/imports/progress/ /operate/export/
+        /evaluations/manage/ /evaluations/{run_id}/cancel/ /evaluations/{run_id}/{what}.json
+        /accounts/manage/ /accounts/manage/users/{username}/
+        /accounts/manage/users/{username}/password/ /accounts/manage/invitations/
+        /accounts/manage/invitations/{invitation_id}/withdraw/
+        /api/v1/accounts/ /api/v1/accounts/{username}/ /api/v1/accounts/{username}/password-link/
+        /api/v1/invitations/ /api/v1/invitations/{invitation_id}/
+        /api/v1/battles/ /api/v1/battles/{battle_id}/ /api/v1/battles/{battle_id}/messages/
+        /api/v1/battles/{battle_id}/vote/ /api/v1/battles/{battle_id}/reveal/
+        /api/v1/battles/{battle_id}/reports/
+        /api/v1/characters/ /api/v1/characters/import/ /api/v1/characters/{slug}/
+        /api/v1/evaluations/ /api/v1/evaluations/settings/ /api/v1/evaluations/prompt-sets/
+        /api/v1/evaluations/output-sets/ /api/v1/evaluations/{run_id}/
+        /api/v1/evaluations/{run_id}/cancel/ /api/v1/evaluations/{run_id}/results/
+        /api/v1/evaluations/{run_id}/outputs/ /api/v1/evaluations/{run_id}/annotations/
+        /api/v1/imports/ /api/v1/imports/{pk}/ /api/v1/export/ /api/v1/ratings/recompute/
+        /api/v1/status/ /api/v1/deployments/ /api/v1/audit/ /api/v1/policy/
+        /api/v1/retirement/preview/ /api/v1/submissions/{submission_id}/protect/
+        /api/v1/submissions/{submission_id}/unprotect/
+        /api/v1/votes/ /api/v1/votes/{pk}/ /api/v1/votes/{pk}/void/ /api/v1/votes/{pk}/restore/
+        /api/v1/voters/ /api/v1/voters/{pk}/ /api/v1/voters/{pk}/ban/ /api/v1/voters/{pk}/unban/
+        /api/v1/voters/{pk}/clear/ /api/v1/voters/{pk}/erase/
+        /api/v1/reports/ /api/v1/reports/{pk}/ /api/v1/reports/{pk}/resolve/
+        """,
+    ),
+    # These open only where an OpenID Connect provider is set.
+    (
+        set(),
+        """
+        /accounts/oidc/signup/ /accounts/oidc/{provider_id}/login/
+        /accounts/oidc/{provider_id}/login/callback/
+        """,
+    ),
+]
+WHO = {route: who for who, routes in ROUTES for route in routes.split()}
+SHARED_KEY = 4242
+
+
+def routes_of(patterns, prefix="/"):
+    for each in patterns:
+        route = prefix + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", str(each.pattern))
+        if isinstance(each, URLResolver) and each.namespace != "admin":
+            yield from routes_of(each.url_patterns, route)
+        else:
+            yield route
+
+
+@pytest.fixture
+def callers(developer, rival, operator):
+    """Each has a session and, for the API, a token."""
+    clients = {"stranger": Client(), "voter": Client()}
+    for name, user in {"owner": developer, "rival": rival, "operator": operator}.items():
+        token = create_token(user, name="test", actor=user)
+        clients[name] = Client(headers={"Authorization": f"Bearer {token}"})
+        clients[name].force_login(user)
+    clients["voter"].get("/")
+    return clients
+
+
+@pytest.fixture
+def things(callers, developer, operator):
+    """One of everything that a route names."""
+    a, b = make_submission("kestrel", owner=developer), make_submission("marlin")
+    cookies = {COOKIE_NAME: callers["voter"].cookies[COOKIE_NAME].value}
+    browser = make_voter(Visitor.of(cookies, None).browser, pk=SHARED_KEY)
+    battle = make_battle(a, b, voter=browser)
+    make_vote(a, b, battle=battle, pk=SHARED_KEY)
+    Report.objects.create(pk=SHARED_KEY, turn=battle.turns.get(), side="a", submission=a)
+    VoteImport.objects.create(pk=SHARED_KEY, name="votes.csv", state="done")
+    invitation, link = invite(note="", actor=operator)
+    return {
+        "submission_id": a.submission_id,
+        "conversation_id": battle.conversation_id,
+        "battle_id": Conversation.objects.create(voter=Product(operator, "ann").voter()).pk,
+        "pk": SHARED_KEY,
+        "run_id": Run.objects.create(kind="win_rate", submission=a, automatic=True).pk,
+        "what": "outputs",
+        "slug": make_character().slug,
+        "username": developer.username,
+        "token_id": developer.api_tokens.get().pk,
+        "invitation_id": invitation.pk,
+        "code": link.split("/")[-2],
+        "provider_id": "sso",
+        "uidb64": "MQ",
+        "token": "spent",
+    }
+
+
+def is_let_in(client, method, path):
+    """None if the route has no such method. Whatever the request did is undone."""
+    forget_rate_limits()
+    cookies = client.cookies.copy()
+    with transaction.atomic():
+        # Enough to get past a check of the input that comes before the check of the caller.
+        body = "action=deactivate" if "/lifecycle/" in path else ""
+        response = client.generic(method, path, body, "application/x-www-form-urlencoded")
+        transaction.set_rollback(True)
+    client.cookies = type(client.cookies)(cookies)
+    if response.status_code == 405:
+        return None
+    is_sent_to_sign_in = response.get("Location", "").startswith("/accounts/login/")
+    return response.status_code not in (401, 403, 404) and not is_sent_to_sign_in
+
+
+def test_every_route_is_listed():
+    assert set(routes_of(get_resolver().url_patterns)) == set(WHO)
+    assert list(routes_of(websocket_urlpatterns)) == ["/ws/battle/"]
+
+
+@pytest.mark.parametrize("route", WHO)
+def test_a_route_lets_in_exactly_whom_it_should(route, callers, things):
+    path, served = route.format(**things), set()
+    for method in METHODS:
+        verdicts = {name: is_let_in(client, method, path) for name, client in callers.items()}
+        let_in = {name for name, verdict in verdicts.items() if verdict}
+        who = WHO[route].get(method, set()) if isinstance(WHO[route], dict) else WHO[route]
+        assert let_in == who or (not let_in and None in verdicts.values()), method
+        served |= let_in
+    assert bool(served) == bool(WHO[route])
+
+
+def test_behind_sign_in_a_stranger_reaches_only_the_door_and_the_probes(callers, things, settings):
+    settings.RINGSIDE_REQUIRE_SIGN_IN = True
+    reached = {
+        route
+        for route in WHO
+        for caller in ("stranger", "voter")
+        for method in METHODS
+        if is_let_in(callers[caller], method, route.format(**things))
+    }
+    door = {route for route, who in WHO.items() if route.startswith("/accounts/") and who == ANYONE}
+    assert reached == door | {"/healthz", "/readyz"}
+
+
+@pytest.mark.parametrize("tab", ["playground", "battles", "pipeline"])
+def test_a_submissions_private_tabs_are_its_owners(tab, callers, things):
+    path = f"/submissions/{things['submission_id']}/?tab={tab}"
+    assert {name for name, client in callers.items() if is_let_in(client, "GET", path)} == OWNER
+
+
+def test_the_admin_shows_records_to_operators_and_changes_none(callers, things):
+    for model in admin.site._registry:
+        listing = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+        readers = {
+            name for name, client in callers.items() if client.get(listing).status_code == 200
+        }
+        assert readers == OPERATOR, model
+        assert not is_let_in(callers["operator"], "POST", f"{listing}add/"), model
+        if row := model.objects.first():
+            assert callers["operator"].get(f"{listing}{row.pk}/change/").status_code == 200
+            for change in ("change", "delete"):
+                assert not is_let_in(callers["operator"], "POST", f"{listing}{row.pk}/{change}/")
+    assert Voter in admin.site._registry
+
+
+@pytest.fixture
+def sockets(transactional_db, callers, things):
+    def socket(caller, origin="http://localhost"):
+        cookie = "; ".join(f"{name}={each.value}" for name, each in callers[caller].cookies.items())
+        headers = {"host": "localhost", "origin": origin, "cookie": cookie}
+        encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+        return WebsocketCommunicator(application, "/ws/battle/", encoded)
+
+    for client in callers.values():
+        client.get("/")
+    return socket
+
+
+@pytest.mark.parametrize("origin", ["", "null", "http://evil.example", "http://localhost.example"])
+async def test_the_socket_refuses_another_origin(sockets, origin):
+    assert await sockets("voter", origin).connect(60) == (False, 1008)
+
+
+async def test_the_socket_shows_a_battle_to_its_voter_alone(sockets, things):
+    shown_to = set()
+    for caller in ANYONE:
+        socket = sockets(caller)
+        await socket.connect(60)
+        resume = {"action": "resume", "conversation": str(things["conversation_id"])}
+        await socket.send_json_to(resume)
+        if "You have no such battle" not in await socket.receive_from(60):
+            shown_to.add(caller)
+        await socket.disconnect(timeout=60)
+    assert shown_to == {"voter"}

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+RELEASES = Path(__file__).parent / "releases"
+SECRET_KEY = "the key of the recorded arenas, which guards nothing"
+
+_LISTS = """submissions votes voters reports characters leaderboard accounts audit imports
+    evaluations evaluations/prompt-sets evaluations/1/results"""
+
+
+def answers_of(site):
+    """What the API says of everything that does not change with time alone."""
+    lists = {f"{name}/": site.everything(f"{name}/") for name in _LISTS.split()}
+    for submission in lists["submissions/"]:
+        for part in ("events", "logs"):
+            route = f"submissions/{submission['submission_id']}/{part}/"
+            lists[route] = site.everything(route)
+    return lists | {route: site.api("GET", route) for route in ("policy/", "evaluations/settings/")}
+
+
+def read_every_row():
+    """Runs inside a site. Gives each table's row count, and every secret in the clear."""
+    from django.apps import apps
+
+    from arena.core.encryption import Secret
+
+    models = apps.get_models(include_auto_created=True)
+    tables = {model._meta.db_table: list(model._base_manager.values_list()) for model in models}
+    values = [value for rows in tables.values() for row in rows for value in row]
+    secrets = {value.reveal() for value in values if isinstance(value, Secret)}
+    return {name: len(rows) for name, rows in tables.items()}, secrets
