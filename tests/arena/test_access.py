@@ -128,7 +128,6 @@ def callers(developer, rival, operator):
         token = create_token(user, name="test", actor=user)
         clients[name] = Client(headers={"Authorization": f"Bearer {token}"})
         clients[name].force_login(user)
-    clients["voter"].get("/")
     return clients
 
 
@@ -136,6 +135,7 @@ def callers(developer, rival, operator):
 def things(callers, developer, operator):
     """One of everything that a route names."""
     a, b = make_submission("kestrel", owner=developer), make_submission("marlin")
+    callers["voter"].get("/")
     cookies = {COOKIE_NAME: callers["voter"].cookies[COOKIE_NAME].value}
     browser = make_voter(Visitor.of(cookies, None).browser, pk=SHARED_KEY)
     battle = make_battle(a, b, voter=browser)

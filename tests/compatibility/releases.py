@@ -1,6 +1,6 @@
 from pathlib import Path
 
-RELEASES = Path(__file__).parent / "releases"
+RELEASES = Path(__file__).parent / "recorded"
 SECRET_KEY = "the key of the recorded arenas, which guards nothing"
 
 _LISTS = """submissions votes voters reports characters leaderboard accounts audit imports

@@ -1,0 +1,72 @@
+import asyncio
+import statistics
+import time
+from collections.abc import Iterator
+
+import aiohttp
+
+from benchmarks.load.rig import arena, uvicorn
+from tests.arena.leaderboard.seeding import inside
+from tests.services.stack import SIZES
+from tests.site import wait_for
+
+CLIENTS = 8
+ROUNDS = 3
+VOTES_A_ROUND = 1000
+TARGET = 0.5
+
+
+def prepare_battles(count: int) -> list[str]:
+    """Runs inside the site. Each battle has a voter of its own, and awaits its vote."""
+    from django.db import transaction
+
+    from arena.accounts.models import User
+    from arena.battles.voters import Product
+    from arena.submissions.models import Submission
+    from tests.arena.battles.factories import make_battle
+
+    operator, models = User.objects.get(), list(Submission.objects.all())
+    with transaction.atomic():
+        battles = [
+            make_battle(models[n % 4], models[n % 4 - 1], voter=Product(operator, str(n)).voter())
+            for n in range(count)
+        ]
+    return [str(battle.conversation_id) for battle in battles]
+
+
+async def votes_a_second(url: str, token: str, battles: list[str]) -> float:
+    """Any answer but a success ends the benchmark."""
+
+    async def client(queue: Iterator[tuple[int, str]]) -> None:
+        headers = {"Authorization": f"Bearer {token}"}
+        async with aiohttp.ClientSession(url, headers=headers, raise_for_status=True) as session:
+            for number, battle in queue:
+                body = {"winner": ("a", "b", "tie")[number % 3]}
+                async with session.post(f"/api/v1/battles/{battle}/vote/", json=body) as answer:
+                    await answer.read()
+
+    queue, started = enumerate(battles), time.perf_counter()
+    await asyncio.gather(*(client(queue) for _ in range(CLIENTS)))
+    return len(battles) / (time.perf_counter() - started)
+
+
+def compare(size: str) -> None:
+    with arena(size) as (site, _), uvicorn("bare_django", site.environment) as bare_url:
+        battles = inside(site, prepare_battles, ROUNDS * VOTES_A_ROUND)
+        rates: dict[str, list[float]] = {bare_url: [], site.url: []}
+        for start in range(ROUNDS):
+            for url, measured in rates.items():
+                measured.append(
+                    asyncio.run(votes_a_second(url, site.token, battles[start::ROUNDS]))
+                )
+            wait_for(lambda: not site.api("GET", "status/")["votes_awaiting_rating"], "ratings")
+        assert len(site.everything("votes/?page_size=1000")) == len(battles)
+    bare, ours = map(statistics.median, rates.values())
+    verdict = f"{ours / bare:.2f} of it; the target is {TARGET}"
+    print(f"  {size:<12} bare view {bare:.0f}, Ringside {ours:.0f}: {verdict}", flush=True)
+
+
+def votes() -> None:
+    """Votes a second from 8 clients, beside a bare Django view with one transaction"""
+    for size in SIZES:
+        compare(size)
