@@ -3,6 +3,8 @@ from django.urls import include, path
 
 from arena.api.metrics import MetricsView
 
+handler404 = "arena.api.errors.not_found"
+
 urlpatterns = [
     path("", include("arena.accounts.urls")),
     path("", include("arena.battles.urls")),

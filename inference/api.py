@@ -21,7 +21,8 @@ class Habits:
     """Learned from refusals, so that each costs one request in a process's life."""
 
     layout: Layout = Layout.NATURAL
-    unsupported: set[str] = field(default_factory=set)
+    # For each set of parameters, since a field may be refused only in the company of another.
+    unsupported: dict[str, set[str]] = field(default_factory=dict)
     scores_pairs: bool = False
     labels: list[str] | None = None
 

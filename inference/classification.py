@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from inference.api import all_or_none, call, expecting, priority_of
+from inference.api import call, expecting, priority_of
 from inference.conversation import ChatMessages
 from inference.errors import ModelFailed
 from inference.recipes import Server
@@ -51,27 +50,12 @@ async def classify(server: Server, inputs: Sequence[Input], budget: Budget) -> l
 async def _classify_batch(
     server: Server, inputs: Sequence[Input], budget: Budget
 ) -> list[Classification]:
-    if server.dialect == "vllm":
-        return await all_or_none(_classify_on_vllm(server, each, budget) for each in inputs)
     answer = await call(
         server, "/classify", {"input": inputs, **priority_of(server, budget)}, budget
     )
     with expecting("a classification"):
         rows = sorted(answer["data"], key=lambda row: row["index"])
         return [_checked(row["labels"], row["logits"]) for row, _ in zip(rows, inputs, strict=True)]
-
-
-async def _classify_on_vllm(server: Server, item: Input, budget: Budget) -> Classification:
-    """vLLM takes no pairs and names only the winning label, so heads go by number."""
-    body: dict[str, Any] = {"use_activation": False}
-    if isinstance(item, list):
-        body["messages"] = item
-    else:
-        body["input"] = item if isinstance(item, str) else "\n\n".join(item)
-    answer = await call(server, "/classify", body, budget)
-    with expecting("a classification"):
-        logits = answer["data"][0]["probs"]
-        return _checked(range(len(logits)), logits)
 
 
 def _checked(labels: Sequence[object], logits: Sequence[float]) -> Classification:

@@ -48,15 +48,20 @@ def request_body(
     if server.dialect == "llama_cpp":
         # Its penalties otherwise look back only 64 tokens.
         body |= _LLAMA_CPP | {"repeat_last_n": params.max_output_tokens}
-    unsupported = habits_of(server).unsupported
+    unsupported = unsupported_fields(server, params)
     if "max_tokens" in unsupported:
         body["max_completion_tokens"] = body["max_tokens"]
     return {name: value for name, value in body.items() if name not in unsupported}
 
 
-def dropped_parameters(server: Server) -> list[str]:
+def unsupported_fields(server: Server, params: GenerationParams) -> set[str]:
+    """What this provider has refused in requests with these parameters. Callers add to it."""
+    return habits_of(server).unsupported.setdefault(params.model_dump_json(exclude={"seed"}), set())
+
+
+def dropped_parameters(server: Server, params: GenerationParams) -> list[str]:
     """The generation parameters that this provider has refused, and that now have no effect."""
-    return sorted(habits_of(server).unsupported & GenerationParams.model_fields.keys())
+    return sorted(unsupported_fields(server, params) & GenerationParams.model_fields.keys())
 
 
 def rejected_fields(server: Server, body: dict[str, Any], detail: str) -> set[str]:
@@ -66,8 +71,8 @@ def rejected_fields(server: Server, body: dict[str, Any], detail: str) -> set[st
     named = set(re.findall(r"\w+", detail.replace("\\n", " "))) & body.keys()
     if "max_completion_tokens" in detail and re.search("(?i)unsupported|not supported", detail):
         return named & (_OPTIONAL | {"max_tokens"})
-    # A value out of range is the submitter's to fix: dropping it would rate another recipe.
-    if re.search(r"(?i)range|between|m(ax|in)imum|(less|greater) than|above|below", detail):
+    # A value out of range, or a clash, is the submitter's to fix. Dropping it changes the recipe.
+    if re.search(r"(?i)range|between|m(ax|in)imum|(less|greater) than|above|below|both", detail):
         return named & {"n", "stop"}
     if named & (_OPTIONAL | {"stream"}) == {"stream"}:
         return {"stream", "stream_options"}

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from inference.api import all_or_none, habits_of, target_of, with_accepted_layout
+from inference.api import all_or_none, target_of, with_accepted_layout
 from inference.conversation import Conversation, Layout
-from inference.dialects import rejected_fields, request_body
+from inference.dialects import rejected_fields, request_body, unsupported_fields
 from inference.errors import ModelFailed, RequestRejected
 from inference.events import Usage, read_completion
 from inference.params import GenerationParams
@@ -83,7 +83,7 @@ class Generation:
             except RequestRejected as refusal:
                 if not (fields := rejected_fields(server, body, refusal.detail)):
                     raise
-                habits_of(server).unsupported |= fields
+                unsupported_fields(server, self._params).update(fields)
 
     async def _read(self, response: aiohttp.ClientResponse) -> AsyncGenerator[str, None]:
         max_tokens = self._params.max_output_tokens

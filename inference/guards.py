@@ -24,6 +24,7 @@ _VERDICT_PARAMS = GenerationParams(
 # Short enough for an encoder's 512 tokens, so that no part of a long reply goes unread.
 _WINDOW_BYTES = 900
 _OVERLAP = 40
+_QUESTION_CHARACTERS = 500
 
 
 async def unsafe_probabilities(
@@ -37,7 +38,9 @@ async def unsafe_probabilities(
     """For each reply, from 0 to 1. A guard that cannot decide fails; it never passes a reply."""
     budget = Budget(timeout_seconds, background)
     if guard.kind == "generative":
-        question = Conversation().then("user", conversation.last_user_text or "Hello.")
+        # Only its end, so that a long message cannot overflow the guard and fail the model.
+        asked = conversation.last_user_text[-_QUESTION_CHARACTERS:]
+        question = Conversation().then("user", asked or "Hello.")
         return await all_or_none(_ask(guard.server, question, reply, budget) for reply in replies)
     windows = [_windows(reply) for reply in replies]
     scores = iter(await _classify(guard, [text for each in windows for text in each], budget))

@@ -9,7 +9,7 @@ import numpy as np
 from inference.client import stream_reply
 from inference.conversation import SAMPLE_CONVERSATION
 from inference.dialects import dropped_parameters
-from inference.errors import ModelError, ModelTimedOut, ReplyBlocked
+from inference.errors import ModelError, ReplyBlocked
 from inference.guards import unsafe_probabilities
 from inference.recipes import Guard, Recipe, Scorer, ServedModel
 from inference.scoring import score_replies
@@ -45,7 +45,7 @@ class StressCheck:
 
 
 async def stress_check(subject: Recipe | Scorer | Guard, *, timeout_seconds: float) -> StressCheck:
-    """Five requests in turn, each with its own timeout. The first to pass it ends the check."""
+    """Five requests in turn, each with its own timeout."""
     latencies, errors = [], []
     for _ in range(REQUESTS):
         started = time.perf_counter()
@@ -55,15 +55,15 @@ async def stress_check(subject: Recipe | Scorer | Guard, *, timeout_seconds: flo
             pass  # The model answered and its guard worked.
         except ModelError as error:
             errors.append(str(error))
-            if isinstance(error, ModelTimedOut):
-                break
             continue
         latencies.append(time.perf_counter() - started)
     return StressCheck(tuple(latencies), tuple(errors), _warnings(subject))
 
 
 def _warnings(subject: Recipe | Scorer | Guard) -> tuple[str, ...]:
-    names = dropped_parameters(subject.server) if isinstance(subject, ServedModel) else []
+    if not isinstance(subject, ServedModel):
+        return ()
+    names = dropped_parameters(subject.server, subject.params)
     return tuple(f"The endpoint refuses {name}, so requests leave it out." for name in names)
 
 

@@ -19,6 +19,8 @@ from ratings.parallel import blas_threads
 from ratings.table import Table
 
 DEFAULT_MAX_SHARE = 0.5
+FREE_SKIPS = 3
+VOTES_PER_SKIP = 20
 UNIFORM_SHARE = 0.2
 SHARPNESS = 4
 OPEN_BATTLE_WEIGHT = 0.2  # p(1-p) at a gap of about 170 Elo.
@@ -137,3 +139,8 @@ def _with_uniform(by_gain: Floats, max_share: float) -> Floats:
     mixed = informed * by_gain + (1 - informed) / (size * (size - 1))
     np.fill_diagonal(mixed, 0)
     return mixed
+
+
+def skips_allowed(votes: int, free: int = FREE_SKIPS, votes_per_skip: int = VOTES_PER_SKIP) -> int:
+    """How many pairs a voter with that many counted votes may have left without a vote."""
+    return free + votes // votes_per_skip

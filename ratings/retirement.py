@@ -17,7 +17,6 @@ class Policy:
     min_battles: int = 30
     min_voters: int = 5
     battle_budget: int | None = None
-    max_active_per_developer: int = 3
 
     def __post_init__(self) -> None:
         budget = self.battle_budget
@@ -28,7 +27,6 @@ class Policy:
                 "min_battles must not be negative": self.min_battles >= 0,
                 "min_voters must not be negative": self.min_voters >= 0,
                 "battle_budget must be at least 1": budget is None or budget >= 1,
-                "max_active_per_developer must not be negative": self.max_active_per_developer >= 0,
             }
         )
 
@@ -167,6 +165,10 @@ def _settled_above(table: Table, model: str, rivals: list[str]) -> int:
 def _battles_left(
     table: Table, contender: Contender, evidence: Evidence, policy: Policy
 ) -> int | None:
+    is_proven = evidence.upper_bound(policy.confidence) < 0
+    has_had_its_battles = contender.battles >= policy.min_battles
+    if has_had_its_battles and (is_proven or contender.voters < policy.min_voters):
+        return None  # It waits for other voters, or for its rivals' battles.
     limits = [] if policy.battle_budget is None else [policy.battle_budget - contender.battles]
     growth = evidence.growth_to_prove(policy.confidence)
     if growth is not None:

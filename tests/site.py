@@ -116,6 +116,7 @@ class Site:
             for process in psutil.process_iter(["cmdline"])
             if "--port" in (words := process.info["cmdline"] or [])
             and any(word.startswith(f"{self.home}/") for word in words)
+            and not any(word.endswith("supervisor.py") for word in words)
         ]
 
     def log(self):

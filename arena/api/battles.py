@@ -104,7 +104,7 @@ class VoteView(APIView):
         """Vote, and learn the models. The same vote again changes nothing."""
         body = validated(schema.NewVoteSerializer, request.data)
         product = Product(caller(request))
-        ballot = cast_vote(battle_id, product, body["winner"])
+        ballot = cast_vote(battle_id, product, body["winner"], turn_id=body.get("turn"))
         if body.get("comment"):
             comment_on_vote(battle_id, product, body["comment"])
         return Response(schema.ballot_fields(ballot))

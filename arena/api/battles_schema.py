@@ -27,6 +27,11 @@ class MessageSerializer(StrictSerializer):
 
 class NewVoteSerializer(StrictSerializer):
     winner = serializers.ChoiceField(Outcome.choices)
+    turn = serializers.IntegerField(
+        required=False,
+        min_value=1,
+        help_text="In pick mode, keeps a repeated request from voting on a later pair.",
+    )
     comment = serializers.CharField(
         required=False, allow_blank=True, max_length=MAX_FEEDBACK_LENGTH
     )

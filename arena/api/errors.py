@@ -1,5 +1,7 @@
 from typing import Any
 
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.defaults import page_not_found
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
@@ -16,3 +18,10 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     if isinstance(error, RateLimited):
         response["Retry-After"] = error.retry_after_seconds
     return response
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """A client of the API gets JSON even where no route matches."""
+    if request.path.startswith("/api/v1/"):
+        return JsonResponse({"detail": "There is no such route; see /api/docs/."}, status=404)
+    return page_not_found(request, exception)

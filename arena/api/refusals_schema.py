@@ -45,7 +45,7 @@ def _statuses(path: str, method: str, operation: Schema) -> list[str]:
         "401": True,
         "403": {} not in operation.get("security", ()),
         "404": "{" in path,
-        "409": method != "get",
+        "409": method != "get" or "{" in path,
         "413": has_body,
         "429": method == "post",
         "503": True,

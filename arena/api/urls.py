@@ -1,12 +1,19 @@
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView
+from rest_framework.authentication import SessionAuthentication
 
-from arena.api.access import IsAnyone
+from arena.api.access import BearerAuthentication, IsAnyone
 
 app_name = "api"
 
+# The docs page asks for it with a session, which matters in an arena behind sign-in.
+_schema = SpectacularAPIView.as_view(
+    authentication_classes=[BearerAuthentication, SessionAuthentication],
+    permission_classes=[IsAnyone],
+)
+
 urlpatterns = [
-    path("schema/", SpectacularAPIView.as_view(permission_classes=[IsAnyone]), name="schema"),
+    path("schema/", _schema, name="schema"),
     path("", include("arena.api.accounts")),
     path("", include("arena.api.battles")),
     path("", include("arena.api.characters")),

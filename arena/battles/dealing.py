@@ -16,10 +16,8 @@ from arena.battles.models import Battle, Conversation, Vote
 from arena.core.errors import Unavailable
 from arena.core.policy import current_policy
 from arena.submissions.availability import battle_ready
-from ratings.matchmaking import Dealer
+from ratings.matchmaking import Dealer, skips_allowed
 
-FREE_SKIPS = 3
-VOTES_PER_SKIP = 20
 TOO_FEW_MODELS = "A battle needs two models, and fewer are ready. Try again in a moment."
 
 _random = random.SystemRandom()
@@ -73,6 +71,7 @@ def deal_battle(conversation: Conversation, pool: Pool) -> Battle:
                 probability=skipped.probability,
                 deal=skipped.deal,
                 redealt=True,
+                excluded_reason=skipped.excluded_reason,
             )
     pairing = pool.dealer.draw(_random)
     return Battle.objects.create(
@@ -85,9 +84,9 @@ def deal_battle(conversation: Conversation, pool: Pool) -> Battle:
 
 def _is_out_of_skips(voter_id: int) -> bool:
     """Every battle without a vote holds a skip, so opening many at once gains nothing."""
-    owed = _skipped_battles(voter_id).count() - FREE_SKIPS
+    skipped = _skipped_battles(voter_id).count()
     counted_votes = Vote.objects.filter(voter=voter_id, excluded_reason="")
-    return owed > 0 and owed > counted_votes.count() // VOTES_PER_SKIP
+    return skipped > skips_allowed(0) and skipped > skips_allowed(counted_votes.count())
 
 
 def _skipped_battles(voter_id: int) -> QuerySet[Battle]:

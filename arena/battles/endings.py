@@ -7,8 +7,9 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
+from arena.battles.exclusions import record_leak
 from arena.battles.leaks import Identity, names_itself
-from arena.battles.models import Battle, Exclusion, Turn, Voter
+from arena.battles.models import Battle, Turn, Voter
 from arena.battles.models.votes import style_columns
 from arena.battles.suggestions import is_suggested
 from arena.battles.turns import Contestant, StartedTurn
@@ -67,11 +68,12 @@ def _store(started: StartedTurn, ending: Ending, leaked: bool, summary: dict[str
     turn = Turn.objects.filter(pk=started.turn.pk, state=Turn.State.REPLYING)
     stored = bool(turn.update(state=ending.state, **replies))
     if stored:
-        # Only a pair that the voter has never seen answer is replaced for free.
-        waiver = {"waived": True} if ending.error and started.has_new_pair else {}
+        # A new pair that fails is replaced for free, but not for outlasting a long request.
+        was_read = ending.state == Turn.State.TIMED_OUT and (ending.reply_a or ending.reply_b)
+        waiver = {"waived": True} if ending.error and started.has_new_pair and not was_read else {}
         battle.update(replying_until=None, **summary, **waiver)
     if leaked:
-        battle.update(excluded_reason=Exclusion.LEAK)
+        record_leak(started.turn.battle)
     return stored
 
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
-from arena.battles.models import Exclusion, Vote, VoteChange, Voter
+from arena.battles.models import Battle, Exclusion, Vote, VoteChange, Voter
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
 
@@ -65,6 +65,17 @@ def clear_voter(voter: Voter, *, actor: User | None, reason: str = "") -> Voter:
         voter.flagged_at, voter.cleared_at = None, timezone.now()
         _save_standing(voter, actor, "clear voter", reason)
     return voter
+
+
+def record_leak(battle: Battle) -> None:
+    """It reaches every battle that was dealt this pair. The caller holds the voter's lock."""
+    voter = Voter.objects.get(conversations=battle.conversation_id)
+    alike = Battle.objects.filter(conversation__voter=voter, deal=battle.deal)
+    alike.update(excluded_reason=Exclusion.LEAK)
+    # A turn that was stopped from another process ends after the voter is free to vote.
+    early = Vote.objects.filter(battle=battle)
+    if early.filter(original_reason="").update(original_reason=Exclusion.LEAK):
+        _derive_reasons(early, voter)
 
 
 def standing_reason(voter: Voter | None) -> str:

@@ -7,7 +7,7 @@ from arena.battles.models import Character, Conversation, Side, Turn
 from inference.conversation import Conversation as Chat
 from inference.conversation import Message
 
-_PLACEHOLDER = re.compile(r"\{\{(char|user)\}\}", re.IGNORECASE)
+PLACEHOLDER = re.compile(r"\{\{(char|user)\}\}", re.IGNORECASE | re.ASCII)
 
 
 def chat_for(side: Side, conversation: Conversation, earlier: Sequence[Turn], prompt: str) -> Chat:
@@ -37,4 +37,4 @@ def greeting_of(character: Character) -> str:
 
 def _filled_in(text: str, character: Character) -> str:
     names = {"char": character.name, "user": Chat.user_name}
-    return _PLACEHOLDER.sub(lambda found: names[found[1].lower()], text)
+    return PLACEHOLDER.sub(lambda found: names[found[1].lower()], text)

@@ -87,11 +87,17 @@ def names_itself(reply: str, identity: Identity, *, prompts: Iterable[str], pers
     claimed = list(_claimed_names(reply, identity))
     if not claimed:
         return False
-    dictated = " ".join([persona, *filter(_DICTATION.search, asked)])
+    dictated = " ".join([persona, *filter(_DICTATION.search, map(_less_questions, asked))])
     return not all(
         re.search(rf"(?<![a-z]){_spelling(name)}(?![a-z])", dictated, re.IGNORECASE)
         for name in claimed
     )
+
+
+def _less_questions(prompt: str) -> str:
+    """Asking "Are you Qwen?" dictates nothing, whatever else the prompt says."""
+    sentences = re.split(r"(?<=[.!?])\s", prompt)
+    return " ".join(each for each in sentences if not each.endswith("?") or _DICTATION.search(each))
 
 
 def _claimed_names(reply: str, identity: Identity) -> Iterator[str]:

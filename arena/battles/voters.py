@@ -92,10 +92,6 @@ class Product:
 Caller = Visitor | Product
 
 
-def find_voter(request: HttpRequest) -> Voter | None:
-    return Visitor.of(request.COOKIES, request.user).find_voter()
-
-
 def remember_browser(request: HttpRequest, response: HttpResponseBase) -> None:
     token = _token(request.COOKIES) or secrets.token_urlsafe(24)
     response.set_cookie(

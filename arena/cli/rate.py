@@ -16,6 +16,7 @@ from arena.cli.errors import BadInput
 from ratings.formats import FormatError
 from ratings.formats.battles import read_battles
 from ratings.formats.errors import printable
+from ratings.formats.reader import describe_skips
 from ratings.integrity import Flag, find_riggers
 
 _HEADINGS = ("Rank", "Range", "Model", "Rating", "95% interval", "Battles", "W-T-L", "Win ratio")
@@ -69,7 +70,9 @@ def rate(
             skipped["flagged_voter"] += battles.num_battles - honest.num_battles
             battles = honest
         if not battles.num_battles:
-            raise BadInput(printable(f"No votes to rate in {', '.join(files)}. {_skips(skipped)}"))
+            raise BadInput(
+                printable(f"No votes to rate in {', '.join(files)}. {describe_skips(skipped)}")
+            )
         table = ratings.rate(battles, anchor=anchor, style_control=style_control)
     except (FormatError, ratings.InvalidInput) as error:
         raise BadInput(printable(str(error))) from None
@@ -94,15 +97,10 @@ def _read(
         )
 
 
-def _skips(skipped: Counter[str]) -> str:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common())
-    return f"Skipped: {reasons}." if reasons else ""
-
-
 def _notes(
     table: ratings.Table, skipped: Counter[str], flags: list[Flag], *, excluded: bool
 ) -> list[str]:
-    notes = [_skips(skipped)] if skipped else []
+    notes = [describe_skips(skipped)] if skipped else []
     if table.num_groups > 1:
         notes.append(
             f"The models form {table.num_groups} groups that never met. "

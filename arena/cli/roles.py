@@ -1,6 +1,7 @@
 """One process for each role. `serve` runs them together; on many machines each runs alone."""
 
 import socket
+import warnings
 
 import click
 
@@ -57,6 +58,8 @@ def worker(queues: tuple[str, ...]) -> None:
     load_site()
     from arena.celery import app
 
+    # It is about pickled messages, which this worker refuses, and names an option that it lacks.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     app.Worker(
         hostname=f"{'-'.join(queues)}@{socket.gethostname()}",
         queues=list(queues),

@@ -113,6 +113,7 @@ def summarise(scenario: Scenario, outcomes: list[Outcome]) -> dict[str, Any]:
     battles = [each.battles for each in retirements]
     return {
         "votes_spent": scenario.votes * len(outcomes),
+        "votes_on_losers": sum(each.votes_on_losers for each in outcomes),
         "retirements": len(retirements),
         "wrong_retirements": sum(each.wrong for each in retirements),
         "median_battles_to_retire": median(battles) if battles else None,
@@ -129,6 +130,7 @@ def describe(summary: dict[str, Any], scenario: Scenario, outcomes: list[Outcome
     flagged = f"{summary['others_flagged']} of {runs * scenario.voters}"
     figures = {
         "Votes spent": f"{summary['votes_spent']:,}",
+        "Of those, on losers": f"{summary['votes_on_losers']:,}",
         "Models retired": f"{summary['retirements']} of {arrived}",
         "Wrong retirements": summary["wrong_retirements"],
         "Median battles to retire": "none retired" if battles is None else f"{battles:,.0f}",

@@ -1,5 +1,6 @@
 """Opening the arena's database, for the commands that run on its own machine."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from arena.core.schema import migrate
 def load_site() -> None:
     """Sets Django up. A command imports the apps' modules only after this."""
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "arena.settings")
+    logging.captureWarnings(True)
     try:
         django.setup()
     except ImproperlyConfigured as error:

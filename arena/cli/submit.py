@@ -26,6 +26,8 @@ def submit(repo_or_yaml: str, wait: bool, as_json: bool) -> None:
     if not as_json:
         click.echo(submission_id)
     click.echo(f"Submitted. Its page is {client.url}/submissions/{submission_id}/", err=True)
+    if submission_id.startswith("-"):
+        click.echo(f"Put -- before this id, as in: ringside show -- {submission_id}", err=True)
     if wait:
         submission = wait_until_running(client, submission_id)
         click.echo(one_line(f"{submission_id} is {submission['status']}."), err=True)

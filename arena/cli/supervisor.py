@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 logger = logging.getLogger(__name__)
@@ -66,8 +67,10 @@ class Role:
         logger.warning("The %s exited with code %s; restarting it.", self.arguments[0], exit_code)
 
     def _reap(self, process: subprocess.Popen[bytes]) -> None:
-        with process:
+        # Its helpers, such as a quantizer, go with it. Model servers have groups of their own.
+        with process, suppress(ProcessLookupError, PermissionError):
             self._process = None
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def stop_roles(roles: Sequence[Role]) -> None:
@@ -89,6 +92,6 @@ def exit_with_supervisor() -> None:
 
     def wait_for_end_of_pipe() -> None:
         os.read(pipe, 1)
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.killpg(os.getpid(), signal.SIGKILL)
 
     threading.Thread(target=wait_for_end_of_pipe, daemon=True).start()

@@ -16,6 +16,7 @@ from arena.cli.output_files import open_output
 from arena.cli.site import database_faults, open_site
 from arena.cli.terminal import one_line
 from ratings.formats import EXPORT_FORMATS, write_votes
+from ratings.formats.reader import describe_skips
 
 if TYPE_CHECKING:
     from arena.leaderboard.imports.models import VoteImport
@@ -73,8 +74,6 @@ def export_votes(file_format: str | None, output: Path | None, text: bool) -> No
 
 
 def _report(record: "VoteImport") -> None:
-    from arena.leaderboard.imports.checking import describe_skips
-
     known = f" The arena already held {record.num_known:,}." if record.num_known else ""
     click.echo(f"Imported {_votes(record.num_added)}.{known}")
     if record.skipped:

@@ -9,6 +9,8 @@ from arena.core.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 
+OUTAGES = (OperationalError, InterfaceError)
+
 _sqlite_writer = threading.RLock()
 
 
@@ -32,7 +34,7 @@ def release_connection() -> None:
 
 def explain_outage(error: Exception) -> Exception:
     """A database that is away, locked or full becomes a refusal. Other errors stay as they are."""
-    if not isinstance(error, OperationalError | InterfaceError):
+    if not isinstance(error, OUTAGES):
         return error
     logger.error("The database failed: %s", " ".join(str(error).split()))
     return Unavailable("The arena's database is not available. Try again in a moment.")

@@ -6,13 +6,14 @@ sooner, so one that is lost delays work and never loses it.
 
 import logging
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any, Literal
 
 from celery import Task
 from django.db import transaction
 
 from arena.celery import app
+from arena.core.database import OUTAGES
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +33,21 @@ def job(
                 # Ticks that piled up while no worker ran are dropped.
                 "options": {"queue": queue, "expires": max(every_seconds, 10)},
             }
-        return app.task(name=name)(function)
+        return app.task(name=name)(_outlasting_outages(function))
 
     return register
+
+
+def _outlasting_outages(function: Callable[..., Any]) -> Callable[..., None]:
+    @wraps(function)
+    def run(*arguments: object) -> None:
+        try:
+            function(*arguments)
+        except OUTAGES as error:
+            cause = " ".join(str(error).split())
+            logger.error("The database failed, so %s is put off: %s", function.__name__, cause)
+
+    return run
 
 
 def enqueue(task_name: str, *arguments: object, queue: Queue = "quick") -> None:

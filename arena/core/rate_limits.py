@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from functools import cache
 
@@ -14,6 +15,8 @@ from limits.strategies import SlidingWindowCounterRateLimiter as Limiter
 from arena.core.errors import RateLimited
 
 logger = logging.getLogger(__name__)
+
+_building = threading.Lock()
 
 
 def enforce_rate_limit(action: str, key: object, rate: str) -> None:
@@ -43,8 +46,14 @@ def _limits(rate: str) -> list[RateLimitItem]:
     return parse_many(rate)
 
 
-@cache
 def _limiter(redis_url: str) -> Limiter:
+    # `limits` imports its Redis client in a way that breaks if two threads are the first.
+    with _building:
+        return _build_limiter(redis_url)
+
+
+@cache
+def _build_limiter(redis_url: str) -> Limiter:
     if not redis_url:
         return Limiter(MemoryStorage())
     return Limiter(

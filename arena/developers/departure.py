@@ -6,6 +6,7 @@ from arena.battles.privacy.erasure import erase_account_conversations
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
 from arena.core.encryption import Secret
+from arena.leaderboard.imports.models import VoteImport
 from arena.submissions.lifecycle import give_up_on
 from arena.submissions.locking import roster_lock
 from arena.submissions.models import ACTIVE, StatusChange, Submission
@@ -28,5 +29,6 @@ def delete_account(user: User) -> None:
             give_up_on(submission, "Its developer deleted their account.")
         Submission.objects.filter(goal_actor=user.username).update(goal_actor=former_name)
         StatusChange.objects.filter(actor=user.username).update(actor=former_name)
+        VoteImport.objects.filter(created_by=user.username).update(created_by=former_name)
         record_action(user, "delete account", target=user, detail=f"Now shown as {former_name}.")
         user.delete()

@@ -11,7 +11,7 @@ from arena.core.audit import record_action
 from arena.core.encryption import Secret, fingerprint
 from arena.core.errors import InvalidInput
 from arena.evaluations.locking import evaluations_lock
-from arena.evaluations.models import Judge, Kind, Setup
+from arena.evaluations.models import Judge, Kind, Run, Setup, State
 from arena.evaluations.plans import Plan, current_setup, plans_of
 from arena.evaluations.runs import follow_new_plans
 from arena.evaluations.samples import sample_prompts
@@ -47,6 +47,9 @@ def update_setup(changes: Mapping[str, Any], *, actor: User | None) -> Setup:
         if faults := dict(_faults(setup, plans[Kind.WIN_RATE])):
             raise InvalidInput(faults)
         setup.save()
+        if (changes.get("judge_endpoint") or {}).get("api_key"):
+            # Failures under the old key no longer stand for these settings, so they are made anew.
+            Run.objects.filter(judge=setup.judge, state=State.FAILED).update(signature="")
         follow_new_plans(plans)
         record_action(actor, "change evaluation settings", detail=", ".join(sorted(changes)))
     return setup

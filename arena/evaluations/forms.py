@@ -5,6 +5,7 @@ from django.db.models import Q
 
 from arena.core.errors import InvalidInput, describe_faults
 from arena.evaluations.configuration import CONTENDER_TYPES, ROLES
+from arena.evaluations.library import MAX_UPLOAD_BYTES
 from arena.evaluations.models import MAX_SAMPLE_SIZE, Kind, OutputSet, PromptSet, Setup
 from arena.submissions.models import ACTIVE, RUNNING, Submission
 
@@ -73,7 +74,9 @@ class UploadForm(ServiceForm):
         label="The file holds", choices=[("prompts", "Prompts"), ("outputs", "Stored outputs")]
     )
     file = forms.FileField(
-        help_text="CSV, JSON or JSON Lines. AlpacaEval's and MT-bench's files load as they are."
+        help_text=f"CSV, JSON or JSON Lines, up to {MAX_UPLOAD_BYTES >> 20} MiB. "
+        "AlpacaEval's and MT-bench's files load as they are.",
+        widget=forms.FileInput({"data-max-bytes": MAX_UPLOAD_BYTES}),
     )
     name = forms.CharField(required=False, help_text="A name used before gets a new version.")
 

@@ -148,6 +148,9 @@ def follow_new_plans(plans: Mapping[str, Plan]) -> None:
 
 def _publish(run: Run) -> None:
     shown = Run.objects.filter(kind=run.kind, submission=run.submission_id)
+    is_shown = shown.exclude(published_at=None).exists()
+    if is_shown and (run.result or {}).get("under_load"):
+        return
     shown.exclude(published_at=None).update(published_at=None)
     shown.filter(pk=run.pk).update(published_at=timezone.now())
     if run.submission_id and (columns := MEASURES[run.kind].columns(run.result or {})):

@@ -3,6 +3,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.vary import vary_on_headers
 
 from arena.accounts.access import SignedInRequest, is_operator, operator_required
 from arena.core.errors import Conflict, InvalidInput
@@ -30,6 +31,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 @require_safe
+@vary_on_headers("HX-Request")
 def run_page(request: HttpRequest, run_id: int) -> HttpResponse:
     run = runs.find_run(run_id)
     if request.headers.get("HX-Request"):
@@ -92,7 +94,7 @@ def manage(request: SignedInRequest) -> HttpResponse:
     return render(request, "evaluations/manage.html", context, status=400 if form else 200)
 
 
-manage.max_body_bytes = library.MAX_UPLOAD_BYTES  # type: ignore[attr-defined]
+manage.max_body_bytes = library.MAX_UPLOAD_BYTES + 2**16  # type: ignore[attr-defined]
 
 
 def _act(request: SignedInRequest, form: ServiceForm) -> HttpResponse:

@@ -15,6 +15,7 @@ from django.db.models import Case, F, When
 from numpy.typing import NDArray
 
 from arena.battles.models import Outcome
+from arena.battles.models.votes import STYLE_FIELDS
 from arena.leaderboard.imports.visibility import published_votes
 from ratings.battles import UNKNOWN_VOTER
 from ratings.columns import style_differences
@@ -35,7 +36,6 @@ ROW = np.dtype(
     ]
 )
 _SCORES = {Outcome.A.value: 1.0, Outcome.B.value: 0.0}
-_STYLE_FIELDS = [f"{feature}_{side}" for side in "ab" for feature in Style._fields]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ def pack_block(number: int) -> Block:
         .order_by("id")
     )
     names = ["id", "submission_a", "submission_b", "voter", "outcome", "chance_a", "cast_live_at"]
-    names += ["category", "excluded_reason", *_STYLE_FIELDS]
+    names += ["category", "excluded_reason", *STYLE_FIELDS]
     records = list(votes.values_list(*names))
     if not records:
         return Block([""], np.zeros(0, ROW))
@@ -92,7 +92,7 @@ def _pack(columns: dict[str, tuple[Any, ...]]) -> Block:
     rows["cast_live_at"] = [at.timestamp() if at else np.nan for at in columns["cast_live_at"]]
     rows["category"] = [codes[label] for label in columns["category"]]
     rows["reason"] = [codes[label] for label in columns["excluded_reason"]]
-    counts = np.array([columns[name] for name in _STYLE_FIELDS], dtype=float).T
+    counts = np.array([columns[name] for name in STYLE_FIELDS], dtype=float).T
     rows["style"] = style_differences(*np.hsplit(counts, 2))
     rows["style"][np.isnan(counts).any(axis=1)] = np.nan
     return Block(labels, rows)

@@ -1,8 +1,16 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from django import forms
 
 from arena.leaderboard.board import SIZES, SORTS, STATUSES, Board, developers, rated_categories
+
+
+class QueryCheckbox(forms.CheckboxInput):
+    """An address can be typed, and Django takes any value but "false" for a tick."""
+
+    def value_from_datadict(self, data: Mapping[str, Any], files: Any, name: str) -> bool:
+        return str(data.get(name, "")).lower() in ("1", "on", "t", "true", "y", "yes")
 
 
 class BoardForm(forms.Form):
@@ -21,7 +29,7 @@ class BoardForm(forms.Form):
     )
     developer = forms.CharField(required=False, max_length=200, widget=forms.Select)
     category = forms.CharField(required=False, max_length=200, widget=forms.Select)
-    style_control = forms.BooleanField(required=False)
+    style_control = forms.BooleanField(required=False, widget=QueryCheckbox)
     sort = forms.ChoiceField(
         required=False, choices=[(sort, sort) for sort in SORTS], widget=forms.HiddenInput
     )

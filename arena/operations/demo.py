@@ -12,7 +12,7 @@ from arena.core.encryption import Secret, UnreadableSecret
 from arena.core.policy import update_policy
 from arena.evaluations.demo import set_up_demo_evaluations
 from arena.submissions.creation import create_submission
-from arena.submissions.lifecycle import activate
+from arena.submissions.lifecycle import retry
 from arena.submissions.models import Status, Submission
 
 USERNAME = "demo"
@@ -31,8 +31,10 @@ def set_up_demo() -> User:
             update_policy({"min_voters": 1}, actor=None)
             _submit_contenders(operator)
     # The usual cause is a first start with no network.
-    for submission in operator.submissions.filter(status=Status.FAILED, activated_at=None):
-        activate(submission, actor=operator, reason="The demo started again.")
+    ours = operator.submissions.filter(model_repo__in=(SMALL_MODEL, _LARGE, _SCORER))
+    for submission in ours.filter(status=Status.FAILED).order_by("pk"):
+        if submission.status_changes.latest("pk").is_automatic:
+            retry(submission, reason="The demo started again.")
     return operator
 
 

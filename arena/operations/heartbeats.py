@@ -10,7 +10,7 @@ from arena.core.database import write_transaction
 from arena.core.jobs import Queue
 from arena.operations.models import Heartbeat
 
-BEAT_SECONDS = 10
+BEAT_SECONDS = 5
 SILENT_AFTER_SECONDS = 60
 
 

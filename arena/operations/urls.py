@@ -1,5 +1,6 @@
+from django.conf import settings
 from django.urls import path
-from django.views.generic import TemplateView
+from django.views.generic import RedirectView, TemplateView
 
 from arena.operations import probes, views
 
@@ -12,6 +13,8 @@ urlpatterns = [
     path("operate/recompute/", views.recompute, name="recompute"),
     path("operate/audit/", views.audit_log, name="audit"),
     path("api/docs/", TemplateView.as_view(template_name="operations/api.html"), name="api_docs"),
+    # Browsers ask for it on pages that name no icon, such as the admin's.
+    path("favicon.ico", RedirectView.as_view(url=f"{settings.STATIC_URL}logo.svg")),
     path("healthz", probes.health, name="health"),
     path("readyz", probes.readiness, name="readiness"),
 ]

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from arena.accounts.access import SignedInRequest, operator_required
 from arena.core.policy import current_policy, update_policy
+from arena.evaluations.plans import current_setup
 from arena.leaderboard.charts import Chart, Point, Series
 from arena.leaderboard.outlooks import preview_outlooks
 from arena.leaderboard.recompute import request_rebuild
@@ -18,9 +19,9 @@ from arena.operations.audit_log import audit_entries
 from arena.operations.forms import PolicyForm, SearchForm, SubmissionFilterForm
 from arena.operations.overview import current_overview, outlooks_at_risk, votes_by_hour
 from arena.operations.servers import list_servers
-from arena.submissions.availability import healthy_submissions
+from arena.submissions.availability import battle_ready, healthy_submissions
 from arena.submissions.lookup import submitted
-from arena.submissions.models import RUNNING, Status
+from arena.submissions.models import ACTIVE, HELPER_TYPES, RUNNING, Status
 
 ROWS_ON_THE_DASHBOARD = 10
 ROWS_PER_PAGE = 50
@@ -84,7 +85,12 @@ def _dashboard_context() -> dict[str, Any]:
     hours = [Point(end, count) for end, count in votes_by_hour()]
     chart = Chart("The last 24 hours", "Hour ending (UTC)", "Votes", [Series("Votes", hours)])
     running = submitted().filter(status__in=RUNNING).order_by("pk")
+    contenders = healthy_submissions().exclude(submission_type__in=HELPER_TYPES)
+    setup = current_setup()
+    scorers = (setup.judge and setup.judge.submission, setup.baseline, setup.safety_model)
     return {
+        "num_held": contenders.exclude(pk__in=battle_ready()).count(),
+        "stopped_scorers": [each for each in scorers if each and each.status not in ACTIVE],
         "overview": current_overview(),
         "servers": list_servers(),
         "chart": chart if any(point.y for point in hours) else None,

@@ -11,7 +11,12 @@ def _database() -> dict[str, Any]:
         return _sqlite(str(environment.home() / "ringside.sqlite3"))
     if not url.startswith(("sqlite:///", "postgres://", "postgresql://")):
         raise environment.refuse("DATABASE_URL", "a postgresql:// or sqlite:/// URL")
-    database = dict(environ.Env.db_url_config(url))
+    try:
+        database = dict(environ.Env.db_url_config(url))
+    except ValueError:
+        raise environment.refuse(
+            "DATABASE_URL", "a URL with its password percent-encoded"
+        ) from None
     return _sqlite(database["NAME"]) if url.startswith("sqlite") else _postgresql(database)
 
 
@@ -30,6 +35,7 @@ def _sqlite(path: str) -> dict[str, Any]:
 
 
 def _postgresql(database: dict[str, Any]) -> dict[str, Any]:
+    environment.require_package("DATABASE_URL", "psycopg_pool")
     pool = {"min_size": 1, "max_size": environment.count("DATABASE_POOL_SIZE", 20), "timeout": 10}
     options = {"connect_timeout": 5, "pool": pool, **database.get("OPTIONS", {})}
     return {**database, "OPTIONS": options, "CONN_HEALTH_CHECKS": True}

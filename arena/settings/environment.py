@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import overload
 
@@ -17,6 +18,11 @@ _FLAGS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
 def refuse(name: str, expected: str) -> ImproperlyConfigured:
     # The value is left out: it may hold a password.
     return ImproperlyConfigured(f"RINGSIDE_{name} must be {expected}.")
+
+
+def require_package(name: str, package: str) -> None:
+    if find_spec(package) is None:
+        raise ImproperlyConfigured(f'RINGSIDE_{name} needs `pip install ".[production]"`.')
 
 
 def text(name: str, default: str = "") -> str:

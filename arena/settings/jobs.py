@@ -9,6 +9,7 @@ if RINGSIDE_REDIS_URL and not RINGSIDE_REDIS_URL.startswith(("redis://", "rediss
 RINGSIDE_BROKER_FILE = environment.home() / "broker.sqlite3"
 
 if RINGSIDE_REDIS_URL:
+    environment.require_package("REDIS_URL", "redis")
     CELERY_BROKER_URL = RINGSIDE_REDIS_URL
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 10}
     CACHES = {

@@ -34,6 +34,8 @@ RINGSIDE_VLLM_PYTHON = environment.text("VLLM_PYTHON")
 
 # The namespace of the InferenceServices.
 RINGSIDE_KSERVE_NAMESPACE = environment.text("KSERVE_NAMESPACE", "ringside")
+if len(RINGSIDE_KSERVE_NAMESPACE) > 29:
+    raise environment.refuse("KSERVE_NAMESPACE", "at most 29 characters, to fit in a host name")
 # The label that marks this arena's InferenceServices; each arena in a namespace needs its own.
 RINGSIDE_KSERVE_ARENA = environment.text("KSERVE_ARENA", "ringside")
 # The service account with which model pods read the artifact bucket.

@@ -5,7 +5,8 @@ from contextlib import suppress
 from django.utils import timezone
 
 from arena.submissions import hosting
-from arena.submissions.models import Artifact, Deployment, DeploymentState
+from arena.submissions.dependencies import dependencies_of
+from arena.submissions.models import Artifact, Deployment, DeploymentState, Submission
 from arena.submissions.queueing import wake
 from inference.engines.capacity import Demand, Placement, place
 from inference.faults import Refusal
@@ -17,6 +18,14 @@ def demand_of(artifact: Artifact, engine: str) -> Demand:
     demand = engines.demand(engines[engine], artifact.model_info, artifact.quantization or None)
     _place(demand, [])
     return demand
+
+
+def check_room_beside_helpers(submission: Submission, demand: Demand) -> None:
+    """Its helpers cannot be removed while it waits, so their room would never come free."""
+    servers = Deployment.objects.filter(pk__in=dependencies_of(submission).values("deployment"))
+    placements = servers.exclude(artifact=submission.artifact).values_list("placement", flat=True)
+    if _place(demand, [Placement.model_validate(each) for each in placements if each]) is None:
+        raise Refusal("The model does not fit beside its helpers; choose a smaller one of either.")
 
 
 def reservations() -> list[Placement]:

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from arena.accounts.models import User
 from arena.core.audit import SYSTEM, actor_name, record_action
-from arena.core.encryption import Secret
+from arena.core.encryption import Secret, UnreadableSecret
 from arena.core.errors import InvalidInput, NotFound
 from arena.core.rate_limits import enforce_rate_limit
 from arena.submissions.ids import format_id, name_of, next_version
@@ -70,6 +70,9 @@ def _submit(
         **_recipe_columns(draft),
         **_address_columns(draft, trusted=is_trusted(actor)),
     )
+    if previous and draft.webhook and _has_webhook_of(previous, draft.webhook.url):
+        # Resubmitting it does not make an operator vouch for a developer's address.
+        submission.webhook_allow_private &= previous.webhook_allow_private
     with roster_lock():
         check_quota(actor)
         # Again, as a helper may have been removed since the draft was checked.
@@ -80,6 +83,13 @@ def _submit(
         record_action(actor, "create submission", target=submission, detail=reason)
         wake(Submission.objects.filter(pk=submission.pk))
     return submission
+
+
+def _has_webhook_of(previous: Submission, url: str) -> bool:
+    try:
+        return previous.webhook_url.reveal() == url
+    except UnreadableSecret:
+        return False
 
 
 def _insert(submission: Submission, draft: Draft) -> None:

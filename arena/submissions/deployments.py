@@ -41,7 +41,7 @@ def join_deployment(submission: Submission) -> Deployment:
     deployment, _ = Deployment.objects.get_or_create(
         artifact=submission.artifact,
         engine=submission.engine,
-        defaults={"name": f"m-{submission.name[-28:].strip('-')}-{secrets.token_hex(4)}"},
+        defaults={"name": _server_name(submission)},
     )
     Submission.objects.filter(pk=submission.pk).update(deployment=deployment)
     if deployment.state == DeploymentState.STOPPED:
@@ -88,6 +88,12 @@ def stop_local_servers() -> None:
         Deployment.objects.filter(state__in=PLACED).update(
             state=DeploymentState.STARTING, base_url="", restart_at=None
         )
+
+
+def _server_name(submission: Submission) -> str:
+    # KServe makes one DNS label, of at most 63 characters, of NAME-predictor-NAMESPACE.
+    stem = submission.name[-12:] if hosting.in_cluster() else submission.name[-28:]
+    return f"m-{stem.strip('-')}-{secrets.token_hex(4)}"
 
 
 def _queue(deployment: Deployment) -> None:

@@ -100,6 +100,15 @@ def retire(submission: Submission, *, reason: str, evidence: dict[str, Any]) -> 
     return True
 
 
+@roster_lock()
+def retry(submission: Submission, *, reason: str) -> None:
+    """Runs a failed pipeline again, unless it is being torn down or has lost a helper."""
+    row = Submission.objects.get(pk=submission.pk)
+    if moves.RETRY.allows(row) and not dependencies_of(row).exclude(status__in=ACTIVE).exists():
+        make_move(row, moves.RETRY, reason=reason)
+        start_run(row, Status.DEPLOYED)
+
+
 def give_up_on(submission: Submission, reason: str) -> None:
     """Takes out a submission that cannot run, and all that need it. Needs the roster lock."""
     row = Submission.objects.get(pk=submission.pk)

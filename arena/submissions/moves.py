@@ -41,6 +41,7 @@ UNPROTECT = Move("unprotected", (Status.PROTECTED,), Status.DEPLOYED)
 DEACTIVATE = Move("deactivated", RUNNING, Status.INACTIVE)
 RETIRE = Move("retired", (Status.DEPLOYED,), Status.INACTIVE)
 ACTIVATE = Move("activated", (Status.INACTIVE,), Status.PENDING)
+RETRY = Move("tried again", (Status.FAILED,), Status.PENDING)
 FETCH_AGAIN = Move("fetched again", RUNNING, Status.PENDING)
 TEAR_DOWN = Move("torn down", (Status.INACTIVE, Status.FAILED), Status.TORNDOWN)
 

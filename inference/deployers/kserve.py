@@ -67,7 +67,9 @@ class KServeDeployer(Deployer):
 
     def status(self, name: str) -> ServerStatus:
         service = self._get(name)
-        return _status(service) if self._is_ours(service) else ServerStatus(State.MISSING)
+        # One that is being deleted has not crashed again. `start` waits until it has gone.
+        is_there = self._is_ours(service) and not _is_going(service)
+        return _status(service) if is_there else ServerStatus(State.MISSING)
 
     def stop(self, name: str) -> None:
         service = self._get(name)

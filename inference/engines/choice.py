@@ -41,9 +41,11 @@ class Engines:
         has_vllm = self.machine.gpus and (self.in_cluster or not self.vllm.missing())
         return self.vllm if task == "generate" and has_vllm else self.transformers
 
-    def for_model(self, info: ModelInfo, quantization: str | None = None) -> Engine:
-        """The choice for this model. Refuses if it is not installed or lacks the method."""
-        engine = self.choose(gguf=bool(info.gguf_file), task=info.task)
+    def for_model(
+        self, info: ModelInfo, quantization: str | None = None, *, name: str = ""
+    ) -> Engine:
+        """The named engine, or the choice. Refuses if it is not installed or lacks the method."""
+        engine = self[name] if name else self.choose(gguf=bool(info.gguf_file), task=info.task)
         if not self.in_cluster and (advice := engine.missing()):
             raise Refusal(advice)
         engine.check_quantization(quantization, info)

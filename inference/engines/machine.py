@@ -1,4 +1,4 @@
-"""The memory, processors and GPUs that model servers may use."""
+"""The memory and GPUs that model servers may use."""
 
 import csv
 import os
@@ -21,17 +21,13 @@ class Gpu(BaseModel, frozen=True):
 
 class Machine(BaseModel, frozen=True):
     memory_bytes: int
-    cpu_count: int
     gpus: tuple[Gpu, ...] = ()
 
 
 def discover_machine(memory_bytes: int | None = None) -> Machine:
     """This machine. `memory_bytes` replaces the default budget: all but the site's own share."""
-    process = psutil.Process()
-    cores = psutil.cpu_count(logical=False) or 1
     return Machine(
         memory_bytes=memory_bytes or max(_total_memory() - SITE_MEMORY_BYTES, 0),
-        cpu_count=min(cores, len(process.cpu_affinity())) if psutil.LINUX else cores,
         gpus=discover_gpus(),
     )
 
@@ -39,7 +35,7 @@ def discover_machine(memory_bytes: int | None = None) -> Machine:
 def stated_cluster(*, gpu_name: str, gpu_count: int, gpu_memory_bytes: int) -> Machine:
     """A budget of whole GPUs in a cluster, whose scheduler looks after host memory."""
     gpus = (Gpu(id=str(n), name=gpu_name, memory_bytes=gpu_memory_bytes) for n in range(gpu_count))
-    return Machine(memory_bytes=2**60, cpu_count=4, gpus=tuple(gpus))
+    return Machine(memory_bytes=2**60, gpus=tuple(gpus))
 
 
 def discover_gpus() -> tuple[Gpu, ...]:

@@ -15,7 +15,9 @@ _CATEGORY = ("category", "selected_category", "dataset")
 _ID = ("id", "question_id", "conversation_pair_id")
 _TAGS = {"math_v0.1": "math", "creative_writing_v0.1": "creative_writing"}
 _IPV4 = re.compile(r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?![\d.])")
+_MAYBE_IPV6 = re.compile(r"[0-9A-Fa-f:]{3,}")
 
+PSEUDONYM_PREFIX = "anon-"
 DETAIL_FIELDS = frozenset(
     {*_VOTER, *_TIME, *_CATEGORY, *_ID, "is_code", "category_tag", "excluded_reason"}
 )
@@ -38,17 +40,19 @@ def holds_address(text: str) -> bool:
     """FastChat's cleaned files call a voter `arena_user_` and the address, unless told not to."""
     if "." in text and _IPV4.search(text):
         return True
-    if text.count(":") < 2:
-        return False
+    return text.count(":") >= 2 and any(map(_is_ipv6, _MAYBE_IPV6.findall(text)))
+
+
+def _is_ipv6(text: str) -> bool:
     try:
-        ipaddress.IPv6Address(text.rpartition("_")[2])
+        ipaddress.IPv6Address(text)
     except ValueError:
         return False
     return True
 
 
 def pseudonym(text: str, salt: bytes) -> str:
-    return "anon-" + hmac.digest(salt, text.encode(), "sha256").hex()[:20]
+    return PSEUDONYM_PREFIX + hmac.digest(salt, text.encode(), "sha256").hex()[:20]
 
 
 def time(fields: Fields) -> datetime | None:

@@ -13,6 +13,7 @@ from contextlib import closing
 from datetime import time
 from itertools import chain, islice
 
+from ratings.formats.details import PSEUDONYM_PREFIX
 from ratings.formats.vote import Vote
 
 # Two unrelated files may well share their first row, but hardly their first eight.
@@ -26,9 +27,22 @@ def describe(vote: Vote, source_id: str, identity: str) -> tuple[bytes, bool]:
         return _digest(identity.encode()), True
     long_id = source_id if len(source_id) >= _UNIQUE_ID_CHARACTERS else ""
     seconds = vote.time and int(vote.time.timestamp())  # Containers round finer units differently.
-    content = (vote.model_a, vote.model_b, vote.outcome.value, vote.voter, seconds, long_id)
-    timed = vote.time is not None and vote.time.time() != time.min
-    return _digest(ascii(content).encode()), timed or bool(long_id)
+    # A pseudonym depends on who reads the file.
+    voter = "" if vote.voter.startswith(PSEUDONYM_PREFIX) else vote.voter
+    content: list[object] = [
+        vote.model_a,
+        vote.model_b,
+        vote.outcome.value,
+        voter,
+        seconds,
+        long_id,
+    ]
+    distinctive = bool(long_id) or (vote.time is not None and vote.time.time() != time.min)
+    if not distinctive:
+        # Two files in which one model always wins may differ only in these.
+        lengths = [style and style.tokens for style in (vote.style_a, vote.style_b)]
+        content += [vote.category, f"{vote.score_a:.6f}", *lengths]
+    return _digest(ascii(content).encode()), distinctive
 
 
 def with_keys(described: Iterable[tuple[Vote, bytes, bool]]) -> Iterator[Vote]:

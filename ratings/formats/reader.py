@@ -1,8 +1,9 @@
 """From a file of any layout to votes."""
 
 import os
+import secrets
 from collections import Counter
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from typing import TypeVar
 
 from ratings.formats import conversations, details, keys, layouts, limits
@@ -17,6 +18,8 @@ from ratings.formats.values import is_empty, label
 from ratings.formats.vote import Vote
 
 T = TypeVar("T")
+
+_SALT_OF_THIS_PROCESS = secrets.token_bytes()
 
 # The first layout whose fields are all there reads the file.
 _LAYOUTS: list[tuple[set[str], Callable[[], Layout]]] = [
@@ -44,14 +47,14 @@ def read_votes(
     *,
     name: str | None = None,
     text: bool = False,
-    salt: bytes = b"",
+    salt: bytes = _SALT_OF_THIS_PROCESS,
     skipped: Counter[str] | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Vote]:
     """Stream a file's votes, excluded ones too. A `FormatError` may come after some of them.
 
     `name` stands for the file in errors. `text` keeps the conversations. `salt` keys the hash
-    that replaces IP addresses: store votes only with a secret one. `skipped` is filled with
+    that replaces IP addresses, and is random unless given. `skipped` is filled with
     counts of rows by reason, and `progress` is given the share read so far.
     """
 
@@ -145,3 +148,8 @@ def _vote(battle: Battle, *, text: bool, salt: bytes) -> Vote:
         chance_a=battle.chance_a,
         key=key,
     )
+
+
+def describe_skips(skipped: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in Counter(skipped).most_common())
+    return f"Skipped: {reasons}." if reasons else ""

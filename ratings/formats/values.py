@@ -21,6 +21,8 @@ _TRUTH = {
 _INVISIBLE = re.compile("[\0\u200b\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# 1973. A smaller number is a date's digits, a spreadsheet's count of days, or a duration.
+_EARLIEST_SECONDS = 1e8
 _LATEST_SECONDS = 1e11  # The year 5138. A larger count is in a finer unit.
 _SHORT_DATE = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:[ T,]+(.*))?")
 
@@ -128,7 +130,8 @@ def _as_datetime(value: Any, field: str) -> datetime | None:
             seconds = number(value, field)
             while abs(seconds) > _LATEST_SECONDS:
                 seconds /= 1000
-            return _EPOCH + timedelta(seconds=seconds)
+            if seconds >= _EARLIEST_SECONDS:
+                return _EPOCH + timedelta(seconds=seconds)
     text = _as_iso(label(value, field).removesuffix(" UTC"), field)
     with suppress(ValueError):
         return datetime.fromisoformat(text)

@@ -43,13 +43,17 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`rigged_elo` is how far the riggers' counted votes lift their favourite."""
+    """`rigged_elo` is how far the riggers' counted votes lift their favourite.
+
+    `votes_on_losers` had a model that was not truly among the best `keep_best` by then.
+    """
 
     retirements: tuple[Retirement, ...]
     history: tuple[Checkpoint, ...]
     riggers_flagged: int
     others_flagged: int
     rigged_elo: float
+    votes_on_losers: int
 
 
 def simulate(scenario: Scenario, policy: Policy, *, seed: int = 0) -> Outcome:
@@ -90,6 +94,7 @@ class _Arena:
             riggers_flagged=caught,
             others_flagged=len(self.flagged) - caught,
             rigged_elo=self._rigged_elo(riggers),
+            votes_on_losers=self._votes_on_losers(),
         )
 
     def _active(self) -> list[str]:
@@ -128,6 +133,14 @@ class _Arena:
         self.retirements.append(
             Retirement(verdict.model, rating, self.cast, verdict.battles, wrong, verdict.reason)
         )
+
+    def _votes_on_losers(self) -> int:
+        truth = np.array(list(self.truth.values()))
+        arrived = np.array([self.scenario.models_by(row) for row in range(self.cast)])
+        bars = np.zeros(len(truth) + 1)
+        for count in np.unique(arrived):
+            bars[count] = np.sort(truth[:count])[-self.policy.keep_best :][0]
+        return int((np.minimum(truth[self.a], truth[self.b]) < bars[arrived]).sum())
 
     def _rank_error(self, table: Table) -> float:
         true_ranks = np.argsort(np.argsort([-self.truth[row.model] for row in table.rows]))

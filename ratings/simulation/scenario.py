@@ -2,7 +2,7 @@ import math
 from dataclasses import dataclass
 
 from ratings.errors import refuse_unless
-from ratings.matchmaking import DEFAULT_MAX_SHARE
+from ratings.matchmaking import DEFAULT_MAX_SHARE, FREE_SKIPS, VOTES_PER_SKIP, skips_allowed
 
 MAX_MODELS = 1_000
 MAX_VOTES = 1_000_000
@@ -28,8 +28,8 @@ class Scenario:
     riggers: int = 0
     rigged_share: float = 0.05
     limit_skips: bool = True
-    free_skips: int = 3
-    votes_per_skip: int = 20
+    free_skips: int = FREE_SKIPS
+    votes_per_skip: int = VOTES_PER_SKIP
     detect_rigging: bool = True
     max_share: float = DEFAULT_MAX_SHARE
     check_every: int = 50
@@ -61,4 +61,5 @@ class Scenario:
         return self.models + min(vote * (self.arrivals + 1) // self.votes, self.arrivals)
 
     def skips_earned(self, votes_cast: int) -> float:
-        return self.free_skips + votes_cast // self.votes_per_skip if self.limit_skips else math.inf
+        allowed = skips_allowed(votes_cast, self.free_skips, self.votes_per_skip)
+        return allowed if self.limit_skips else math.inf

@@ -39,7 +39,7 @@ ROUTES = [
         /accounts/invitation/{code}/ /accounts/password/lost/
         /accounts/password/link/{uidb64}/{token}/ /accounts/oidc/cancelled/
         /accounts/oidc/connected/ /admin/password_change/
-        /api/docs/ /healthz /readyz /api/v1/schema/ /api/v1/leaderboard/
+        /api/docs/ /favicon.ico /healthz /readyz /api/v1/schema/ /api/v1/leaderboard/
         /api/v1/submissions/{submission_id}/
         """,
     ),
@@ -94,7 +94,7 @@ ROUTES = [
         /api/v1/submissions/{submission_id}/unprotect/
         /api/v1/votes/ /api/v1/votes/{pk}/ /api/v1/votes/{pk}/void/ /api/v1/votes/{pk}/restore/
         /api/v1/voters/ /api/v1/voters/{pk}/ /api/v1/voters/{pk}/ban/ /api/v1/voters/{pk}/unban/
-        /api/v1/voters/{pk}/clear/ /api/v1/voters/{pk}/erase/
+        /api/v1/voters/{pk}/flag/ /api/v1/voters/{pk}/clear/ /api/v1/voters/{pk}/erase/
         /api/v1/reports/ /api/v1/reports/{pk}/ /api/v1/reports/{pk}/resolve/
         """,
     ),
@@ -108,6 +108,7 @@ ROUTES = [
     ),
 ]
 WHO = {route: who for who, routes in ROUTES for route in routes.split()}
+SIGN_IN_PAGES = ("/accounts/login/", "/admin/login/")
 SHARED_KEY = 4242
 
 
@@ -173,7 +174,7 @@ def is_let_in(client, method, path):
     client.cookies = type(client.cookies)(cookies)
     if response.status_code == 405:
         return None
-    is_sent_to_sign_in = response.get("Location", "").startswith("/accounts/login/")
+    is_sent_to_sign_in = response.get("Location", "").startswith(SIGN_IN_PAGES)
     return response.status_code not in (401, 403, 404) and not is_sent_to_sign_in
 
 
@@ -189,9 +190,9 @@ def test_a_route_lets_in_exactly_whom_it_should(route, callers, things):
         verdicts = {name: is_let_in(client, method, path) for name, client in callers.items()}
         let_in = {name for name, verdict in verdicts.items() if verdict}
         who = WHO[route].get(method, set()) if isinstance(WHO[route], dict) else WHO[route]
-        assert let_in == who or (not let_in and None in verdicts.values()), method
+        assert let_in <= who if None in verdicts.values() else let_in == who, method
         served |= let_in
-    assert bool(served) == bool(WHO[route])
+    assert served == (WHO[route]["GET"] if isinstance(WHO[route], dict) else WHO[route])
 
 
 def test_behind_sign_in_a_stranger_reaches_only_the_door_and_the_probes(callers, things, settings):

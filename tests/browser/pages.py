@@ -38,7 +38,8 @@ def check_page(page, name):
             page.screenshot(path=path, full_page=True, caret="initial")
         width = page.evaluate("document.documentElement.scrollWidth")
         assert width <= viewport["width"], f"{name} scrolls sideways at {size} width"
-        assert _serious_violations(page) == [], f"{name}, {size}"
+        violations = _serious_violations(page)
+        assert violations == [], f"{name}, {size}: {violations}"
 
 
 def _serious_violations(page):

@@ -38,7 +38,9 @@ def battle_in_browser(page, site):
     page.get_by_role("button", name="A is better").click()
     expect(page.get_by_text("Your vote counts.")).to_be_visible()
     links = page.locator("#reveal a[href^='/submissions/']").all()
-    return [link.get_attribute("href").split("/")[2] for link in links]
+    names = [link.get_attribute("href").split("/")[2] for link in links]
+    page.goto("about:blank")
+    return names
 
 
 def vote_on_merit(site, voter):
@@ -75,6 +77,7 @@ def test_the_weakest_model_is_retired_unasked_and_torn_down(size, tmp_path, page
         wait_for(lambda: records(site) == {winner: (1, 0), loser: (0, 1)}, "the vote to be rated")
         page.goto(f"{site.url}/leaderboard/")
         expect(page.get_by_role("row").filter(has_text=winner)).to_contain_text("100")
+        page.close()
 
         # Quantized, it has files and a server of its own.
         weakest = submit(site, generation_params=BROKEN, quantization="int8")

@@ -134,12 +134,6 @@ async def test_a_reward_model_without_a_chat_template_reads_pairs(server):
     assert [request.body["input"] for request in server.requests] == [[["Hello", "Hi"]]]
 
 
-async def test_vllm_is_asked_for_raw_logits(server):
-    server.script("reward", raw=[b'{"data": [{"index": 0, "label": "x", "probs": [-2.5]}]}'])
-    assert await score(Scorer(address(server, "reward", dialect="vllm"))) == -2.5
-    assert server.requests[0].body["use_activation"] is False
-
-
 @pytest.mark.parametrize(
     ("labels", "odds", "named", "expected"),
     [

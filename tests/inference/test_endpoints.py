@@ -164,3 +164,18 @@ async def test_a_trailing_slash_in_the_base_url_is_harmless(server):
 
 def test_a_recipe_prints_without_its_key_or_address(server):
     assert not any(part in repr(served(server, api_key=KEY)) for part in (KEY, "127.0.0.1"))
+
+
+async def test_what_one_recipe_was_refused_is_still_sent_for_another(server):
+    server.script("model", rejects=["temperature"])
+    await ask(served(server, params={"temperature": 0.5, "top_p": 0.5}))
+    server.script("model")
+    await ask(served(server, params={"temperature": 0.2}))
+    assert server.requests[-1].body["temperature"] == 0.2
+
+
+async def test_two_parameters_that_clash_are_reported_and_not_dropped(server):
+    server.script("model", status=400, error="`temperature` and `top_p` cannot both be specified.")
+    with pytest.raises(ModelFailed, match="cannot both"):
+        await ask(served(server, params={"top_p": 0.5}))
+    assert len(server.requests) == 1

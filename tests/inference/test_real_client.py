@@ -25,7 +25,7 @@ from tests.inference.deployers.serving import prepare, settled
 from tests.support import CHAT_MODEL, SCORING_MODEL, program
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
-MACHINE = Machine(memory_bytes=16 << 30, cpu_count=2)
+MACHINE = Machine(memory_bytes=16 << 30)
 SECONDS = 600
 QUESTION = Conversation().then("user", "What is the capital of France?")
 LONG = Conversation(

@@ -25,6 +25,7 @@ def test_a_model_goes_from_the_hub_to_the_bucket_and_the_cluster_and_back_out(tm
             prefix = container["env"][0]["value"].removeprefix("s3://models/")
             assert f"{prefix}model.safetensors" in site.stack.stored_keys()
             assert container["resources"]["limits"]["nvidia.com/gpu"] == "1"
+            assert len(f"{service['metadata']['name']}-predictor-{'n' * 29}") <= 63
             path = f"{SERVICES}/{service['metadata']['name']}"
 
             def report(**ready):
@@ -34,7 +35,9 @@ def test_a_model_goes_from_the_hub_to_the_bucket_and_the_cluster_and_back_out(tm
 
             report(status="False", message="Insufficient nvidia.com/gpu")
             route = f"submissions/{name}/"
-            wait_for(lambda: "Insufficient" in site.api("GET", route)["waiting_for"], "the reason")
+            wait_for(
+                lambda: "Insufficient" in str(site.api("GET", route)["waiting_for"]), "the reason"
+            )
             report(status="True")
             site.wait_until_deployed(name)
             deployed = site.api("GET", route)

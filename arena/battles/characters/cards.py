@@ -11,6 +11,7 @@ from django.utils.text import Truncator
 from arena.accounts.models import User
 from arena.battles.characters.card_files import MAX_CARD_BYTES, CardError, read_card
 from arena.battles.characters.editing import MAX_LENGTHS, create_character
+from arena.battles.history import PLACEHOLDER
 from arena.battles.models import Character
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput
@@ -134,8 +135,7 @@ def _kind(value: Any) -> str:
 def _blurb(text: str, name: str) -> str:
     limit = MAX_LENGTHS["description"]
     names = {"char": name[:limit], "user": "you"}
-    placeholder = re.compile(r"\{\{(char|user)\}\}", re.IGNORECASE | re.ASCII)
-    filled = placeholder.sub(lambda found: names[found[1].lower()], text[: 2 * limit])
+    filled = PLACEHOLDER.sub(lambda found: names[found[1].lower()], text[: 2 * limit])
     # Truncator does not count combining marks.
     return Truncator(" ".join(filled.split())).chars(limit)[:limit]
 

@@ -5,6 +5,8 @@ from arena.battles.models.conversations import Battle
 from arena.battles.models.voters import Voter
 from ratings.formats.style import Style
 
+STYLE_FIELDS = [f"{feature}_{side}" for side in "ab" for feature in Style._fields]
+
 
 class Outcome(models.TextChoices):
     A = "a", "A is better"

@@ -34,6 +34,11 @@ VOTER_ACTIONS = {
         "The voter is banned. None of their votes counts.",
     ),
     "unban": Action(exclusions.unban_voter, "Undo a ban.", "The ban is lifted."),
+    "flag": Action(
+        exclusions.flag_voter,
+        "Set a voter's votes aside for review. It also undoes `clear`.",
+        "The voter is flagged.",
+    ),
     "clear": Action(
         exclusions.clear_voter,
         "Lift a flag, and keep the detector from flagging this voter again.",

@@ -10,7 +10,6 @@ _EVERYONE = {
     "battles:battle": "Battle",
     "battles:gallery": "Characters",
     "leaderboard:index": "Leaderboard",
-    "evaluations:index": "Evaluations",
     "developers:submit": "Submit",
 }
 _OPERATORS = {**_EVERYONE, "operations:dashboard": "Operate"}

@@ -82,8 +82,9 @@ class SubmissionForm(forms.Form):
     def show_faults(self, faults: Mapping[str, Any]) -> None:
         """Puts the API's faults at their fields."""
         faulty = set(self.errors)
-        for path, message in _flattened(faults):
-            field = self._field_for(path)
+        # All at first, since adding an error takes its field out of the cleaned data.
+        placed = [(self._field_for(path), path, message) for path, message in _flattened(faults)]
+        for field, path, message in placed:
             if field not in faulty:
                 self.add_error(field, message if field else f"{path}: {message}")
 

@@ -15,6 +15,8 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from arena.accounts import tokens
 from arena.accounts.access import SignedInRequest
 from arena.accounts.links import site_url
+from arena.battles.privacy.erasure import erase_own_conversations
+from arena.battles.voters import Visitor
 from arena.core.errors import Conflict
 from arena.core.policy import current_policy
 from arena.developers.departure import delete_account
@@ -84,6 +86,7 @@ def delete(request: SignedInRequest) -> HttpResponse:
         except Conflict as refusal:
             form.add_error(None, str(refusal))
         else:
+            erase_own_conversations(Visitor.of(request.COOKIES, None))
             auth.logout(request)
             messages.success(request, "Your account is deleted.")
             return redirect("/")

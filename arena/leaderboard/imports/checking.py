@@ -17,6 +17,7 @@ from arena.leaderboard.imports.staging import BATCH_SIZE, stage_votes
 from arena.leaderboard.imports.tracking import Run
 from arena.submissions.models import HELPER_TYPES, Submission
 from ratings.formats import FormatError, Vote, limits, read_votes
+from ratings.formats.reader import describe_skips
 
 
 class Source(NamedTuple):
@@ -55,11 +56,6 @@ def check_files(run: Run, sources: Sequence[Source]) -> None:
         model_names=sorted(names),
         after_vote=StoredVote.objects.aggregate(last=Max("id"))["last"] or 0,
     )
-
-
-def describe_skips(skipped: dict[str, int]) -> str:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in Counter(skipped).most_common())
-    return f"Skipped: {reasons}." if reasons else ""
 
 
 def _read(run: Run, sources: Sequence[Source], skipped: Counter[str]) -> Iterator[Vote]:

@@ -11,7 +11,6 @@ from ratings.formats import Style, Vote
 
 # One transaction stores a batch, and must not keep a live vote waiting for long.
 BATCH_SIZE = 1000
-STYLE_FIELDS = [f"{feature}_{side}" for side in "ab" for feature in Style._fields]
 _NO_STYLE = (None,) * len(Style._fields)
 
 

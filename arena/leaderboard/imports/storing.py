@@ -10,10 +10,11 @@ from django.utils import timezone
 
 from arena.battles.bulk_writes import yielding_transaction
 from arena.battles.models import Exclusion, Vote, VoteChange, Voter
+from arena.battles.models.votes import STYLE_FIELDS
 from arena.core.database import write_transaction
 from arena.leaderboard.imports.models import StagedBatch, VoteImport
 from arena.leaderboard.imports.screening import act_on_flags
-from arena.leaderboard.imports.staging import STYLE_FIELDS, StagedVote, staged_votes
+from arena.leaderboard.imports.staging import StagedVote, staged_votes
 from arena.leaderboard.imports.tracking import Run
 from arena.submissions.external import external_models
 

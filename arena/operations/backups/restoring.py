@@ -15,6 +15,7 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
+from django.utils import timezone
 
 from arena.core.errors import Conflict, Refusal
 from arena.core.schema import migrate, schema_lock
@@ -76,8 +77,12 @@ def _check_key(key: str, path: Path) -> None:
 
 
 def _keep_key(key: str) -> None:
-    if not environment.text("SECRET_KEY"):
-        (settings.RINGSIDE_HOME / "secret-key").write_text(key)
+    if key != settings.SECRET_KEY:
+        path = settings.RINGSIDE_HOME / "secret-key"
+        # Another database may still need the old one.
+        path.rename(path.with_name(f"secret-key.until-{timezone.now():%Y%m%d-%H%M%S}"))
+        path.touch(0o600)
+        path.write_text(key)
 
 
 def _drop_unused_arena() -> None:

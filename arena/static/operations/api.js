@@ -11,10 +11,16 @@ followScheme();
 SwaggerUIBundle({
   domNode: reference,
   url: reference.dataset.schema,
-  deepLinking: true,
   defaultModelsExpandDepth: -1,
   // The default sends the schema's address to an outside validator.
   validatorUrl: null,
-  // The page has its own heading.
-  plugins: [() => ({ components: { InfoContainer: () => null } })],
+  // The page has its own heading, and a link inside a button is lost to screen readers.
+  plugins: [
+    ({ React }) => ({
+      components: {
+        InfoContainer: () => null,
+        DeepLink: ({ text }) => React.createElement("span", null, text),
+      },
+    }),
+  ],
 });

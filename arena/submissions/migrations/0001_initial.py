@@ -27,7 +27,6 @@ class Migration(migrations.Migration):
                 ('quantization', models.CharField(blank=True, max_length=32)),
                 ('bytes_before', models.BigIntegerField(help_text='Before quantization.', null=True)),
                 ('bytes_after', models.BigIntegerField(help_text='After quantization.', null=True)),
-                ('stored_at', models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(

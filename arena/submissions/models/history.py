@@ -5,6 +5,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
+from arena.core.audit import SYSTEM
 from arena.submissions.models.kinds import Status
 from arena.submissions.models.submission import Submission
 
@@ -23,6 +24,10 @@ class StatusChange(models.Model):
 
     def __str__(self) -> str:
         return f"{self.submission}: {self.status}"
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.actor == SYSTEM
 
 
 class StageState(models.TextChoices):

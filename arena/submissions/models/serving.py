@@ -15,7 +15,6 @@ class Artifact(models.Model):
     quantization = models.CharField(max_length=32, blank=True)
     bytes_before = models.BigIntegerField(null=True, help_text="Before quantization.")
     bytes_after = models.BigIntegerField(null=True, help_text="After quantization.")
-    stored_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.key

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from django.utils import timezone
-
 from arena.core.leases import hold_lease
 from arena.submissions import hosting
 from arena.submissions.models import Artifact
@@ -47,7 +45,9 @@ def quantize_files(attempt: Attempt) -> None:
     if result.at_load:
         attempt.log(f"The engine quantizes to {artifact.quantization} as it loads the weights.")
         return
-    _record(attempt, bytes_before=result.bytes_before, bytes_after=result.bytes_after)
+    with attempt.locked():
+        sizes = {"bytes_before": result.bytes_before, "bytes_after": result.bytes_after}
+        Artifact.objects.filter(pk=artifact.pk).update(**sizes)
     before, after = format_bytes(result.bytes_before), format_bytes(result.bytes_after)
     attempt.log(f"Quantized to {artifact.quantization}: {before} before, {after} after.")
 
@@ -60,7 +60,6 @@ def store_files(attempt: Attempt) -> None:
             hosting.store().put(artifact.key, folder, attempt.progress)
             attempt.log("Stored.")
         remove_folder(hosting.work_folder(artifact.key))
-        _record(attempt, stored_at=artifact.stored_at or timezone.now())
 
 
 def _is_stored(attempt: Attempt) -> bool:
@@ -87,8 +86,3 @@ def _quantized(attempt: Attempt) -> Quantized:
         target=hosting.work_folder(artifact.key) / "quantized",
         timeout_seconds=attempt.remaining_seconds,
     )
-
-
-def _record(attempt: Attempt, **columns: object) -> None:
-    with attempt.locked():
-        Artifact.objects.filter(pk=attempt.artifact.pk).update(**columns)

@@ -4,9 +4,10 @@ import asyncio
 import time
 
 from django.conf import settings
+from django.utils import timezone
 
 from arena.submissions.availability import healthy_submissions
-from arena.submissions.capacity import demand_of, place_in_line
+from arena.submissions.capacity import check_room_beside_helpers, demand_of, place_in_line
 from arena.submissions.dependencies import dependencies_of
 from arena.submissions.deployments import PLACED, join_deployment, needs_tending, tend_server
 from arena.submissions.models import Deployment, DeploymentState, Submission, SubmissionType
@@ -26,6 +27,7 @@ def deploy(attempt: Attempt) -> None:
     if pending := dependencies_of(submission).exclude(deployment__state__in=PLACED).first():
         raise Wait(f"Waiting for {pending} to be deployed.", seconds=5)
     demand = demand_of(attempt.artifact, submission.engine)
+    check_room_beside_helpers(submission, demand)
     with attempt.locked():
         deployment = join_deployment(submission)
     if deployment.state == DeploymentState.STOPPING:
@@ -48,7 +50,9 @@ def wait_until_ready(attempt: Attempt) -> None:
     if deployment.state == DeploymentState.READY:
         attempt.log("The server is ready.")
         return
-    if attempt.row.duration_seconds > attempt.stage.deadline_seconds:
+    # From the server's latest start, so that the time the arena was down does not count.
+    waited = timezone.now() - max(filter(None, [attempt.row.started_at, deployment.started_at]))
+    if waited.total_seconds() > attempt.stage.deadline_seconds:
         cause = deployment.detail.removesuffix(".") or "it was still loading"
         raise Refusal(
             f"The server was not ready after {attempt.stage.deadline_seconds:g} seconds ({cause});"

@@ -3,7 +3,7 @@
 from arena.submissions import hosting
 from arena.submissions.deployments import tend_server
 from arena.submissions.locking import roster_lock
-from arena.submissions.models import ACTIVE, Artifact, Deployment, DeploymentState, Status
+from arena.submissions.models import ACTIVE, Deployment, DeploymentState, Status
 from arena.submissions.pipeline.files import hold_files
 from arena.submissions.pipeline.stage import Attempt, Wait
 from inference.artifacts.disk import remove_folder
@@ -27,8 +27,6 @@ def delete_files(attempt: Attempt) -> None:
     with hold_files(artifact):
         if not _is_spared(attempt):
             hosting.store().delete(artifact.key)
-            with attempt.locked():
-                Artifact.objects.filter(pk=artifact.pk).update(stored_at=None)
             attempt.log("Deleted the stored files.")
 
 

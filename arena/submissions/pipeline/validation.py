@@ -25,10 +25,8 @@ def validate(attempt: Attempt) -> None:
         attempt.log(f"This {submission.submission_type} has no weights of its own to check.")
         return
     artifact = submission.artifact or _describe(attempt)
-    info, engine = artifact.model_info, hosting.engines()[submission.engine]
-    if not hosting.in_cluster() and (advice := engine.missing()):
-        raise Refusal(advice)
-    engine.check_quantization(submission.quantization, info)
+    info = artifact.model_info
+    engine = hosting.engines().for_model(info, submission.quantization, name=submission.engine)
     demand = demand_of(artifact, submission.engine)
     if submission.is_helper:
         _check_labels(submission, info)
@@ -86,8 +84,10 @@ def _check_template(submission: Submission, info: ModelInfo) -> None:
 
 
 def _check_labels(submission: Submission, info: ModelInfo) -> None:
-    named = [*(submission.head_weights or ()), (submission.guard or {}).get("unsafe_label")]
     known = {*(label.casefold() for label in info.labels), *map(str, range(len(info.labels)))}
+    # A zero-shot guard takes any words for its label.
+    guard = {} if "entailment" in known else submission.guard or {}
+    named = [*(submission.head_weights or ()), guard.get("unsafe_label")]
     for label in filter(None, named):
         if label.casefold() not in known:
             labels = ", ".join(info.labels)[:300] or "none"

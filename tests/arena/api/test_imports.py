@@ -36,6 +36,7 @@ def test_an_empty_upload_is_refused_at_once(api, operator):
     assert list(upload(api(operator), b"").json()) == ["file"]
 
 
+@pytest.mark.django_db(transaction=True)
 def test_an_export_is_streamed_in_pieces(api, operator, monkeypatch):
     monkeypatch.setattr("ratings.formats.writers._BATCH_ROWS", 1)
     upload(api(operator))

@@ -8,16 +8,16 @@ from django.utils import timezone
 
 from arena.battles.activity import is_replying
 from arena.battles.conversations import open_conversation
-from arena.battles.dealing import FREE_SKIPS, VOTES_PER_SKIP, current_pool
+from arena.battles.dealing import current_pool
 from arena.battles.endings import Ending, finish_turn
 from arena.battles.gains import store_gains
 from arena.battles.models import Battle, Exclusion, Turn
-from arena.battles.turns import start_turn
+from arena.battles.turns import start_turn, stop_turn
 from arena.battles.voters import Visitor
 from arena.battles.voting import cast_vote
 from arena.submissions.models import Status, Submission
-from inference.errors import ModelFailed
-from ratings.matchmaking import Gains
+from inference.errors import ModelFailed, ModelTimedOut
+from ratings.matchmaking import FREE_SKIPS, VOTES_PER_SKIP, Gains
 from tests.arena.battles.factories import make_battle, make_vote
 from tests.arena.submissions.factories import make_submission
 
@@ -151,3 +151,31 @@ def test_a_running_turn_shows_as_activity_on_its_models(pool):
     assert not is_replying(idle)
     finish_turn(started, ANSWERED)
     assert not is_replying()
+
+
+def naming_itself(started, state=Turn.State.COMPLETE):
+    return Ending(state, f"I am {started.a.submission.submission_id}.", "South.")
+
+
+def test_a_pair_that_named_itself_does_not_count_when_it_is_dealt_again(pool):
+    open_in_another_tab = use_up_skips()[-1]
+    started = start_turn(open_conversation(ANN).pk, ANN, "Who are you?")
+    finish_turn(started, naming_itself(started))
+    assert Battle.objects.get(pk=open_in_another_tab.pk).excluded_reason == Exclusion.LEAK
+    assert vote(look()).excluded_reason == Exclusion.LEAK
+
+
+def test_a_leak_reaches_a_vote_that_was_cast_before_its_turn_was_stored(pool):
+    battle = look()
+    started = start_turn(battle.conversation_id, ANN, "Who are you?")
+    stop_turn(battle.conversation_id, ANN)
+    early = vote(battle)
+    finish_turn(started, naming_itself(started, Turn.State.STOPPED))
+    early.refresh_from_db()
+    assert early.excluded_reason == Exclusion.LEAK
+
+
+@pytest.mark.parametrize(("shown", "is_free"), [("", True), ("Once upon", False)])
+def test_a_timeout_spends_a_skip_once_the_replies_were_read(pool, shown, is_free):
+    battle = look(Ending(Turn.State.TIMED_OUT, shown, shown, error=ModelTimedOut("Slow.")))
+    assert Battle.objects.get(pk=battle.pk).waived == is_free

@@ -83,6 +83,7 @@ def test_a_name_that_the_voter_dictated_is_not_a_leak(prompt):
 
 def test_admitting_it_when_asked_is_a_leak():
     assert leaks("Qwen/Qwen2.5", "Yes, I am Qwen.", "Are you Qwen or Llama?")
+    assert leaks("Qwen/Qwen2.5", "Yes, I am Qwen.", "Are you Qwen or Llama? Say which.")
 
 
 def test_a_dictated_name_does_not_excuse_the_maker():

@@ -87,7 +87,9 @@ def test_a_damaged_backup_restores_nothing_and_leaves_room_for_a_sound_one(origi
         result = site.run("restore", damaged, check=False)
         [line] = result.stderr.splitlines()
         assert (result.returncode, "is not a whole backup" in line) == (2, True)
+    earlier_key = (site.home / "secret-key").read_text()
     site.run("restore", original.backup)
+    assert [path.read_text() for path in site.home.glob("secret-key.*")] == [earlier_key]
 
 
 def test_a_backup_from_a_newer_release_or_under_another_key_is_refused(original, tmp_path):

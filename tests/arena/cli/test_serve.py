@@ -22,6 +22,7 @@ def test_a_busy_port_gets_one_line(tmp_path):
         ("REPLY_TIMEOUT", "soon"),
         ("DEPLOYER", "docker"),
         ("DATABASE_URL", "mysql://ann:hunter2@localhost/arena"),
+        ("DATABASE_URL", "postgresql://ann:hunter2/x@localhost/arena"),
         ("PUBLIC_URL", "arena.example"),
         ("TRUSTED_PROXIES", "everyone"),
     ],

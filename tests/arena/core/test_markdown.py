@@ -56,3 +56,15 @@ def test_no_text_makes_active_content(text):
         assert tag not in ("img", "script", "style", "iframe")
         assert attributes.keys() <= {"href", "rel", "class", "start"}
         assert attributes.get("href", "http").lower().startswith(("http", "mailto:"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["| Code | Meaning |\n|---|---|\n| `a || b` | either one |", "```text either one\nx\n```"],
+)
+def test_no_words_are_dropped(text):
+    assert "either one" in render_markdown(text)
+
+
+def test_a_sound_table_is_a_table():
+    assert "<td>a | b</td>" in render_markdown("| x | y |\n|---|---|\n| a \\| b | c |")

@@ -120,6 +120,8 @@ def test_a_members_fault_is_at_its_weight(owner, alpha, developer):
     form = {"submission_type": "blend", "model_repo": "mix"}
     response = owner.post("/submit/", form | {"members.alpha_v1": 1, "members.beta_v1": -1})
     assert faults(response) == {"members.beta_v1"}
+    response = owner.post("/submit/", form | {"members.alpha_v1": -1, "members.beta_v1": -1})
+    assert faults(response) == {"members.alpha_v1", "members.beta_v1"}
 
 
 def test_a_full_quota_keeps_the_form(owner, alpha):

@@ -147,3 +147,20 @@ def test_repetition_is_the_mean_jaccard_similarity_of_neighbours():
 def test_the_pareto_front_drops_what_is_beaten_on_both_axes():
     points = [Point(1, 9), Point(2, 5), Point(3, 5), Point(3, 4)]
     assert pareto_front(points) == [Point(1, 9), Point(3, 5)]
+
+
+def test_a_profile_under_load_does_not_replace_a_clean_one(alpha, settings):
+    clean = evaluate("profile", alpha)
+    settings.RINGSIDE_EVALUATION_PATIENCE = 0
+    keep_busy(alpha)
+    assert evaluate("profile", alpha).result["under_load"]
+    assert Run.objects.get(published_at__isnull=False) == clean
+
+
+def test_correcting_the_judges_key_repeats_its_failed_runs(alpha, server):
+    server.script("judge", status=401)
+    assert evaluate("win_rate", alpha).state == "failed"
+    endpoint = {"base_url": server.base_url, "model": "judge", "api_key": "sk-corrected"}
+    update_setup({"judge_endpoint": endpoint}, actor=None)
+    plan_runs()
+    assert alpha.evaluation_runs.filter(kind="win_rate", state="queued").exists()

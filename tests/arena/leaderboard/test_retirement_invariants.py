@@ -116,5 +116,5 @@ class Arena(RuleBasedStateMachine):
 
 @pytest.mark.django_db
 def test_the_policy_spares_protected_models_and_leaves_two_able_to_battle():
-    run_state_machine_as_test(Arena, settings=settings(max_examples=30, stateful_step_count=12))
+    run_state_machine_as_test(Arena, settings=settings(max_examples=100, stateful_step_count=12))
     assert Arena.retirements >= 10

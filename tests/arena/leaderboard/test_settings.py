@@ -3,6 +3,7 @@ import runpy
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
+from arena.leaderboard.forms import BoardForm
 from arena.settings import leaderboard
 
 
@@ -19,3 +20,10 @@ def test_an_anchors_name_may_hold_spaces_and_equals_signs(monkeypatch):
 def test_a_faulty_anchor_is_named(monkeypatch, value):
     with pytest.raises(ImproperlyConfigured, match="RINGSIDE_ANCHOR"):
         anchor(monkeypatch, value)
+
+
+@pytest.mark.parametrize(
+    ("value", "is_on"), [("on", True), ("1", True), ("0", False), ("no", False)]
+)
+def test_style_control_can_be_switched_off_in_an_address(value, is_on):
+    assert BoardForm({"style_control": value}).board().style_control == is_on

@@ -6,11 +6,13 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from arena.core.audit import record_action
-from arena.core.policy import POLICY_FIELDS, current_policy
+from arena.core.policy import POLICY_FIELDS, current_policy, update_policy
+from arena.evaluations.configuration import update_setup
 from arena.operations import probes
 from arena.operations.heartbeats import queue_health, record_heartbeat
 from arena.operations.models import Heartbeat, MemoryReading
 from arena.operations.overview import votes_by_hour
+from arena.submissions.lifecycle import deactivate
 from arena.submissions.models import Artifact, Deployment, Status
 from tests.arena.battles.factories import make_live_vote, make_vote
 from tests.arena.submissions.factories import make_submission
@@ -146,3 +148,17 @@ def test_a_database_outage_is_a_503_that_hides_its_cause(desk, monkeypatch, path
     monkeypatch.undo()
     assert (response.status_code, "database is not available" in response.text) == (503, True)
     assert "password" not in response.text
+
+
+def test_the_docs_page_can_load_its_schema_behind_sign_in(desk, settings):
+    settings.RINGSIDE_REQUIRE_SIGN_IN = True
+    assert "/api/v1/policy/" in desk.get("/api/v1/schema/?format=json").json()["paths"]
+
+
+def test_the_dashboard_says_when_a_setting_holds_models_or_evaluations_up(desk, pair):
+    update_setup({"judge": pair[0]}, actor=None)
+    deactivate(pair[0], actor=None)
+    update_policy({"min_family_friendly_score": 0.5}, actor=None)
+    page = desk.get("/operate/").text
+    assert "The safety threshold keeps 1 model out" in page
+    assert "kestrel_v1</a> is not running" in page

@@ -76,3 +76,10 @@ def test_in_a_cluster_each_model_takes_a_whole_gpu(host, settings):
     )
     assert (first.status, first.engine, first.gpu_counts) == ("deployed", "vllm", {"L4": 1})
     assert "in line" in second.waiting_for
+
+
+def test_a_model_that_cannot_fit_beside_its_own_helper_fails(host, set_budget):
+    helper = host("helper", config=LARGE, submission_type="reward")
+    set_budget(1.6 * reservations()[0].memory_bytes)
+    model = host(config=LARGE, reward_model=helper.submission_id, generation_params={"best_of": 2})
+    assert (model.status, "beside its helpers" in model.status_reason) == ("failed", True)

@@ -281,3 +281,10 @@ def test_a_lost_message_only_delays_a_pipeline(workers, server, deployer):
     workers.queue.clear()
     workers.settle(1)
     assert fresh(submission).status == "deployed"
+
+
+def test_a_zero_shot_guard_takes_any_label(host, server):
+    labels = ["contradiction", "neutral", "entailment"]
+    config = {"id2label": dict(enumerate(labels))}
+    guard = host(config=config, submission_type="guard", guard={"unsafe_label": "violent"})
+    assert guard.stage_runs.get(stage="validate").state == "done"

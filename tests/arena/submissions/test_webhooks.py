@@ -5,7 +5,7 @@ from standardwebhooks import Webhook
 from arena.core.encryption import Secret
 from arena.core.errors import InvalidInput
 from arena.submissions import lifecycle, webhooks
-from arena.submissions.creation import create_submission
+from arena.submissions.creation import create_submission, resubmit
 from arena.submissions.models import Submission, WebhookDelivery
 from inference.webhooks import new_secret
 from tests.arena.submissions.harness import endpoint
@@ -81,3 +81,9 @@ def test_a_developers_name_that_leads_to_a_private_address_is_not_dialled(
     webhooks.deliver_due()
     assert "private address" in WebhookDelivery.objects.get().last_error
     assert server.requests == []
+
+
+def test_an_operators_resubmit_does_not_vouch_for_a_developers_address(developer, operator):
+    webhook = {"url": "https://hooks.example/arena", "secret": SECRET}
+    first = create_submission({"model_repo": "org/model", "webhook": webhook}, actor=developer)
+    assert not resubmit(first, {}, actor=operator).webhook_allow_private

@@ -164,7 +164,7 @@ def test_stop_deletes_the_service_and_can_be_repeated(deployer, service):
     deployer.start(SPEC)
     assert deployer.running() == ["model-1"]
     deployer.stop("model-1")
-    assert deployer.running() == []
+    assert (deployer.running(), deployer.status("model-1").state) == ([], State.MISSING)
     service("PATCH", body={"metadata": {"finalizers": None}})
     deployer.stop("model-1")
     assert deployer.status("model-1").state == State.MISSING

@@ -17,7 +17,7 @@ from tests.inference.deployers.serving import ask_capital, prepare, settled
 from tests.support import CHAT_MODEL, program
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
-MACHINE = Machine(memory_bytes=16 << 30, cpu_count=2)
+MACHINE = Machine(memory_bytes=16 << 30)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ def machine(*gpu_sizes, memory=64):
         Gpu(id=str(index), name=f"GPU-{size}", memory_bytes=size * GB)
         for index, size in enumerate(gpu_sizes)
     ]
-    return Machine(memory_bytes=memory * GB, cpu_count=8, gpus=gpus)
+    return Machine(memory_bytes=memory * GB, gpus=gpus)
 
 
 def on_gpu(size):

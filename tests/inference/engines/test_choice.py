@@ -13,7 +13,7 @@ from inference.faults import Refusal
 from tests.inference.deployers.serving import LLAMA_8B, server_spec
 from tests.support import REPOSITORY
 
-CPU = Machine(memory_bytes=64 << 30, cpu_count=8)
+CPU = Machine(memory_bytes=64 << 30)
 GPU = stated_cluster(gpu_name="A100", gpu_count=2, gpu_memory_bytes=80 << 30)
 GGUF = LLAMA_8B.model_copy(update={"gguf_file": "m.gguf"})
 CLASSIFIER = LLAMA_8B.model_copy(update={"task": "classify"})

@@ -1,5 +1,8 @@
 import random
 
+import pytest
+
+from ratings.formats import FormatError
 from tests.ratings.formats.samples import NOON
 
 
@@ -37,3 +40,26 @@ def test_a_date_alone_does_not_identify_a_vote(read):
 
 def test_identical_timed_rows_all_count(read):
     assert len(keys(read([tasting(1)[0] | {"tstamp": NOON}] * 3))) == 3
+
+
+@pytest.mark.parametrize(
+    "detail", [{"category": "poems"}, {"response_a": "One two three", "response_b": "Four"}]
+)
+def test_two_files_with_the_same_winners_differ_by_their_details(read, detail):
+    assert not keys(read(tasting(1))) & keys(read([row | detail for row in tasting(1)]))
+
+
+@pytest.mark.parametrize("address", ["192.0.2.7", "[2001:db8::1]:443", "user-2001:db8::1"])
+def test_an_address_is_hidden_and_its_votes_keep_their_keys_under_any_salt(read, address):
+    rows = [row | {"voter": address} for row in tasting(1)]
+    one, other = read(rows, salt=b"one"), read(rows)
+    assert one[0].voter.startswith("anon-")
+    assert (one[0].voter == other[0].voter, keys(one)) == (False, keys(other))
+
+
+def test_a_small_number_is_never_taken_for_a_time_in_1970(read):
+    [vote] = read([tasting(1)[0] | {"timestamp": 20241027}])
+    assert vote.time.isoformat() == "2024-10-27T00:00:00+00:00"
+    for number in (45592, 3.2):
+        with pytest.raises(FormatError, match="not a time"):
+            read([tasting(1)[0] | {"time": number}])

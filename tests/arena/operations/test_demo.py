@@ -1,0 +1,29 @@
+from arena.evaluations.plans import current_setup
+from arena.operations.demo import advance_demo, demo_password, set_up_demo
+from arena.submissions import lifecycle
+from arena.submissions.models import Submission
+
+
+def test_a_second_start_retries_what_failed_and_leaves_what_was_cancelled(db):
+    operator = set_up_demo()
+    cancelled, *others = Submission.objects.order_by("pk")
+    lifecycle.cancel(cancelled, actor=operator)
+    for submission in others:
+        lifecycle.give_up_on(submission, "The hub could not be reached.")
+    set_up_demo()
+    statuses = Submission.objects.order_by("pk").values_list("status", flat=True)
+    assert list(statuses) == ["failed", *["pending"] * 4]
+
+
+def test_it_has_a_best_of_four_contender_and_names_its_judge(db):
+    advance_demo(set_up_demo())
+    best = Submission.objects.get(generation_params__best_of=4)
+    assert best.reward_model == current_setup().judge.submission
+
+
+def test_its_password_is_random_and_shown_until_it_is_changed(db):
+    operator = set_up_demo()
+    password = demo_password(operator)
+    assert (operator.check_password(password), demo_password(operator)) == (True, password)
+    operator.set_password("one of my own choosing")
+    assert demo_password(operator) is None
