@@ -37,7 +37,7 @@ class Encoded:
         return result
 
 
-def require(valid: Flags, problem: str) -> None:
+def require(valid: Flags | np.bool_, problem: str) -> None:
     if not valid.all():
         raise InvalidInput(f"Battle {int(valid.argmin()) + 1}: {problem}.")
 

@@ -145,7 +145,7 @@ class _Ledger:
         return margins + shifts.take(self.cell), np.sqrt(variances)
 
     def _by_cell(self, values: Floats | float) -> Floats:
-        return np.bincount(self.cell, self.count * values)
+        return np.asarray(np.bincount(self.cell, self.count * values), dtype=float)
 
     def flag(self, voter: int, judgement: _Judgement) -> Flag:
         first, last = self.cell_voter.searchsorted([voter, voter + 1])

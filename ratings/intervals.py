@@ -56,7 +56,7 @@ def clustered_scatter(battles: Battles, estimates: Floats, plain: Floats) -> Flo
         return None
     sums = _cluster_sums(battles, clusters, residuals, style)
     scatter = sums.T @ sums
-    dense = scatter.toarray() if sparse.issparse(scatter) else scatter
+    dense = scatter if isinstance(scatter, np.ndarray) else scatter.toarray()
     correction = num_clusters / (num_clusters - 1)
     stretch = max(few_voters_factor(votes_cast, repeats.sum()) / correction, 1)
     return plain + stretch * (correction * dense - plain)

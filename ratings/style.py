@@ -62,7 +62,8 @@ def _sum_over_votes(battles: Battles, estimates: Floats, *, scatter: bool) -> tu
     size = len(battles.models)
     parts = blocks(len(battles), at_least=size * size)
     halves = [partial(_sum_blocks, battles, estimates, parts[n::2], scatter) for n in (0, 1)]
-    by_pair, by_feature = map(sum, zip(*run_all(halves, rows=len(battles)), strict=True))
+    one, other = run_all(halves, rows=len(battles))
+    by_pair, by_feature = one[0] + other[0], one[1] + other[1]
     weights = by_pair[0]
     by_model = by_pair[1:].sum(axis=2) - by_pair[1:].sum(axis=1)
     matrix = np.block(
@@ -86,7 +87,8 @@ def _sum_blocks(
             chances = 1 / (1 + np.exp(deficits.take(pairs) - estimates[size:] @ features))
         terms = np.empty((2 + width, len(pairs)))
         np.subtract(battles.score[rows], chances, out=terms[1])
-        np.multiply(*((terms[1], terms[1]) if scatter else (chances, 1 - chances)), out=terms[0])
+        left, right = (terms[1], terms[1]) if scatter else (chances, 1 - chances)
+        np.multiply(left, right, out=terms[0])
         if battles.count is not None:
             terms[:2] *= battles.count[rows]
         np.multiply(features, terms[0], out=terms[2:])

@@ -23,7 +23,7 @@ def listen(host: str, port: int) -> socket.socket:
     """Call it before the settings load, since it also tells them which host names to accept."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.create_server(address[:2], family=family, backlog=2048)  # type: ignore[arg-type]
+        listener = socket.create_server(address[:2], family=family, backlog=2048)
     except (socket.gaierror, UnicodeError):
         raise BadInput(f"{host!r} is not an address of this machine.") from None
     except OSError as error:

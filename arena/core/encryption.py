@@ -61,7 +61,7 @@ class SecretField(models.Field):
         return value.ciphertext
 
     def value_to_string(self, obj: models.Model) -> str:
-        return self.get_prep_value(self.value_from_object(obj))
+        return self.get_prep_value(getattr(obj, self.attname))
 
 
 def fingerprint(purpose: str, value: str) -> str:

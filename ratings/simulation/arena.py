@@ -106,9 +106,8 @@ class _Arena:
         return Dealer(self.gains, self._active(), max_share=self.scenario.max_share)
 
     def _counted(self) -> Battles:
-        a, b, score, voter = (
-            each[: self.cast] for each in (self.a, self.b, self.score, self.voter)
-        )
+        a, b, voter = (each[: self.cast] for each in (self.a, self.b, self.voter))
+        score = self.score[: self.cast]
         voters = range(self.scenario.voters + self.scenario.riggers)
         battles = Battles(tuple(self.truth), a, b, score, voter=voter, voters=voters)
         return battles.without_voters(self.flagged) if self.flagged else battles

@@ -35,10 +35,10 @@ class VoteFilter(forms.Form):
         empty_value=None,
         required=False,
         widget=forms.Select(
-            choices={
-                "": "Any",
-                **{code: code.replace("_", " ").capitalize() for code in Exclusion.values},
-            }
+            choices=[
+                ("", "Any"),
+                *((code, code.replace("_", " ").capitalize()) for code in Exclusion.values),
+            ]
         ),
     )
     submission = forms.CharField(label="Submission id", empty_value=None, required=False)

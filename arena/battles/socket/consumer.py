@@ -55,12 +55,12 @@ class BattleConsumer(AsyncWebsocketConsumer):
         self.visitor = Visitor.of(self.scope["cookies"], user, address)
         if not self.visitor.browser or (settings.RINGSIDE_REQUIRE_SIGN_IN and user.is_anonymous):
             return await self.close()
+        self._has_seat = take_seat(self.visitor)
         await self.accept()
         try:
             await in_database_thread(self._count_action)
         except RateLimited as refusal:
             return await self._turn_away(str(refusal))
-        self._has_seat = take_seat(self.visitor)
         if not self._has_seat:
             await self._turn_away("Too many battles are open. Close another tab to go on here.")
         return None

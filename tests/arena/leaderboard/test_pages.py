@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 
 from arena.core.policy import update_policy
 from arena.leaderboard.recompute import recompute_ratings
-from arena.submissions.lifecycle import deactivate
+from arena.submissions.lifecycle import deactivate, give_up_on
 from tests.arena.leaderboard.factories import make_external, play, run_jobs
 from tests.arena.submissions.factories import make_submission
 
@@ -259,11 +259,16 @@ def test_a_gap_that_is_not_the_difference_of_the_ratings_is_explained(client, tr
     assert "smaller and surer" not in partial("retirement_evidence", loser)
 
 
-def test_a_withdrawal_is_listed_without_its_owners_reason(client, trio):
-    deactivate(trio[0], actor=None, reason="Our key leaked.")
+def test_a_withdrawal_is_listed_without_its_owners_reason(client, trio, operator):
+    deactivate(trio[0], actor=operator, reason="Our key leaked.")
     text = text_of(client.get(RETIREMENTS))
     assert "It was withdrawn" in text
     assert "leaked" not in text
+
+
+def test_a_model_whose_server_was_given_up_on_was_not_withdrawn(client, trio):
+    give_up_on(trio[0], "Its server kept crashing.")
+    assert "The arena could no longer run it" in text_of(client.get(RETIREMENTS))
 
 
 def test_a_model_at_risk_is_shown_with_the_battles_left(client, loser):
