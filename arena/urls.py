@@ -6,13 +6,13 @@ from arena.api.metrics import MetricsView
 handler404 = "arena.api.errors.not_found"
 
 urlpatterns = [
+    path("api/v1/", include("arena.api.urls")),
     path("", include("arena.accounts.urls")),
     path("", include("arena.battles.urls")),
     path("", include("arena.leaderboard.urls")),
     path("", include("arena.evaluations.urls")),
     path("", include("arena.developers.urls")),
     path("", include("arena.operations.urls")),
-    path("api/v1/", include("arena.api.urls")),
     path("metrics", MetricsView.as_view(), name="metrics"),
     path("admin/", admin.site.urls),
 ]

@@ -3,12 +3,14 @@
 import hashlib
 import secrets
 
+from django.db.models import CharField, QuerySet
 from django.utils import timezone
 
 from arena.accounts.models import ApiToken, User
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
 from arena.core.errors import NotFound
+from arena.core.prepared import Prepared, Slot
 
 
 @write_transaction()
@@ -29,9 +31,15 @@ def revoke_token(token_id: int, *, actor: User) -> None:
 
 
 def user_of_token(token: str) -> User | None:
+    return next(iter(_holders(digest=digest_of(token))), None)
+
+
+@Prepared
+def _holders() -> QuerySet[User]:
+    digest = Slot("digest", CharField())
     return User.objects.filter(
-        is_active=True, api_tokens__digest=digest_of(token), api_tokens__revoked_at=None
-    ).first()
+        is_active=True, api_tokens__digest=digest, api_tokens__revoked_at=None
+    )
 
 
 def digest_of(token: str) -> str:

@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import QuerySet, UUIDField
 from django.utils import timezone
 
 from arena.battles.models import Battle, Character, Conversation
@@ -11,6 +11,7 @@ from arena.battles.turn_leases import require_no_running_turn
 from arena.battles.voters import Caller
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput, NotFound
+from arena.core.prepared import Prepared, Slot
 from arena.core.rate_limits import enforce_rate_limit
 
 
@@ -49,17 +50,27 @@ def find_character(slug: str) -> Character | None:
 
 
 def find_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
-    return _one(caller.conversations().select_related("character"), conversation_id)
+    return _own(_conversation(key=conversation_id), caller)
 
 
 def lock_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
     """Locks its voter too, whose deals, turns, votes and bans so happen one at a time."""
-    conversations = caller.conversations().select_related("voter")
-    return _one(conversations.select_for_update(of=("self", "voter"), no_key=True), conversation_id)
+    return _own(_locked_conversation(key=conversation_id), caller)
 
 
-def _one(conversations: QuerySet[Conversation], conversation_id: UUID) -> Conversation:
-    try:
-        return conversations.get(pk=conversation_id)
-    except Conversation.DoesNotExist:
-        raise NotFound("You have no such battle.") from None
+@Prepared
+def _conversation() -> QuerySet[Conversation]:
+    conversations = Conversation.objects.select_related("voter", "character")
+    return conversations.filter(pk=Slot("key", UUIDField()))
+
+
+@Prepared
+def _locked_conversation() -> QuerySet[Conversation]:
+    locked = Conversation.objects.select_for_update(of=("self", "voter"), no_key=True)
+    return locked.select_related("voter").filter(pk=Slot("key", UUIDField()))
+
+
+def _own(found: list[Conversation], caller: Caller) -> Conversation:
+    if not found or not caller.speaks_for(found[0].voter):
+        raise NotFound("You have no such battle.")
+    return found[0]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -15,6 +16,7 @@ from arena.battles.gains import gains_version, load_gains
 from arena.battles.models import Battle, Conversation, Vote
 from arena.core.errors import Unavailable
 from arena.core.policy import current_policy
+from arena.core.prepared import Prepared
 from arena.submissions.availability import battle_ready
 from ratings.matchmaking import Dealer, skips_allowed
 
@@ -34,8 +36,24 @@ class Pool:
         return {battle.submission_a_id, battle.submission_b_id} <= set(self.keys.values())
 
 
+@Prepared
+def _ready_models() -> QuerySet[Any, tuple[str, int, int | None]]:
+    return battle_ready().values_list("submission_id", "pk", "deployment_id")
+
+
+@Prepared
+def _two_ready_models() -> QuerySet[Any, tuple[int]]:
+    return battle_ready().values_list("pk")[:2]
+
+
+@Prepared
+def _live_pairs() -> QuerySet[Any, tuple[int, int]]:
+    live = Battle.objects.filter(replying_until__gt=Now()).order_by()
+    return live.values_list("submission_a", "submission_b")
+
+
 def has_two_models() -> bool:
-    return len(battle_ready().values_list("pk")[:2]) == 2
+    return len(_two_ready_models()) == 2
 
 
 def require_two_models() -> None:
@@ -44,7 +62,7 @@ def require_two_models() -> None:
 
 
 def current_pool() -> Pool:
-    ready = list(battle_ready().values_list("submission_id", "pk", "deployment_id"))
+    ready = _ready_models()
     keys = {name: key for name, key, _ in ready}
     if len(keys) < 2:
         return Pool(keys, None)
@@ -96,10 +114,9 @@ def _skipped_battles(voter_id: int) -> QuerySet[Battle]:
 def _with_room(ready: Sequence[tuple[str, int, int | None]]) -> list[str]:
     """Submissions of the same weights share a server, and so its load."""
     server_of = {key: deployment or name for name, key, deployment in ready}
-    live = Battle.objects.filter(replying_until__gt=Now()).order_by()
-    pairs = live.values_list("submission_a", "submission_b")
-    load = Counter(server_of.get(key) for pair in pairs for key in pair)
-    return [name for name, key, _ in ready if load[server_of[key]] < settings.RINGSIDE_SATURATED_AT]
+    load = Counter(server_of.get(key) for pair in _live_pairs() for key in pair)
+    full = {server for server, count in load.items() if count >= settings.RINGSIDE_SATURATED_AT}
+    return [name for name, key, _ in ready if server_of[key] not in full]
 
 
 @lru_cache(maxsize=4)

@@ -3,8 +3,11 @@
 import uuid
 from functools import lru_cache
 
+from django.db.models import QuerySet
+
 from arena.battles.models import PairingGains
 from arena.core.database import write_transaction
+from arena.core.prepared import Prepared
 from ratings.matchmaking import Gains
 
 
@@ -16,7 +19,12 @@ def store_gains(gains: Gains) -> None:
 
 
 def gains_version() -> uuid.UUID | None:
-    return PairingGains.objects.values_list("version", flat=True).first()
+    return next(iter(_versions()), None)
+
+
+@Prepared
+def _versions() -> QuerySet[PairingGains, uuid.UUID]:
+    return PairingGains.objects.values_list("version", flat=True)
 
 
 @lru_cache(maxsize=1)

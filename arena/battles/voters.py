@@ -46,6 +46,10 @@ class Visitor:
         mine = Q(voter__kind=Voter.Kind.BROWSER, voter__scope=0, voter__name=self.browser)
         return Conversation.objects.filter(mine | Q(voter__user=self.user) if self.user else mine)
 
+    def speaks_for(self, voter: Voter) -> bool:
+        is_this_browser = (voter.kind, voter.name) == (Voter.Kind.BROWSER, self.browser)
+        return is_this_browser or (self.user is not None and voter.user_id == self.user.pk)
+
     def limit_address(self, action: str) -> None:
         enforce_rate_limit(
             f"{action} from your network", self.address, settings.RINGSIDE_ADDRESS_RATE
@@ -77,10 +81,8 @@ class Product:
     operator: User
     user_id: str = ""
 
-    def conversations(self) -> QuerySet[Conversation]:
-        return Conversation.objects.filter(
-            voter__kind=Voter.Kind.PRODUCT, voter__scope=self.operator.pk
-        )
+    def speaks_for(self, voter: Voter) -> bool:
+        return (voter.kind, voter.scope) == (Voter.Kind.PRODUCT, self.operator.pk)
 
     def limit_address(self, action: str) -> None:
         """All its users share its address, so only their own limits apply."""

@@ -2,7 +2,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, QuerySet, UUIDField
 
 from arena.battles.conversations import lock_conversation
 from arena.battles.exclusions import standing_reason
@@ -11,6 +11,7 @@ from arena.battles.turn_leases import require_no_running_turn
 from arena.battles.voters import Caller, Visitor
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput
+from arena.core.prepared import Prepared, Slot
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,28 @@ def cast_vote(
 
 
 def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
-    battles = Battle.objects.filter(conversation=conversation)
     if turn_id is not None and conversation.mode == Conversation.Mode.PICK:
-        battles = battles.filter(turns=turn_id)
-    battle = battles.annotate(
-        vote_key=F("vote"),
-        model_a=F("submission_a__submission_id"),
-        model_b=F("submission_b__submission_id"),
-    ).last()
+        battle = _with_names().filter(conversation=conversation, turns=turn_id).last()
+    else:
+        battle = next(iter(_latest_battle(conversation=conversation.pk)), None)
     if battle is not None:
         require_no_running_turn(battle)
     if battle is None or not battle.complete_turns:
         raise Conflict("A vote needs a complete reply from both models.")
     return battle
+
+
+def _with_names() -> QuerySet[Battle]:
+    return Battle.objects.annotate(
+        vote_key=F("vote"),
+        model_a=F("submission_a__submission_id"),
+        model_b=F("submission_b__submission_id"),
+    )
+
+
+@Prepared
+def _latest_battle() -> QuerySet[Battle]:
+    return _with_names().filter(conversation=Slot("conversation", UUIDField())).order_by("-id")[:1]
 
 
 def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller: Caller) -> Vote:

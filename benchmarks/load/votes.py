@@ -18,20 +18,26 @@ TARGET = 0.5
 
 def prepare_battles(count: int) -> list[str]:
     """Runs inside the site. Each battle has a voter of its own, and awaits its vote."""
-    from django.db import transaction
-
     from arena.accounts.models import User
-    from arena.battles.voters import Product
+    from arena.battles.models import Battle, Conversation, Voter
     from arena.submissions.models import Submission
-    from tests.arena.battles.factories import make_battle
 
-    operator, models = User.objects.get(), list(Submission.objects.all())
-    with transaction.atomic():
-        battles = [
-            make_battle(models[n % 4], models[n % 4 - 1], voter=Product(operator, str(n)).voter())
-            for n in range(count)
-        ]
-    return [str(battle.conversation_id) for battle in battles]
+    scope, models = User.objects.get().pk, list(Submission.objects.all())
+    voters = Voter.objects.bulk_create(
+        Voter(kind=Voter.Kind.PRODUCT, scope=scope, name=str(number)) for number in range(count)
+    )
+    conversations = Conversation.objects.bulk_create(Conversation(voter=each) for each in voters)
+    Battle.objects.bulk_create(
+        Battle(
+            conversation=conversation,
+            submission_a=models[number % len(models)],
+            submission_b=models[number % len(models) - 1],
+            probability=1,
+            complete_turns=1,
+        )
+        for number, conversation in enumerate(conversations)
+    )
+    return [str(conversation.pk) for conversation in conversations]
 
 
 async def votes_a_second(url: str, token: str, battles: list[str]) -> float:

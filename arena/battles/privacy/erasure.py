@@ -12,7 +12,7 @@ from arena.accounts.models import User
 from arena.battles.bulk_writes import yielding_transaction
 from arena.battles.conversations import find_conversation
 from arena.battles.models import Battle, Comment, Conversation, Turn, Voter
-from arena.battles.voters import Caller
+from arena.battles.voters import Caller, Visitor
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
 
@@ -25,8 +25,8 @@ def erase_conversation(conversation_id: UUID, caller: Caller) -> None:
     _erase(Conversation.objects.filter(pk=find_conversation(conversation_id, caller).pk))
 
 
-def erase_own_conversations(caller: Caller) -> int:
-    return _erase(caller.conversations())
+def erase_own_conversations(visitor: Visitor) -> int:
+    return _erase(visitor.conversations())
 
 
 def erase_account_conversations(user: User) -> int:

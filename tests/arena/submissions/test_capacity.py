@@ -79,7 +79,8 @@ def test_in_a_cluster_each_model_takes_a_whole_gpu(host, settings):
 
 
 def test_a_model_that_cannot_fit_beside_its_own_helper_fails(host, set_budget):
-    helper = host("helper", config=LARGE, submission_type="reward")
-    set_budget(1.6 * reservations()[0].memory_bytes)
+    helper, _ = host("helper", submission_type="reward"), host("rival", config=LARGE)
+    small, large = sorted(each.memory_bytes for each in reservations())
+    set_budget(large + small / 2)
     model = host(config=LARGE, reward_model=helper.submission_id, generation_params={"best_of": 2})
     assert (model.status, "beside its helpers" in model.status_reason) == ("failed", True)

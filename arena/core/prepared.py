@@ -1,0 +1,58 @@
+"""Querysets that are compiled once, for the few queries behind every vote and message.
+
+Building and compiling a queryset takes several times as long as running one of these.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Expression, Field, QuerySet
+
+Row = TypeVar("Row")
+
+
+class Slot(Expression):
+    """Stands in a prepared queryset for the argument of this name, which is never None."""
+
+    def __init__(self, name: str, output_field: Field) -> None:
+        super().__init__(output_field)
+        self.name = name
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return "%s", (self,)
+
+
+class Prepared(Generic[Row]):
+    """Decorates a function that builds a queryset. A call gives its rows, as the queryset would."""
+
+    def __init__(self, build: Callable[[], QuerySet[Any, Row]]) -> None:
+        self._build = build
+
+    def __call__(self, **arguments: Any) -> list[Row]:
+        queryset, compiler, sql, parameters = self._compiled
+        connection = connections[DEFAULT_DB_ALIAS]
+        values = [
+            each.output_field.get_db_prep_value(arguments[each.name], connection)
+            if isinstance(each, Slot)
+            else each
+            for each in parameters
+        ]
+        # Threads share the originals. Django's own code then runs the copies and builds the rows.
+        compiler = _copy(compiler, connection=connection, as_sql=lambda: (sql, values))
+        query = _copy(queryset.query, get_compiler=lambda *_, **__: compiler)
+        return list(_copy(queryset, _query=query))
+
+    @cached_property
+    def _compiled(self) -> tuple[Any, Any, str, Any]:
+        queryset = self._build()
+        compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        return queryset, compiler, *compiler.as_sql()
+
+
+def _copy(original: Any, **changes: Any) -> Any:
+    """`copy.copy` would run a queryset, as pickling does."""
+    duplicate = object.__new__(type(original))
+    duplicate.__dict__ = original.__dict__ | changes
+    return duplicate
