@@ -17,7 +17,7 @@ _MAX_EVENT_BYTES = 2**20
 _LINGER_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Delta:
     index: int
     text: str

@@ -16,6 +16,8 @@ class StopFilter:
     def feed(self, piece: str) -> str:
         if self.stopped:
             return ""
+        if not self._words:
+            return piece
         text = self._held + piece
         found = [(at + len(word), at) for word in self._words if (at := text.find(word)) >= 0]
         if found:

@@ -8,6 +8,7 @@ import math
 import re
 import socket
 import time
+from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -238,6 +239,6 @@ async def read_chunks(response: aiohttp.ClientResponse, limit: int) -> AsyncGene
 
 def parse_json(data: bytes) -> Any:
     try:
-        return json.loads(data.decode("utf-8-sig", errors="replace"))
+        return json.loads(data.removeprefix(BOM_UTF8).decode(errors="replace"))
     except (ValueError, RecursionError):
         raise ModelFailed("The server's answer is not JSON.") from None

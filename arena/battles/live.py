@@ -75,8 +75,8 @@ class RunningTurn:
                 self._progress()
 
     def _progress(self) -> None:
-        a, b = self._pacer.a, self._pacer.b
-        if a.is_complete and b.is_complete:
+        if self._pacer.is_complete:
+            a, b = self._pacer.a, self._pacer.b
             self._end(Ending(Turn.State.COMPLETE, reply_a=a.text, reply_b=b.text))
 
     def _fail(self, contestant: Contestant, error: Exception) -> None:
@@ -136,7 +136,8 @@ class StreamedTurn(RunningTurn):
             self._announce()
 
     def _progress(self) -> None:
-        if self._tick is None:
+        # Most often one side has gained a word that the other has yet to match.
+        if self._tick is None and (self._pacer.has_backlog or self._pacer.is_complete):
             self._advance()
 
     def _advance(self) -> None:

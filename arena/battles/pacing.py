@@ -63,9 +63,13 @@ class Pacer:
         return self._ready_words() > self._position
 
     @property
+    def is_complete(self) -> bool:
+        return self.a.is_complete and self.b.is_complete
+
+    @property
     def is_finished(self) -> bool:
-        return all(
-            lane.is_complete and lane.shown_length == len(lane.text) for lane in (self.a, self.b)
+        return self.is_complete and all(
+            lane.shown_length == len(lane.text) for lane in (self.a, self.b)
         )
 
     def advance(self, now: float) -> tuple[str, str]:
@@ -87,13 +91,13 @@ class Pacer:
         return self.a.show(self._position), self.b.show(self._position)
 
     def _ready_words(self) -> int:
-        counts = len(self.a.word_ends), len(self.b.word_ends)
-        arriving = [len(lane.word_ends) for lane in (self.a, self.b) if not lane.is_complete]
-        if not arriving:
-            return max(counts)
+        a, b = len(self.a.word_ends), len(self.b.word_ends)
+        if self.is_complete:
+            return max(a, b)
         # A last word may be half of one, and half words would mark the side that lags.
-        is_level = len(arriving) == 2 and abs(counts[0] - counts[1]) <= _LEVEL_WORDS
-        return min(arriving) - (0 if is_level else 1)
+        if self.a.is_complete or self.b.is_complete:
+            return (b if self.a.is_complete else a) - 1
+        return min(a, b) - (abs(a - b) > _LEVEL_WORDS)
 
     def _rate(self, backlog: int) -> float:
         self._catch_up_rate = max(self._catch_up_rate, backlog / LONGEST_CATCH_UP_SECONDS)
@@ -104,5 +108,8 @@ class Pacer:
         return max(self._shared_rate or TOP_WORDS_PER_SECOND, self._catch_up_rate)
 
     def _shorter_length(self) -> int:
-        lengths = (len(lane.word_ends) for lane in (self.a, self.b) if lane.is_complete)
-        return min(lengths, default=sys.maxsize)
+        a, b = self.a, self.b
+        return min(
+            len(a.word_ends) if a.is_complete else sys.maxsize,
+            len(b.word_ends) if b.is_complete else sys.maxsize,
+        )

@@ -11,7 +11,7 @@ from arena.battles.turn_leases import require_no_running_turn
 from arena.battles.voters import Caller, Visitor
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput
-from arena.core.prepared import Prepared, Slot
+from arena.core.prepared import Prepared, Slot, planned_once
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ def _latest_battle() -> QuerySet[Battle]:
     return _with_names().filter(conversation=Slot("conversation", UUIDField())).order_by("-id")[:1]
 
 
+@planned_once()
 def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller: Caller) -> Vote:
     if conversation.ended_at:
         raise Conflict("This conversation is over. Start a new battle.")

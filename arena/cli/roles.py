@@ -1,5 +1,6 @@
 """One process for each role. `serve` runs them together; on many machines each runs alone."""
 
+import gc
 import socket
 import warnings
 
@@ -22,6 +23,7 @@ SHUTDOWN_SECONDS = 10
 def web(host: str, port: int, fd: int | None) -> None:
     """Serve the pages, the API and the battles."""
     import uvicorn
+    from django.urls import get_resolver
 
     exit_with_supervisor()
     listener = listen(host, port) if fd is None else socket.socket(fileno=fd)
@@ -39,6 +41,10 @@ def web(host: str, port: int, fd: int | None) -> None:
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
+    config.load()
+    get_resolver().url_patterns  # noqa: B018 (imports every view)
+    # A full collection over Django's own objects would stall every stream for tens of ms.
+    gc.freeze()
     uvicorn.Server(config).run(sockets=[listener])
 
 

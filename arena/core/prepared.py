@@ -3,7 +3,8 @@
 Building and compiling a queryset takes several times as long as running one of these.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -11,6 +12,27 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, QuerySet
 
 Row = TypeVar("Row")
+
+
+@contextmanager
+def planned_once() -> Iterator[None]:
+    """Has PostgreSQL keep the plans of the statements inside, as SQLite does for all.
+
+    That needs parameters bound on the server, which some of Django's grouped queries cannot take.
+    """
+    connection: Any = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor != "postgresql":
+        yield
+        return
+    from django.db.backends.postgresql.base import ServerBindingCursor
+
+    connection.ensure_connection()
+    driver = connection.connection
+    usual, driver.cursor_factory = driver.cursor_factory, ServerBindingCursor
+    try:
+        yield
+    finally:
+        driver.cursor_factory = usual
 
 
 class Slot(Expression):
@@ -42,7 +64,8 @@ class Prepared(Generic[Row]):
         # Threads share the originals. Django's own code then runs the copies and builds the rows.
         compiler = _copy(compiler, connection=connection, as_sql=lambda: (sql, values))
         query = _copy(queryset.query, get_compiler=lambda *_, **__: compiler)
-        return list(_copy(queryset, _query=query))
+        with planned_once():
+            return list(_copy(queryset, _query=query))
 
     @cached_property
     def _compiled(self) -> tuple[Any, Any, str, Any]:

@@ -37,7 +37,8 @@ def _sqlite(path: str) -> dict[str, Any]:
 def _postgresql(database: dict[str, Any]) -> dict[str, Any]:
     environment.require_package("DATABASE_URL", "psycopg_pool")
     pool = {"min_size": 1, "max_size": environment.count("DATABASE_POOL_SIZE", 20), "timeout": 10}
-    options = {"connect_timeout": 5, "pool": pool, **database.get("OPTIONS", {})}
+    options = {"connect_timeout": 5, "pool": pool, "prepare_threshold": 2}
+    options |= database.get("OPTIONS", {})
     return {**database, "OPTIONS": options, "CONN_HEALTH_CHECKS": True}
 
 

@@ -26,7 +26,7 @@ def uvicorn(module: str, environment: Mapping[str, str] = os.environ) -> Iterato
     port = free_port()
     command = [sys.executable, "-m", "uvicorn", f"benchmarks.load.{module}:application"]
     command += ["--port", str(port), "--lifespan", "off", "--log-level", "error"]
-    command += ["--ws-per-message-deflate", "false"]
+    command += ["--ws-per-message-deflate", "false", "--timeout-keep-alive", "600"]
     url = f"http://127.0.0.1:{port}"
 
     def answers() -> bool:
@@ -43,7 +43,7 @@ def uvicorn(module: str, environment: Mapping[str, str] = os.environ) -> Iterato
 
 
 @contextmanager
-def arena(size: str, *, models: int = 4) -> Iterator[tuple[Site, str]]:
+def arena(size: str) -> Iterator[tuple[Site, str]]:
     """A whole site with one web process, and the URL of its models."""
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -52,6 +52,7 @@ def arena(size: str, *, models: int = 4) -> Iterator[tuple[Site, str]]:
         site_of_size(size, Path(folder), web_processes=1, **NO_LIMITS) as site,
     ):
         site.api("PATCH", "policy/", {"auto_retire": False})
-        names = [site.submit_endpoint(f"model-{n}", f"{model_url}/v1") for n in range(models)]
+        fields = {"generation_params": {"max_output_tokens": 2048}}
+        names = [site.submit_endpoint(f"model-{n}", f"{model_url}/v1", **fields) for n in range(4)]
         site.wait_until_deployed(*names)
         yield site, f"{model_url}/v1"

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import sys
 import time
 from contextlib import AsyncExitStack
 
@@ -11,7 +12,7 @@ from benchmarks.load.voter import Socket, battle_socket, take_turn
 from tests.services.stack import SIZES
 
 MOST_DELAY_SECONDS = 0.1
-STARTS_PER_SECOND = 30
+STARTS_PER_SECOND = 12
 MEASURED_SECONDS = 5
 SETTLING_SECONDS = 1
 LIGHT_LOAD = 20
@@ -20,12 +21,11 @@ TARGET = 2 / 3
 
 async def delays_at(url: str, battles: int) -> tuple[float, float]:
     """The median and 99th percentile of a word's delay, while all those battles stream at once."""
-    ramp = battles / STARTS_PER_SECOND
-    words = int((ramp + SETTLING_SECONDS + MEASURED_SECONDS) * TOKENS_PER_SECOND)
 
     async def battle(number: int, socket: Socket) -> list[tuple[float, float]]:
         await asyncio.sleep(number / STARTS_PER_SECOND)
-        return await take_turn(socket, words)
+        seconds = (battles - number) / STARTS_PER_SECOND + SETTLING_SECONDS + MEASURED_SECONDS
+        return await take_turn(socket, int(seconds * TOKENS_PER_SECOND))
 
     async with AsyncExitStack() as stack:
         sockets = [await stack.enter_async_context(battle_socket(url)) for _ in range(battles)]
@@ -45,13 +45,15 @@ def most_battles(name: str, url: str) -> int:
     good, bad = LIGHT_LOAD if worst < MOST_DELAY_SECONDS else 0, None
     while good and (bad is None or bad > 1.1 * good):
         battles = max(160, 2 * good) if bad is None else (good + bad + 1) // 2
-        if asyncio.run(delays_at(url, battles))[1] < MOST_DELAY_SECONDS:
+        delay = asyncio.run(delays_at(url, battles))[1]
+        print(f"    {battles} battles: p99 {1000 * delay:.0f} ms", file=sys.__stderr__, flush=True)
+        if delay < MOST_DELAY_SECONDS:
             good = battles
         else:
             bad = battles
         time.sleep(1)
-    delay = f"at {LIGHT_LOAD}, a word waits {1000 * median:.1f} ms (p99 {1000 * worst:.1f})"
-    print(f"  {name:<12} {good} battles; {delay}", flush=True)
+    light = f"at {LIGHT_LOAD}, a word waits {1000 * median:.1f} ms (p99 {1000 * worst:.1f})"
+    print(f"  {name:<12} {good} battles; {light}", flush=True)
     return good
 
 

@@ -24,12 +24,12 @@ async def battle_socket(url: str) -> AsyncIterator[Socket]:
 async def take_turn(socket: Socket, words: int) -> list[tuple[float, float]]:
     """For each word of both replies, when it was sent and how much later it came."""
     await socket.send_json({"action": "send", "text": f"Say {words} words"})
-    arrivals = {}
+    arrivals = []
     while 'data-phase="voting"' not in (frame := await socket.receive_str(timeout=120)):
         if 'data-phase="void"' in frame or "notice danger" in frame:
             raise RuntimeError(f"The turn failed: {frame}")
-        arrivals[time.monotonic()] = frame
-    delays = [(float(at), now) for now, frame in arrivals.items() for at in STAMP.findall(frame)]
+        arrivals.append((time.monotonic(), frame))
+    delays = [(float(at), now) for now, frame in arrivals for at in STAMP.findall(frame)]
     return [(sent, now - sent) for sent, now in delays]
 
 
