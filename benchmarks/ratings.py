@@ -8,6 +8,7 @@ arena-rank pins its own NumPy, so run this in an environment of its own, on Linu
 Each measurement has a fresh process. Imports and building the frame are not timed.
 """
 
+import ctypes
 import re
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from benchmarks.sections import run_sections
 from ratings import STYLE_FEATURES, Battles, rate
@@ -127,6 +129,9 @@ def memory(field: str) -> int:
 
 def measure_here(load: Callable[[], Rater], work: Work) -> Measurement:
     run, frame = load(), make_frame(work)
+    # Or a small run would fit in what building the frame has freed, and seem to need nothing.
+    pa.default_memory_pool().release_unused()
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak memory.
     before, seconds, cpu_seconds, added = memory("VmRSS"), [], [], 0
     for _ in range(work.calls):
