@@ -1,3 +1,4 @@
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,8 @@ PROGRESS_STEP = 0.2
 @address_options
 def demo(host: str, port: int) -> None:
     """Run the whole arena, with small real models."""
+    # The progress report says what the log would.
+    os.environ.setdefault("RINGSIDE_LOG_LEVEL", "warning")
     with claim_arena(host, port) as listener:
         from arena.operations.demo import advance_demo, demo_password, set_up_demo
 
