@@ -58,6 +58,10 @@ def work() -> None:
 
 def _next_run() -> Run | None:
     busy = traffic.other_work()
+    paused = Run.objects.filter(state=State.QUEUED, detail__in=traffic.PAUSES)
+    if not busy and paused.exists():
+        with write_transaction():
+            paused.update(detail="")
     for run in due_runs():
         is_paused = busy and (traffic.is_loading_a_model() or not _cannot_wait(run))
         if not (obstacle := missing_model(run) or (busy if is_paused else "")):

@@ -16,6 +16,7 @@ from arena.submissions.models import (
 
 DEPLOYING = "Paused while a model is being deployed."
 BATTLING = "Paused while voters wait for replies."
+PAUSES = (DEPLOYING, BATTLING)
 
 
 def other_work() -> str:
