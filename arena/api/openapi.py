@@ -1,6 +1,10 @@
-"""Adds to the OpenAPI schema the refusals that all routes share."""
+"""What the OpenAPI schema cannot read off a view: who needs no token, and the shared refusals."""
 
 from typing import Any
+
+from drf_spectacular import openapi
+
+from arena.api.access import IsAnyone
 
 Schema = dict[str, Any]
 
@@ -26,6 +30,12 @@ _MEANINGS = {
     "429": "Too many requests. `Retry-After` gives the seconds to wait.",
     "503": "The database is not available. Try again.",
 }
+
+
+class AutoSchema(openapi.AutoSchema):
+    def get_auth(self) -> list[Schema]:
+        is_public = any(isinstance(each, IsAnyone) for each in self.view.get_permissions())
+        return [*super().get_auth(), *([{}] if is_public else [])]
 
 
 def add_refusals(result: Schema, **_: object) -> Schema:
