@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import closing
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from django.conf import settings
 from django.contrib.staticfiles.finders import get_finders
@@ -41,7 +41,7 @@ class OneThreadHandler(ASGIHandler):
 
     def _respond(self, scope: Any, body: IO[bytes]) -> HttpResponseBase:
         request, refusal = self.create_request(scope, body)
-        return refusal if request is None else self.get_response(request)
+        return self.get_response(request) if request else cast(HttpResponseBase, refusal)
 
     async def _stream(self, response: HttpResponseBase, receive: Any, send: Any) -> None:
         """Once the body has been read, all that can arrive is the client's disconnection."""
