@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -51,11 +52,18 @@ def test_a_burst_of_votes_is_one_run(trio):
     assert not VoteChange.objects.exists()
 
 
-def test_an_idle_tick_writes_nothing(trio, django_assert_max_num_queries):
+def test_an_idle_tick_writes_nothing(trio):
     run_jobs()
-    with django_assert_max_num_queries(15) as captured:
+    verbs = []
+
+    # Django's own log has no text for a statement that PostgreSQL has prepared.
+    def record(execute, sql, *rest):
+        verbs.append(sql.split()[0])
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(record):
         tasks.tick()
-    assert all(query["sql"].startswith("SELECT") for query in captured)
+    assert (set(verbs), len(verbs) <= 15) == ({"SELECT"}, True)
 
 
 def test_the_tick_queues_the_slower_jobs(trio, monkeypatch):
