@@ -9,6 +9,14 @@ from playwright.sync_api import expect
 PASSWORD = "a-long-walk-at-low-tide"
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 844}
+# The admin and Swagger UI fade to the other scheme, through colours that nobody reads.
+_FINISH_FADING = """async () => {
+  const fades = () => document.getAnimations().filter((each) => each instanceof CSSTransition);
+  do {
+    await Promise.allSettled(fades().map((each) => each.finished));
+    await new Promise(requestAnimationFrame);
+  } while (fades().length);
+}"""
 
 
 def press(page, name):
@@ -32,6 +40,7 @@ def check_page(page, name):
     for size, viewport, scheme in [("phone", PHONE, "dark"), ("desktop", DESKTOP, "light")]:
         page.set_viewport_size(viewport)
         page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+        page.evaluate(_FINISH_FADING)
         if folder:
             # Hiding the caret would inject a style, which the page's policy refuses.
             path = Path(folder) / f"{name}-{size}.png"
