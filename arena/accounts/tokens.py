@@ -31,7 +31,7 @@ def revoke_token(token_id: int, *, actor: User) -> None:
 
 
 def user_of_token(token: str) -> User | None:
-    return next(iter(_holders(digest=digest_of(token))), None)
+    return _holders.first(digest=digest_of(token))
 
 
 @Prepared

@@ -50,12 +50,12 @@ def find_character(slug: str) -> Character | None:
 
 
 def find_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
-    return _own(_conversation(key=conversation_id), caller)
+    return _own(_conversation.first(key=conversation_id), caller)
 
 
 def lock_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
     """Locks its voter too, whose deals, turns, votes and bans so happen one at a time."""
-    return _own(_locked_conversation(key=conversation_id), caller)
+    return _own(_locked_conversation.first(key=conversation_id), caller)
 
 
 @Prepared
@@ -70,7 +70,7 @@ def _locked_conversation() -> QuerySet[Conversation]:
     return locked.select_related("voter").filter(pk=Slot("key", UUIDField()))
 
 
-def _own(found: list[Conversation], caller: Caller) -> Conversation:
-    if not found or not caller.speaks_for(found[0].voter):
+def _own(found: Conversation | None, caller: Caller) -> Conversation:
+    if found is None or not caller.speaks_for(found.voter):
         raise NotFound("You have no such battle.")
-    return found[0]
+    return found

@@ -10,8 +10,8 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import QuerySet
-from django.db.models.functions import Now
 
+from arena.battles.activity import live_battles
 from arena.battles.gains import gains_version, load_gains
 from arena.battles.models import Battle, Conversation, Vote
 from arena.core.errors import Unavailable
@@ -48,8 +48,7 @@ def _two_ready_models() -> QuerySet[Any, tuple[int]]:
 
 @Prepared
 def _live_pairs() -> QuerySet[Any, tuple[int, int]]:
-    live = Battle.objects.filter(replying_until__gt=Now()).order_by()
-    return live.values_list("submission_a", "submission_b")
+    return live_battles().order_by().values_list("submission_a", "submission_b")
 
 
 def has_two_models() -> bool:

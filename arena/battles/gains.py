@@ -19,7 +19,7 @@ def store_gains(gains: Gains) -> None:
 
 
 def gains_version() -> uuid.UUID | None:
-    return next(iter(_versions()), None)
+    return _versions.first()
 
 
 @Prepared

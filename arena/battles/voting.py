@@ -46,7 +46,7 @@ def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
     if turn_id is not None and conversation.mode == Conversation.Mode.PICK:
         battle = _with_names().filter(conversation=conversation, turns=turn_id).last()
     else:
-        battle = next(iter(_latest_battle(conversation=conversation.pk)), None)
+        battle = _latest_battle.first(conversation=conversation.pk)
     if battle is not None:
         require_no_running_turn(battle)
     if battle is None or not battle.complete_turns:

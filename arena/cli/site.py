@@ -13,6 +13,7 @@ from django.db import Error as DatabaseError
 from filelock import FileLock, Timeout
 
 from arena.cli.errors import BadInput
+from arena.core.errors import cause_of
 from arena.core.schema import migrate
 
 
@@ -38,7 +39,7 @@ def database_faults() -> Iterator[None]:
     try:
         yield
     except DatabaseError as error:
-        cause = " ".join(str(error).split())
+        cause = cause_of(error)
         raise click.ClickException(f"The database failed: {cause}") from None
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 
-from arena.core.errors import Unavailable
+from arena.core.errors import Unavailable, cause_of
 
 logger = logging.getLogger(__name__)
 
@@ -36,5 +36,5 @@ def explain_outage(error: Exception) -> Exception:
     """A database that is away, locked or full becomes a refusal. Other errors stay as they are."""
     if not isinstance(error, OUTAGES):
         return error
-    logger.error("The database failed: %s", " ".join(str(error).split()))
+    logger.error("The database failed: %s", cause_of(error))
     return Unavailable("The arena's database is not available. Try again in a moment.")

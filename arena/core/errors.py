@@ -64,3 +64,8 @@ def _as_lists(faults: Any) -> Any:
     if isinstance(faults, Mapping):
         return {name: _as_lists(part) for name, part in faults.items()}
     return [faults] if isinstance(faults, str) else faults
+
+
+def cause_of(error: BaseException) -> str:
+    """An error's text on one line. A database driver's spans several."""
+    return " ".join(str(error).split())

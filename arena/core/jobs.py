@@ -14,6 +14,7 @@ from django.db import transaction
 
 from arena.celery import app
 from arena.core.database import OUTAGES
+from arena.core.errors import cause_of
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def _outlasting_outages(function: Callable[..., Any]) -> Callable[..., None]:
         try:
             function(*arguments)
         except OUTAGES as error:
-            cause = " ".join(str(error).split())
+            cause = cause_of(error)
             logger.error("The database failed, so %s is put off: %s", function.__name__, cause)
 
     return run

@@ -15,7 +15,7 @@ POLICY_FIELDS = [field.name for field in Policy._meta.fields if not field.primar
 
 
 def current_policy() -> Policy:
-    return next(iter(_stored_policy()), None) or Policy(id=1)
+    return _stored_policy.first() or Policy(id=1)
 
 
 @Prepared

@@ -67,6 +67,9 @@ class Prepared(Generic[Row]):
         with planned_once():
             return list(_copy(queryset, _query=query))
 
+    def first(self, **arguments: Any) -> Row | None:
+        return next(iter(self(**arguments)), None)
+
     @cached_property
     def _compiled(self) -> tuple[Any, Any, str, Any]:
         queryset = self._build()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import Expression, F, FilteredRelation, OrderBy, Q, QuerySet, Value
 from django.db.models.functions import Coalesce, Lower, NullIf
 
+from arena.core.search import containing
 from arena.leaderboard.models import Snapshot
 from arena.leaderboard.standings import STANDING_FIELDS, UNRATED, latest_snapshot
 from arena.submissions.models import HELPER_TYPES, RUNNING, Status, Submission
@@ -122,7 +123,7 @@ class Board:
             condition &= SIZES[self.size].condition
         for word in self.search.split():
             names = ("submission_id", "model_name", "model_repo", "developer_uid")
-            condition &= Q(*((f"{name}__icontains", word) for name in names), _connector=Q.OR)
+            condition &= containing(word, names)
         return condition
 
 

@@ -1,13 +1,12 @@
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from arena.core.models import AuditEntry
+from arena.core.search import containing
 
 
 def audit_entries(search: str = "") -> QuerySet[AuditEntry]:
     """Newest first. Each word of `search` must be in the actor, action, target or detail."""
     entries = AuditEntry.objects.all()
     for word in search.split():
-        fields = ("actor", "action", "target", "detail")
-        matches = [(f"{name}__icontains", word) for name in fields]
-        entries = entries.filter(Q(*matches, _connector=Q.OR))
+        entries = entries.filter(containing(word, ("actor", "action", "target", "detail")))
     return entries

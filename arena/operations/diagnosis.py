@@ -12,6 +12,7 @@ from huggingface_hub import model_info
 
 from arena.accounts.models import User
 from arena.core.encryption import SecretField
+from arena.core.errors import cause_of
 from arena.core.schema import has_pending_migrations
 from arena.operations.demo import SMALL_MODEL
 from arena.operations.heartbeats import queue_health
@@ -60,7 +61,7 @@ def _run(subject: str, check: Callable[[], str]) -> Finding:
     except Concern as concern:
         return Finding(subject, "warning", str(concern))
     except Exception as error:  # Each service has its own, and one must not hide the other checks.
-        return Finding(subject, "failed", " ".join(str(error).split()) or type(error).__name__)
+        return Finding(subject, "failed", cause_of(error) or type(error).__name__)
 
 
 def _disk() -> str:

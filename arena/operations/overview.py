@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Q, QuerySet
-from django.db.models.functions import Now
 from django.utils import timezone
 
-from arena.battles.models import Battle, Report, Vote, VoteChange, Voter
+from arena.battles.activity import live_battles
+from arena.battles.models import Report, Vote, VoteChange, Voter
+from arena.battles.moderation.listings import STANDINGS
 from arena.evaluations.models.runs import OPEN, Run
 from arena.leaderboard.models import Outlook
 from arena.leaderboard.outlooks import latest_outlooks
@@ -39,12 +40,12 @@ def current_overview() -> Overview:
         submissions={status: by_status.get(status, 0) for status in Status.values},
         models_ready=battle_ready().count(),
         models_at_risk=outlooks_at_risk().count(),
-        live_turns=Battle.objects.filter(replying_until__gt=Now()).count(),
+        live_turns=live_battles().count(),
         votes_last_hour=_live_votes_since(timezone.now() - HOUR).count(),
         votes_awaiting_rating=VoteChange.objects.count(),
         open_evaluations=Run.objects.filter(state__in=OPEN).count(),
         open_reports=Report.objects.filter(resolved_at=None).count(),
-        flagged_voters=Voter.objects.filter(flagged_at__isnull=False, banned_at=None).count(),
+        flagged_voters=Voter.objects.filter(STANDINGS["flagged"]).count(),
         queues=queue_health(),
     )
 

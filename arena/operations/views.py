@@ -4,13 +4,13 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from arena.accounts.access import SignedInRequest, operator_required
 from arena.core.policy import current_policy, update_policy
+from arena.core.search import containing
 from arena.evaluations.plans import current_setup
 from arena.leaderboard.charts import Chart, Point, Series
 from arena.leaderboard.outlooks import preview_outlooks
@@ -47,7 +47,7 @@ def submissions(request: SignedInRequest) -> HttpResponse:
         rows = rows.filter(status=status)
     if search := form.cleaned_data.get("search"):
         fields = ("submission_id", "model_name", "model_repo", "developer_uid")
-        rows = rows.filter(Q(*((f"{name}__icontains", search) for name in fields), _connector=Q.OR))
+        rows = rows.filter(containing(search, fields))
     page = Paginator(rows, ROWS_PER_PAGE).get_page(request.GET.get("page"))
     return render(request, "operations/submissions.html", {"form": form, "page": page})
 
