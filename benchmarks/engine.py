@@ -210,13 +210,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
     parser.add_argument("--int8", action="store_true", help="compare int8 weights instead")
+    parser.add_argument("--model", type=Path, help="a folder to serve, in place of SmolLM2-135M")
     options = parser.parse_args()
+    folder = options.model or chat_model_folder()
     print(f"{DEVICE}, {torch.get_num_threads()} threads, {DTYPE}")
     if options.int8:
-        compare_int8(chat_model_folder(), options.repeats)
+        compare_int8(folder, options.repeats)
         return
-    met = compare_engines(chat_model_folder(), options.repeats)
-    measure_llama_server(options.repeats)
+    met = compare_engines(folder, options.repeats)
+    if not options.model:
+        measure_llama_server(options.repeats)
     sys.exit(0 if met else 1)
 
 

@@ -14,6 +14,7 @@ from aiohttp import web
 from transformers import PreTrainedModel
 
 from .errors import QueueFull, Refusal
+from .gpu import raise_if_fatal
 from .schemas import ClassifierInput, ClassifyBody, as_dicts
 from .server import ServedModel
 
@@ -84,6 +85,7 @@ class Classifier:
             try:
                 job.logits.append(self._score(job.encodings[len(job.logits)]))
             except Exception as error:
+                raise_if_fatal(error)
                 failure = error
             if failure is None and len(job.logits) < len(job.encodings):
                 return
@@ -126,6 +128,8 @@ class Classifier:
             encodings = [self._encode(item, limit) for item in body.input]
         if not all(encoding["input_ids"] for encoding in encodings):
             raise Refusal("An input is empty.", param="input")
+        for encoding in encodings:
+            self._served.check_tokens(encoding["input_ids"], "input")
         return encodings
 
     def _encode(self, item: ClassifierInput, limit: int) -> Encoding:

@@ -9,6 +9,7 @@ from typing import Protocol
 import torch
 
 from .errors import Refusal, first_line
+from .gpu import raise_if_fatal
 from .reply_text import ReplyText
 from .sampling import Sampler
 from .scheduler import Candidate, Request, Scheduler, Work
@@ -140,6 +141,7 @@ class Engine:
             generation = self._generations[request]
             generation.cancelled = True
             generation.emit(Refusal(f"The model failed: {first_line(error)}.", status=500))
+        raise_if_fatal(error)
 
     def _drop_ended(self) -> None:
         with self._changed:

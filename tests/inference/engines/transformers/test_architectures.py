@@ -10,6 +10,7 @@ from huggingface_hub import snapshot_download
 from inference.engines.transformers.loading import load_model, load_tokenizer
 from inference.engines.transformers.packed_runner import PackedRunner
 from tests.inference.engines.transformers.tiny import (
+    DEVICE,
     Bench,
     greedy_reference,
     prompt_of,
@@ -102,7 +103,7 @@ def test_candidates_of_one_prompt_do_not_see_each_other(bench):
 @pytest.mark.real_model
 def test_a_real_model_alone_in_a_batch_and_from_a_cached_prefix():
     folder = Path(snapshot_download(CHAT_MODEL, allow_patterns=["*.json", "*.safetensors"]))
-    model = load_model(folder, "generate", torch.float32, torch.device("cpu"))
+    model = load_model(folder, "generate", torch.float32, DEVICE)
     encode = load_tokenizer(folder).encode
     story, code = encode("The old lighthouse keeper climbed the stairs and"), encode("def mean(")
     story_end, code_end = (greedy_reference(model, prompt, 16) for prompt in (story, code))

@@ -107,6 +107,14 @@ async def test_a_malformed_input_is_refused(given):
         assert (await desk.classify(input=given))["error"]["param"] == "input"
 
 
+async def test_a_token_that_only_the_tokenizer_knows_never_reaches_the_model():
+    async with Desk() as desk:
+        desk.codec.tokenizer.add_tokens(["unheard"])
+        answer = await desk.classify(input="unheard")
+    assert "not in the model's vocabulary" in answer["error"]["message"]
+    assert desk.read == []
+
+
 async def test_a_battle_goes_between_two_background_inputs():
     async with Desk() as desk:
         background = await desk.send(input=["first", "second"], priority=10)

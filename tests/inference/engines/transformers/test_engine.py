@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from inference.engines.transformers.errors import Refusal
@@ -6,9 +7,9 @@ from inference.engines.transformers.packed_runner import PackedRunner
 from inference.engines.transformers.plain_runner import PlainRunner
 from inference.engines.transformers.threads import fair_share
 from tests.inference.engines.transformers.tiny import (
-    VOCABULARY_SIZE,
     Bench,
     greedy_reference,
+    logits_of,
     prompt_of,
     tiny_model,
     tokens_of,
@@ -54,9 +55,29 @@ def test_a_request_cancelled_in_mid_prompt_leaves_only_what_it_read():
     assert tokens_of(again) == [greedy_reference(tiny_model(), prompt_of(40), 8)]
 
 
+def failing_halfway(model, error):
+    def fail(*_):
+        raise error
+
+    return model.model.layers[1].register_forward_pre_hook(fail)
+
+
+def test_a_fault_of_the_gpu_itself_is_reported_and_ends_the_engine():
+    model = tiny_model()
+    bench = Bench(model)
+    with (
+        failing_halfway(model, torch.AcceleratorError("device-side assert triggered")),
+        pytest.raises(torch.AcceleratorError),
+    ):
+        bench.generate(prompt_of(5), 4)
+    assert [event.status for event in bench.events] == [500]
+
+
 def test_a_failed_step_is_reported_and_spoils_no_later_request():
-    bench = Bench(tiny_model())
-    bench.generate([*prompt_of(5), VOCABULARY_SIZE], 4)
+    model = tiny_model()
+    bench = Bench(model)
+    with failing_halfway(model, torch.OutOfMemoryError("out of memory")):
+        bench.generate(prompt_of(5), 4)
     assert [(type(event), event.status) for event in bench.events] == [(Refusal, 500)]
     after = bench.generate(prompt_of(5), 4)
     assert tokens_of(after) == [greedy_reference(tiny_model(), prompt_of(5), 4)]
@@ -84,11 +105,11 @@ def test_bfloat16_takes_the_fast_path():
 
 
 def test_packed_bfloat16_layers_keep_their_weights_and_logits():
-    model, tokens = tiny_model(initializer_range=0.05).bfloat16(), torch.tensor([prompt_of(20)])
-    weight, logits = model.lm_head.weight.clone(), model(tokens).logits
+    model = tiny_model(initializer_range=0.05).bfloat16()
+    weight, logits = model.lm_head.weight.clone(), logits_of(model, prompt_of(20))
     pack_linear_layers(model, may_round=False)
     assert torch.equal(model.lm_head.weight, weight)
-    assert torch.allclose(model(tokens).logits, logits, atol=0.02)
+    assert torch.allclose(logits_of(model, prompt_of(20)), logits, atol=0.02)
 
 
 def test_weights_that_need_all_of_float32_keep_it():

@@ -12,8 +12,10 @@ from inference.engines.transformers.errors import UnusableModel
 from inference.engines.transformers.loading import load_model, load_tokenizer
 from inference.engines.transformers.quantize import quantize, weights_bytes
 from tests.inference.engines.transformers.tiny import (
+    DEVICE,
     Bench,
     greedy_reference,
+    logits_of,
     prompt_of,
     save,
     tiny_model,
@@ -23,7 +25,7 @@ from tests.support import CHAT_MODEL
 
 
 def load(folder, task="generate"):
-    return load_model(folder, task, torch.float32, torch.device("cpu"))
+    return load_model(folder, task, torch.float32, DEVICE)
 
 
 def edit_config(folder, **changes):
@@ -84,8 +86,8 @@ def test_a_quantized_model_is_smaller_close_and_served(tmp_path, kind):
     model, small = tiny_model(kind, initializer_range=0.1), tmp_path / "small"
     quantize(save(model, tmp_path / "model"), small)
     assert weights_bytes(small) < weights_bytes(tmp_path / "model")
-    inputs, quantized = torch.tensor([prompt_of(20)]), load(small)
-    before, after = model(inputs).logits, quantized(inputs).logits
+    quantized = load(small)
+    before, after = (logits_of(each, prompt_of(20)) for each in (model, quantized))
     assert 0 < (after - before).norm() < 0.1 * before.norm()
     expected = greedy_reference(quantized, prompt_of(20), 5)
     assert tokens_of(Bench(quantized).generate(prompt_of(20), 5)) == [expected]
@@ -94,9 +96,8 @@ def test_a_quantized_model_is_smaller_close_and_served(tmp_path, kind):
 def test_a_classifier_is_quantized_with_its_head(tmp_path):
     model = tiny_model("bert", AutoModelForSequenceClassification, initializer_range=0.1)
     quantize(save(model, tmp_path / "model"), tmp_path / "small")
-    inputs = torch.tensor([prompt_of(20)])
-    after = load(tmp_path / "small", "classify")(inputs).logits
-    assert torch.allclose(after, model(inputs).logits, atol=0.05)
+    after = logits_of(load(tmp_path / "small", "classify"), prompt_of(20))
+    assert torch.allclose(after, logits_of(model, prompt_of(20)), atol=0.05)
 
 
 def test_quantizing_overwrites_nothing(folder):
@@ -111,6 +112,6 @@ def test_int8_keeps_a_real_models_perplexity(tmp_path):
     assert weights_bytes(tmp_path) < 0.65 * weights_bytes(source)
     assert {file.suffix for file in tmp_path.iterdir()} <= {".json", ".jinja", ".safetensors"}
     text = topics["execmodel"][:1500]  # English prose that comes with Python.
-    tokens = torch.tensor([load_tokenizer(tmp_path).encode(text)])
+    tokens = torch.tensor([load_tokenizer(tmp_path).encode(text)], device=DEVICE)
     before, after = (load(f)(tokens, labels=tokens).loss.exp() for f in (source, tmp_path))
     assert after < 1.03 * before

@@ -10,11 +10,10 @@ import openai
 import psutil
 import pytest
 import requests
-import torch
 from transformers import AutoModelForSequenceClassification
 
 from tests.inference.deployers.serving import eventually
-from tests.inference.engines.transformers.tiny import byte_tokenizer, save, tiny_model
+from tests.inference.engines.transformers.tiny import byte_tokenizer, logits_of, save, tiny_model
 from tests.support import REPOSITORY
 
 KEY = "key-of-this-server"
@@ -201,7 +200,7 @@ def test_a_classifier_is_served_in_vllms_shape(tmp_path):
     model = tiny_model("llama", AutoModelForSequenceClassification, id2label={0: "no", 1: "yes"})
     with serving(save(model, tmp_path), "--task", "classify") as server:
         answer = server.post("/classify", input=["One", "Another"]).json()
-    logits = model(torch.tensor([byte_tokenizer().encode("Another")])).logits[0]
+    logits = logits_of(model, byte_tokenizer().encode("Another"))
     assert answer["data"][1] == {
         "index": 1,
         "label": ["no", "yes"][logits.argmax()],

@@ -1,15 +1,17 @@
-"""Tiny random models, and an engine driven one step at a time."""
+"""Tiny random models, on a GPU if there is one, and an engine driven one step at a time."""
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from inference.engines.transformers.engine import Engine, Generation
+from inference.engines.transformers.loading import choose_device
 from inference.engines.transformers.reply_text import ReplyText
 from inference.engines.transformers.sampling import Sampler, Sampling
 from inference.engines.transformers.scheduler import Candidate, Request
 from inference.engines.transformers.startup import choose_runner
 
+DEVICE = choose_device("auto")
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -38,7 +40,7 @@ def tiny_model(kind="llama", auto_class=AutoModelForCausalLM, **changes):
     model = auto_class.from_config(AutoConfig.for_model(kind, **SIZES | changes)).eval()
     for parameter in model.parameters():  # As in published models, which are saved in bfloat16.
         parameter.data = parameter.data.bfloat16().float()
-    return model
+    return model.to(DEVICE)
 
 
 def byte_tokenizer(chat_template=CHATML):
@@ -67,8 +69,12 @@ def prompt_of(length, seed=0):
     return torch.randint(3, VOCABULARY_SIZE, (length,), generator=generator).tolist()
 
 
+def logits_of(model, prompt):
+    return model(torch.tensor([prompt], device=model.device)).logits[0]
+
+
 def greedy_reference(model, prompt, count):
-    inputs = torch.tensor([prompt])
+    inputs = torch.tensor([prompt], device=model.device)
     output = model.generate(
         inputs,
         attention_mask=torch.ones_like(inputs),

@@ -1,0 +1,9 @@
+"""Where a GPU needs other treatment than a processor."""
+
+import torch
+
+
+def raise_if_fatal(error: Exception) -> None:
+    """After a fault in a kernel, all later work on that GPU fails too. Only a new process helps."""
+    if isinstance(error, torch.AcceleratorError):
+        raise error
