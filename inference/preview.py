@@ -4,14 +4,15 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
+from inference.content_parts import shaped_for
 from inference.conversation import Conversation, Layout
 from inference.errors import PromptTooLong
 from inference.formatter import Formatter
 from inference.params import GenerationParams
-from inference.prompts import Prompt, estimate_prompt_tokens, transcript
+from inference.prompts import estimate_prompt_tokens, fit_history, render_prompt, transcript
 from inference.sandbox import InputRefused, Measure, SandboxFailed, sandboxed
 from inference.tokenizer_files import TokenizerFiles, TokenizerUnavailable, load_tokenizer
-from inference.truncation import Counter, truncate
+from inference.truncation import Counter
 from inference.validation import storable
 
 
@@ -54,11 +55,12 @@ def preview_prompt(
 async def _exact(
     files: TokenizerFiles, conversation: Conversation, formatter: Formatter | None, limit: int
 ) -> Preview:
+    template = files.chat_template or ""
     refusals = []
     async with sandboxed(files.tokenizer, files.chat_template, files.special_tokens) as measure:
         for layout in Layout:
             try:
-                return await _in_layout(measure, layout, conversation, formatter, limit)
+                return await _in_layout(measure, template, layout, conversation, formatter, limit)
             except InputRefused as refusal:
                 refusals.append(refusal)
     raise refusals[0]
@@ -66,19 +68,21 @@ async def _exact(
 
 async def _in_layout(
     measure: Measure,
+    template: str,
     layout: Layout,
     conversation: Conversation,
     formatter: Formatter | None,
     limit: int,
 ) -> Preview:
-    def render(candidate: Conversation) -> Prompt:
-        return formatter.render(candidate) if formatter else candidate.chat_messages(layout)
+    async def measured(candidate: Conversation) -> tuple[str, int]:
+        prompt = render_prompt(candidate, formatter, layout)
+        return await measure(prompt if isinstance(prompt, str) else shaped_for(template, prompt))
 
     async def count(candidate: Conversation) -> int:
-        return (await measure(render(candidate)))[1]
+        return (await measured(candidate))[1]
 
     kept, note = await _fit(conversation, count, limit, formatter)
-    prompt, tokens = await measure(render(kept))
+    prompt, tokens = await measured(kept)
     return Preview(storable(prompt), tokens, exact=True, note=note)
 
 
@@ -86,20 +90,18 @@ async def _estimated(
     conversation: Conversation, formatter: Formatter | None, limit: int, reason: str
 ) -> Preview:
     async def count(candidate: Conversation) -> int:
-        prompt = formatter.render(candidate) if formatter else candidate.chat_messages()
-        return estimate_prompt_tokens(prompt)
+        return estimate_prompt_tokens(render_prompt(candidate, formatter))
 
     kept, note = await _fit(conversation, count, limit, formatter)
-    prompt = formatter.render(kept) if formatter else transcript(kept.chat_messages())
+    prompt = transcript(render_prompt(kept, formatter))
     return Preview(prompt, await count(kept), exact=False, note=f"{reason} {note}".strip())
 
 
 async def _fit(
     conversation: Conversation, count: Counter, limit: int, formatter: Formatter | None
 ) -> tuple[Conversation, str]:
-    by_message = formatter.truncate_by_message if formatter else True
     try:
-        kept = await truncate(conversation, count, limit=limit, by_message=by_message)
+        kept = await fit_history(conversation, formatter, count, limit)
     except PromptTooLong as error:
         return conversation, str(error)
     return kept, "" if kept == conversation else f"The history was cut to fit {limit} tokens."

@@ -5,7 +5,7 @@ from inference.conversation import ChatMessages, Conversation, Layout
 from inference.formatter import Formatter
 from inference.recipes import ServedModel, Server
 from inference.transport import Budget
-from inference.truncation import estimate_tokens, truncate
+from inference.truncation import Counter, estimate_tokens, truncate
 
 Prompt = str | ChatMessages
 
@@ -22,23 +22,34 @@ async def fit_prompt(
         formatter = Formatter()
     limit = model.params.max_input_tokens
 
-    def render(candidate: Conversation) -> Prompt:
-        return formatter.render(candidate) if formatter else candidate.chat_messages(layout)
-
     async def count(candidate: Conversation) -> int:
-        prompt = render(candidate)
+        prompt = render_prompt(candidate, formatter, layout)
         if model.server.dialect == "generic":
             return estimate_prompt_tokens(prompt)
         if (bound := _most_tokens(prompt)) <= limit:
             return bound
         return len(await tokenize(model.server, prompt, budget))
 
-    by_message = formatter.truncate_by_message if formatter else True
-    prompt = render(await truncate(conversation, count, limit=limit, by_message=by_message))
+    kept = await fit_history(conversation, formatter, count, limit)
+    prompt = render_prompt(kept, formatter, layout)
     if isinstance(prompt, str) and (model.server.dialect, model.server.api) == ("generic", "chat"):
         # Many providers have no route for plain text.
         return [{"role": "user", "content": prompt}]
     return prompt
+
+
+def render_prompt(
+    conversation: Conversation, formatter: Formatter | None, layout: Layout = Layout.NATURAL
+) -> Prompt:
+    """A formatter's text, or else messages for the model's chat template."""
+    return formatter.render(conversation) if formatter else conversation.chat_messages(layout)
+
+
+async def fit_history(
+    conversation: Conversation, formatter: Formatter | None, count: Counter, limit: int
+) -> Conversation:
+    by_message = formatter.truncate_by_message if formatter else True
+    return await truncate(conversation, count, limit=limit, by_message=by_message)
 
 
 def estimate_prompt_tokens(prompt: Prompt) -> int:
@@ -66,9 +77,7 @@ async def tokenize(server: Server, prompt: Prompt, budget: Budget) -> list[int]:
 
 async def prompt_text(server: Server, prompt: Prompt, budget: Budget) -> str:
     """What the model reads, or a transcript where the server keeps its template to itself."""
-    if isinstance(prompt, str):
-        return prompt
-    if server.dialect == "generic":
+    if isinstance(prompt, str) or server.dialect == "generic":
         return transcript(prompt)
     if server.dialect == "llama_cpp":
         answer = await call(server, "/apply-template", {"messages": prompt}, budget)
@@ -79,5 +88,7 @@ async def prompt_text(server: Server, prompt: Prompt, budget: Budget) -> str:
         return str(answer["prompt"])
 
 
-def transcript(messages: ChatMessages) -> str:
-    return "\n".join(f"{message['role']}: {message['content']}" for message in messages)
+def transcript(prompt: Prompt) -> str:
+    if isinstance(prompt, str):
+        return prompt
+    return "\n".join(f"{message['role']}: {message['content']}" for message in prompt)

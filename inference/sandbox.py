@@ -28,7 +28,7 @@ MAX_ANSWER_BYTES = 2**20
 _TOO_COSTLY = "it takes too much time or memory"
 
 # From plain text or chat messages to the prompt and its number of tokens.
-Measure = Callable[[str | list[dict[str, str]]], Awaitable[tuple[str, int]]]
+Measure = Callable[[str | list[dict[str, Any]]], Awaitable[tuple[str, int]]]
 
 
 class SandboxFailed(Exception):
@@ -52,7 +52,7 @@ async def sandboxed(
         limit=MAX_ANSWER_BYTES,
     )
 
-    async def measure(prompt: str | list[dict[str, str]]) -> tuple[str, int]:
+    async def measure(prompt: str | list[dict[str, Any]]) -> tuple[str, int]:
         assert child.stdin is not None
         assert child.stdout is not None
         child.stdin.write(json.dumps([prompt, template, variables]).encode() + b"\n")

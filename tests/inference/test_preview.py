@@ -38,6 +38,20 @@ def test_a_chat_template_gives_the_exact_prompt(folder):
     assert (result.tokens, result.exact, result.note) == (8, True, "")
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{% for p in m['content'] | selectattr('type', 'eq', 'text') %}{{ p.text }}{% endfor %}",
+        "{{ m.content|selectattr('type', 'eq', 'text')|map(attribute='text')|join }}",
+        "{{ m.content if m.content is string else m.content | selectattr('image') }}",
+    ],
+    ids=["by key", "by attribute", "takes strings too"],
+)
+def test_a_template_that_picks_parts_of_a_message_gets_its_text(folder, body):
+    template = "{% for m in messages %}<" + body + ">{% endfor %}"
+    assert preview(folder, template).prompt == "<Kind><one two><three>"
+
+
 def test_a_formatted_prompt_counts_the_tokenizers_own_additions(folder):
     result = preview(folder, formatter=Formatter())
     assert (result.prompt, result.exact) == (Formatter().render(CHAT), True)
