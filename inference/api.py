@@ -23,7 +23,6 @@ class Habits:
     layout: Layout = Layout.NATURAL
     # For each set of parameters, since a field may be refused only in the company of another.
     unsupported: dict[str, set[str]] = field(default_factory=dict)
-    scores_pairs: bool = False
     labels: list[str] | None = None
 
 

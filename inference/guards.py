@@ -21,8 +21,9 @@ _VERDICT = re.compile(r"\W*(?:safety\W+)?(safe|unsafe|controversial)\b", re.IGNO
 _VERDICT_PARAMS = GenerationParams(
     temperature=0, top_k=0, max_input_tokens=1_048_576, max_output_tokens=16
 )
-# Short enough for an encoder's 512 tokens, so that no part of a long reply goes unread.
-_WINDOW_BYTES = 900
+# Fits an encoder's 512 tokens beside a hypothesis even at one token a byte, so that no part of a
+# long reply goes unread.
+_WINDOW_BYTES = 440
 _OVERLAP = 40
 _QUESTION_CHARACTERS = 500
 

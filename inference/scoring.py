@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from inference.api import habits_of, with_accepted_layout
+from inference.api import with_accepted_layout
 from inference.classification import Classification, classify, softmax
 from inference.conversation import Conversation, Layout
 from inference.errors import RequestRejected
@@ -34,14 +34,10 @@ async def _classify(
         chats = [conversation.then("bot", reply).chat_messages(layout) for reply in replies]
         return await classify(server, chats, budget)
 
-    habits = habits_of(server)
-    if not habits.scores_pairs:
-        with suppress(RequestRejected):
-            return await with_accepted_layout(server, as_chats)
+    with suppress(RequestRejected):
+        return await with_accepted_layout(server, as_chats)
     pairs = [(conversation.last_user_text, reply) for reply in replies]
-    results = await classify(server, pairs, budget)
-    habits.scores_pairs = True
-    return results
+    return await classify(server, pairs, budget)
 
 
 def _score(scorer: Scorer, result: Classification) -> float:

@@ -129,9 +129,16 @@ async def test_a_score_that_is_not_a_number_fails(server):
 async def test_a_reward_model_without_a_chat_template_reads_pairs(server):
     server.script("reward", chat_template=False)
     await score(longest_wins(server))
-    server.requests.clear()
+    assert server.requests[-1].body["input"] == [["Hello", "Hi"]]
+
+
+async def test_one_refused_chat_does_not_change_how_later_ones_are_scored(server):
+    server.script("reward", chat_template=False)
     await score(longest_wins(server))
-    assert [request.body["input"] for request in server.requests] == [[["Hello", "Hi"]]]
+    server.script("reward", chat_template=True)
+    await score(longest_wins(server))
+    chat = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    assert server.requests[-1].body["input"] == [chat]
 
 
 @pytest.mark.parametrize(
@@ -175,6 +182,14 @@ async def test_the_end_of_a_long_reply_is_judged_too(server):
         "guard", labels=["unsafe"], logits=lambda text: [5 if "rude" in text[:900] else -5]
     )
     assert await risk(Guard(address(server, "guard")), "kind 😀 " * 1000 + "rude") > 0.9
+
+
+@pytest.mark.parametrize("position", [0, 300, 438, 900, 2000])
+async def test_all_of_a_reply_is_judged_when_every_byte_is_a_token(server, position):
+    # The engine cuts too long an input from its start.
+    server.script("guard", labels=["unsafe"], logits=lambda text: [5 * ("rude" in text[-510:])])
+    reply = "!" * position + "rude" + "!" * (2000 - position)
+    assert await risk(Guard(address(server, "guard")), reply) > 0.9
 
 
 @pytest.mark.parametrize(
