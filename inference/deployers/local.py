@@ -1,6 +1,5 @@
 """Model servers as processes on this machine, which outlive the process that starts them."""
 
-import hashlib
 import http.client
 import re
 import signal
@@ -35,6 +34,8 @@ HOST = "127.0.0.1"
 RECORD = "server.json"
 WAS_READY = "was-ready"
 SILENT_SINCE = "silent-since"
+LAST_LOG = ".last.log"
+MAX_LAST_LOGS = 50
 HEALTH_TIMEOUT_SECONDS = 5
 NAME = re.compile(r"[a-z][a-z0-9-]*")
 
@@ -42,7 +43,6 @@ NAME = re.compile(r"[a-z][a-z0-9-]*")
 class Record(BaseModel):
     port: int
     health_path: str
-    identity: str  # A digest of what clients rely on: a change restarts the server.
 
 
 class LocalDeployer(Deployer):
@@ -63,20 +63,17 @@ class LocalDeployer(Deployer):
 
     def start(self, spec: ServerSpec) -> ServerStatus:
         folder = self._folder(spec.name)
-        relied_on = spec.model_dump_json(include={"engine", "artifact_key", "api_key"})
-        identity = hashlib.sha256(relied_on.encode()).hexdigest()
         with writing_to(folder):
             old, status = _read_record(folder), self._observe(folder)
-            if old and old.identity == identity and status.state != State.DEAD:
+            if status.state in (State.STARTING, State.READY):
                 return status
             model = self._store.local_folder(spec.artifact_key)
-            self._remove(folder)
+            self._remove(folder, keep_log=True)
             folder.mkdir(mode=0o700)
             with FileLock(self._root / ".ports"):
                 record = Record(
                     port=self._free_port(old.port if old else 0),
                     health_path=self._engines[spec.engine].health_path,
-                    identity=identity,
                 )
                 (folder / RECORD).write_text(record.model_dump_json())
             self._spawn(spec, model, record.port)
@@ -92,10 +89,11 @@ class LocalDeployer(Deployer):
 
     def stop(self, name: str) -> None:
         folder = self._folder(name)
+        has_failed = self._observe(folder).state != State.READY
         # Before anything is written, so that a full disk cannot keep a server alive.
         end_processes(str(folder), self._grace_seconds)
         with writing_to(folder):
-            self._remove(folder)
+            self._remove(folder, keep_log=has_failed)
 
     def running(self) -> list[str]:
         alive = {Path(mark) for mark in marked_processes() if Path(mark).parent == self._root}
@@ -110,9 +108,20 @@ class LocalDeployer(Deployer):
             raise ValueError(f"{name!r} is not a server name")
         return self._root / name
 
-    def _remove(self, folder: Path) -> None:
+    def _remove(self, folder: Path, *, keep_log: bool) -> None:
         end_processes(str(folder), self._grace_seconds)
+        if keep_log:
+            self._keep_log(folder)
         remove_folder(folder)
+
+    def _keep_log(self, folder: Path) -> None:
+        with suppress(OSError):  # There is no log, or no room to keep it.
+            log = folder / supervisor.LOG
+            log.chmod(0o600)  # It leaves a private folder.
+            log.replace(self._root / f"{folder.name}{LAST_LOG}").touch()
+            kept = sorted(self._root.glob(f"*{LAST_LOG}"), key=lambda path: path.stat().st_mtime)
+            for old in kept[:-MAX_LAST_LOGS]:
+                old.unlink()
 
     def _free_port(self, preferred: int) -> int:
         """A server binds only once it has loaded, so ports that others hold in reserve count."""

@@ -22,6 +22,7 @@ from inference.engines.capacity import Placement
 from inference.engines.machine import Gpu
 from tests.inference.deployers import toy_server
 from tests.inference.deployers.serving import API_KEY, eventually, server_spec, settled
+from tests.site import is_alive
 from tests.support import REPOSITORY
 
 BEHAVIOURS = ("serves", "fails", "loads-for-ever", "chatty", "stubborn", "absent")
@@ -61,9 +62,7 @@ def tree(status):
 
 
 def is_gone(process):
-    with suppress(psutil.NoSuchProcess):
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    return True
+    return not is_alive(process)
 
 
 def death(deployer):
@@ -86,11 +85,6 @@ def test_racing_starts_make_one_server(deployer, tmp_path):
     with ThreadPoolExecutor(6) as pool:
         statuses = list(pool.map(lambda _: serve(make_deployer(tmp_path)), range(6)))
     assert len({(status.state, status.pid, status.base_url) for status in statuses}) == 1
-
-
-def test_a_new_key_restarts_the_server(deployer):
-    serve(deployer)
-    assert requests.get(serve(deployer, api_key="new").base_url).json()["TOY_KEY"] == "new"
 
 
 def test_a_server_outlives_the_killed_process_that_started_it(deployer, tmp_path):
@@ -180,6 +174,25 @@ def test_another_arenas_server_is_left_alone(deployer, tmp_path):
 def test_a_failed_load_gives_its_last_line_without_paths(deployer):
     reason = serve(deployer, "fails").reason
     assert reason == "The model server exited: The file model.safetensors is unreadable."
+
+
+@pytest.mark.parametrize("end", [lambda deployer: deployer.stop("model-1"), serve])
+def test_a_crashed_servers_log_outlives_it(deployer, tmp_path, end):
+    serve(deployer, "fails")
+    end(deployer)
+    deployer.stop("model-1")
+    kept = tmp_path / "servers" / "model-1.last.log"
+    assert "model.safetensors is unreadable" in kept.read_text()
+    assert kept.stat().st_mode & 0o777 == 0o600
+
+
+def test_only_the_newest_logs_of_servers_that_failed_are_kept(deployer, tmp_path, monkeypatch):
+    monkeypatch.setattr("inference.deployers.local.MAX_LAST_LOGS", 1)
+    for name, engine in [("old", "fails"), ("new", "fails"), ("healthy", "serves")]:
+        deployer.start(server_spec(name=name, engine=engine))
+        settled(deployer, name)
+        deployer.stop(name)
+    assert [path.name for path in tmp_path.glob("servers/*.log")] == ["new.last.log"]
 
 
 def test_a_program_that_cannot_run_is_named(deployer):
