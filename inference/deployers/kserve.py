@@ -26,7 +26,7 @@ FAILED_TRANSITIONS = ("BlockedByFailedLoad", "InvalidSpec")
 
 
 class KServeDeployer(Deployer):
-    """Connects as the pod's service account, or else through KUBECONFIG."""
+    """Connects through KUBECONFIG, or else as the pod's service account."""
 
     def __init__(
         self,
@@ -54,15 +54,17 @@ class KServeDeployer(Deployer):
         if service and _status(service).state == State.DEAD:
             self.stop(spec.name)
             raise PassingFault("The failed InferenceService is still being deleted.")
-        if service is None:
+        if is_new := service is None:
             create = self._custom.create_namespaced_custom_object
             service = _call(create, *self._kind, wanted, field_validation="Strict")
-        elif _identity(service) != _identity(wanted):
-            # Carries the version that was read, so it cannot land on an object swapped in since.
-            replace = self._custom.replace_namespaced_custom_object
-            service = _call(replace, *self._kind, spec.name, service | {"spec": wanted["spec"]})
         secret = manifests.key_secret(spec, service)
-        _call(self._core.create_namespaced_secret, self._namespace, secret, allow=409)
+        try:
+            _call(self._core.create_namespaced_secret, self._namespace, secret, allow=409)
+        except PassingFault:
+            # Its pod would wait for the key for ever, and only a missing server is started again.
+            if is_new:
+                self.stop(spec.name)
+            raise
         return _status(service)
 
     def status(self, name: str) -> ServerStatus:
@@ -154,12 +156,6 @@ def _message(error: Any) -> str:
         return failure_line(json.loads(error.body)["message"])
     except (ValueError, TypeError, KeyError):
         return str(error.reason)
-
-
-def _identity(service: Manifest) -> list[Any]:
-    """The stored files and the key. KServe adds defaults to the rest."""
-    variables = service["spec"]["predictor"]["containers"][0]["env"]
-    return [entry for entry in variables if entry["name"] == "STORAGE_URI" or "valueFrom" in entry]
 
 
 def _is_going(service: Manifest) -> bool:

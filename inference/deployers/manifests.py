@@ -68,13 +68,15 @@ def key_secret(spec: ServerSpec, service: Manifest) -> Manifest:
 
 
 def secret_name(spec: ServerSpec) -> str:
-    """A new key is a new Secret, and so a new pod."""
+    """Differs with the key, so a Secret left by an earlier service is never taken for it."""
     return f"{spec.name}-{hashlib.sha256(spec.api_key.encode()).hexdigest()[:10]}"
 
 
 def _container(spec: ServerSpec, engine: Engine, image: str, storage_uri: str) -> Manifest:
     launch = engine.launch(spec, MODEL_FOLDER, host="0.0.0.0", port=PORT)
     plain = {"STORAGE_URI": storage_uri, "HF_HUB_OFFLINE": "1", "DO_NOT_TRACK": "1"}
+    # A pod has a loopback of its own, so that carries over. A path on this machine does not.
+    plain |= {name: value for name, value in launch.environment.items() if name != "PYTHONPATH"}
     key = {"secretKeyRef": {"name": secret_name(spec), "key": KEY_FIELD}}
     return {
         "name": "kserve-container",

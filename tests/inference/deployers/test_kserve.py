@@ -5,9 +5,11 @@ import json
 import uuid
 from contextlib import suppress
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import yaml
+from kubernetes.client import ApiException, CoreV1Api
 
 from inference.deployers.base import State
 from inference.deployers.kserve import KServeDeployer
@@ -125,11 +127,27 @@ def test_starting_twice_changes_nothing(deployer, service):
     assert service() == before
 
 
-def test_a_new_key_reaches_the_service(deployer, service):
+def test_a_service_whose_key_could_not_be_stored_is_made_again(
+    deployer, service, cluster, namespace, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(CoreV1Api, "create_namespaced_secret", Mock(side_effect=ApiException(503)))
+        with pytest.raises(PassingFault, match="503"):
+            deployer.start(SPEC)
+    assert deployer.status("model-1").state == State.MISSING
+    service("PATCH", body={"metadata": {"finalizers": None}})  # The garbage collector's part.
     deployer.start(SPEC)
-    before = container(service)["env"]
-    deployer.start(SPEC.model_copy(update={"api_key": "another"}))
-    assert container(service)["env"] != before
+    assert len(cluster.request("GET", f"/api/v1/namespaces/{namespace}/secrets")["items"]) == 1
+
+
+def test_a_pod_gets_its_engines_environment_but_no_path_of_this_machine(namespace, service):
+    deployer = KServeDeployer(STORE, ENGINES, namespace=namespace, images={"transformers": "own"})
+    deployer.start(SPEC)
+    assert {"name": "VLLM_HOST_IP", "value": "127.0.0.1"} in container(service)["env"]
+    deployer.stop("model-1")
+    service("PATCH", body={"metadata": {"finalizers": None}})
+    deployer.start(server_spec(engine="transformers"))
+    assert "PYTHONPATH" not in [entry["name"] for entry in container(service)["env"]]
 
 
 def test_ready_gives_the_address_inside_the_cluster(deployer, service):
