@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -45,9 +46,8 @@ class LlamaCppEngine(Engine):
         )
 
     def supports_gpu(self) -> bool:
-        command = [self._server, "--list-devices"]
         try:
-            return b"CUDA0" in subprocess.run(command, capture_output=True, timeout=60).stdout
+            return b"CUDA0" in self._devices
         except (OSError, subprocess.SubprocessError):
             return False
 
@@ -80,6 +80,12 @@ class LlamaCppEngine(Engine):
             )
         files = [source / _model_file(info, None), target / _model_file(info, method)]
         return Launch([program], [*map(str, files), method])
+
+    @cached_property
+    def _devices(self) -> bytes:
+        """Slow to ask, since it starts CUDA. A probe that could not run is not remembered."""
+        command = [self._server, "--list-devices"]
+        return subprocess.run(command, capture_output=True, timeout=60).stdout
 
     def _server_path(self) -> str:
         found = shutil.which(self._server)

@@ -83,6 +83,17 @@ def test_llama_cpp_uses_a_gpu_only_if_it_was_built_for_one(tmp_path, device, lay
     assert f"--ctx-size 16384 --parallel 4 --n-gpu-layers {layers} " in arguments
 
 
+def test_llama_cpp_is_asked_for_its_devices_until_it_has_answered(tmp_path):
+    server = tmp_path / "llama-server"
+    engine = Engines(GPU, llama_server=str(server)).llama_cpp
+    assert not engine.supports_gpu()
+    server.write_text("#!/bin/sh\necho CUDA0\n")
+    server.chmod(0o755)
+    assert engine.supports_gpu()
+    server.unlink()
+    assert engine.supports_gpu()
+
+
 def test_vllms_root_cause_is_found_above_its_last_line():
     log = (
         "\x1b[0;36m(EngineCore pid=7)\x1b[0m ERROR [core.py:1] ValueError: Free memory is short.\n"
