@@ -1,7 +1,8 @@
 """Turns a conversation into one prompt, with templates that a submitter wrote."""
 
 import re
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -11,7 +12,7 @@ from inference.validation import WHOLE_OBJECT, StrictModel, Text, parse_fields
 
 Template = Annotated[Text, Field(max_length=4000)]
 
-_PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 _NAMES = ("bot_name", "user_name")
 _CONTENT = {
     "memory_template": ("memory", "prompt"),
@@ -42,6 +43,11 @@ class Formatter(StrictModel):
             raise InvalidFields({WHOLE_OBJECT: [f"Unknown preset. Use {', '.join(PRESETS)}."]})
         return PRESETS[data]
 
+    @staticmethod
+    def stored(data: Mapping[str, Any] | None) -> "Formatter | None":
+        """From `as_dict`, unchecked: a stricter rule must not stop a model that was accepted."""
+        return None if data is None else Formatter.model_construct(**data)
+
     @field_validator(*_CONTENT)
     @classmethod
     def _check_placeholders(cls, template: str, field: ValidationInfo) -> str:
@@ -66,7 +72,7 @@ class Formatter(StrictModel):
 
 def _fill(template: str, values: dict[str, str]) -> str:
     # One pass, so a placeholder inside someone's message stays text.
-    return _PLACEHOLDER.sub(lambda match: values[match[1]], template)
+    return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
 
 
 def _braced(names: list[str] | tuple[str, ...]) -> str:

@@ -44,6 +44,18 @@ def test_every_fault_is_reported_at_once():
     assert set(caught.value.faults) == set(data)
 
 
+@pytest.mark.parametrize("placeholder", ["{Message}", "{botName}", "{message1}"])
+def test_a_placeholder_misspelt_with_a_capital_or_a_digit_is_refused(placeholder):
+    with pytest.raises(InvalidFields) as caught:
+        Formatter.parse({"bot_template": placeholder})
+    assert f"Unknown placeholder {placeholder}" in str(caught.value)
+
+
+def test_a_stored_formatter_keeps_an_unknown_placeholder_as_text():
+    stored = Formatter().as_dict() | {"response_template": "{Mood} {bot_name}:"}
+    assert Formatter.stored(stored).render(CHAT).endswith("Yo\n{Mood} Bo:")
+
+
 def test_format_and_jinja_syntax_is_only_text():
     template = '{bot_name.__class__} {0} {{ 7 * 7 }} {"json": 1} {bot_name!r} {'
     assert Formatter.parse({"response_template": template}).render(CHAT).endswith(template)
