@@ -45,8 +45,8 @@ def place(
     if demand.memory_bytes > machine.memory_bytes:
         raise _too_big(demand.memory_bytes, machine.memory_bytes, "memory")
     if demand.gpu_bytes and not any(_gpu_placements(demand, machine.gpus, [], whole_gpus)):
-        total = sum(gpu.memory_bytes for gpu in machine.gpus) * USABLE_GPU_PERCENT // 100
-        raise _too_big(demand.gpu_bytes + GPU_OVERHEAD_BYTES, total, "GPU memory")
+        count, usable = _largest_span(demand, machine.gpus)
+        raise _too_big(demand.gpu_bytes + count * GPU_OVERHEAD_BYTES, usable, "GPU memory")
     running = list(running)
     if demand.memory_bytes + sum(other.memory_bytes for other in running) > machine.memory_bytes:
         return None
@@ -72,6 +72,18 @@ def _gpu_placements(
             if len(roomy) >= count:
                 chosen = tuple(sorted(roomy, key=lambda gpu: -used[gpu.id])[:count])
                 yield Placement(memory_bytes=demand.memory_bytes, gpus=chosen, gpu_percent=percent)
+
+
+def _largest_span(demand: Demand, gpus: Sequence[Gpu]) -> tuple[int, int]:
+    """The number and usable bytes of the most GPU memory that this one model could be given."""
+    kinds = Counter((gpu.memory_bytes, gpu.name) for gpu in gpus)
+    spans = [
+        (count, count * size * USABLE_GPU_PERCENT // 100)
+        for (size, _), present in kinds.items()
+        for count in demand.gpu_splits
+        if count <= present
+    ]
+    return max(spans, key=lambda span: span[1], default=(1, 0))
 
 
 def _too_big(needed: int, available: int, what: str) -> Refusal:

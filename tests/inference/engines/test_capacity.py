@@ -40,6 +40,19 @@ def test_what_no_set_of_gpus_can_hold_is_refused_even_while_memory_is_short():
         place(on_gpu(100), machine(80, 24), [Placement(memory_bytes=64 * GB)])
 
 
+@pytest.mark.parametrize(
+    ("sizes", "splits", "needed", "usable"),
+    [
+        ((80, 80, 80, 80), (1,), "161.5", "73.6"),
+        ((80, 80, 80), (1, 2, 4), "163.0", "147.2"),
+        ((80, 24, 24), (1, 2, 4), "161.5", "73.6"),
+    ],
+)
+def test_a_refusal_counts_only_the_gpus_that_the_model_could_span(sizes, splits, needed, usable):
+    with pytest.raises(Refusal, match=f"{needed} GB of GPU memory.* {usable} GB"):
+        place(Demand(GB, 160 * GB, splits), machine(*sizes), [])
+
+
 def test_small_models_share_one_gpu_and_leave_the_other_free():
     first = place(on_gpu(18), machine(80, 80), [])
     second = place(on_gpu(18), machine(80, 80), [first])
