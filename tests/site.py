@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -12,6 +11,8 @@ from pathlib import Path
 
 import psutil
 import requests
+
+from tests.services.processes import free_ports
 
 RINGSIDE = [sys.executable, "-P", "-m", "arena.cli"]
 # Settings that other programs read, which take no prefix.
@@ -30,8 +31,7 @@ def wait_for(condition, what, seconds=120):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    return free_ports(1)[0]
 
 
 def is_alive(process):

@@ -1,7 +1,5 @@
 """Helpers for tests that start model servers."""
 
-import time
-
 import requests
 
 from inference.artifacts.fetch import fetch
@@ -11,6 +9,7 @@ from inference.deployers.base import State
 from inference.engines.base import ServerSpec
 from inference.engines.capacity import Placement, place
 from inference.engines.quantize import quantize
+from tests.site import wait_for
 
 API_KEY = "key-of-this-server"
 LLAMA_8B = ModelInfo(
@@ -38,11 +37,7 @@ def server_spec(**changes):
 
 
 def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return result
+    return wait_for(condition, "a condition to come true", seconds)
 
 
 def settled(deployer, name="model-1", seconds=120):
