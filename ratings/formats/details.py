@@ -77,8 +77,10 @@ def category(fields: Fields) -> str:
     return ""
 
 
-def source_id(fields: Fields) -> str:
-    return _first_label(fields, _ID)
+def source_id(fields: Fields) -> tuple[str, bool]:
+    """The row's id, and whether it names only the question."""
+    name = first_filled(fields, _ID)
+    return label(fields[name], name) if name else "", name == "question_id"
 
 
 def excluded_reason(fields: Fields) -> str:

@@ -1,9 +1,9 @@
 """Keys by which an arena knows the votes that it already holds.
 
-A vote with a time of day or a long id is known by its content wherever it appears. Other rows
-cannot be: "heron beat wren" in October's file and in November's are two votes. Those are known by
-their content and by the rows before them, so a file that grew keeps its keys and another file
-shares none.
+A vote with a time of day or a long id of its own is known by its content wherever it appears.
+Other rows cannot be: "heron beat wren" in October's file and in November's are two votes, even on
+one question. Those are known by their content and by the rows before them, so a file that grew
+keeps its keys and another file shares none.
 """
 
 import hashlib
@@ -11,9 +11,11 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import time
+from enum import Enum, auto
 from itertools import chain, islice
 
-from ratings.formats.details import PSEUDONYM_PREFIX
+from ratings.formats.details import PSEUDONYM_PREFIX, source_id
+from ratings.formats.layouts import Battle
 from ratings.formats.vote import Vote
 
 # Two unrelated files may well share their first row, but hardly their first eight.
@@ -21,11 +23,23 @@ _OPENING_ROWS = 8
 _UNIQUE_ID_CHARACTERS = 16
 
 
-def describe(vote: Vote, source_id: str, identity: str) -> tuple[bytes, bool]:
-    """A digest of what the vote says, and whether that tells it from votes in other files."""
-    if identity:
-        return _digest(identity.encode()), True
-    long_id = source_id if len(source_id) >= _UNIQUE_ID_CHARACTERS else ""
+class Mark(Enum):
+    """What a row has that tells it from votes in other files."""
+
+    UNIQUE = auto()
+    QUESTION = auto()  # Only a question's id, which other people's votes share.
+    NOTHING = auto()
+
+
+Described = tuple[Vote, bytes, Mark]
+
+
+def describe(vote: Vote, battle: Battle) -> Described:
+    """The vote, a digest of what it says, and how far that identifies it."""
+    if battle.identity:
+        return vote, _digest(battle.identity.encode()), Mark.UNIQUE
+    any_id, is_of_question = source_id(battle.fields)
+    long_id = any_id if len(any_id) >= _UNIQUE_ID_CHARACTERS else ""
     seconds = vote.time and int(vote.time.timestamp())  # Containers round finer units differently.
     # A pseudonym depends on who reads the file.
     voter = "" if vote.voter.startswith(PSEUDONYM_PREFIX) else vote.voter
@@ -37,27 +51,35 @@ def describe(vote: Vote, source_id: str, identity: str) -> tuple[bytes, bool]:
         seconds,
         long_id,
     ]
-    distinctive = bool(long_id) or (vote.time is not None and vote.time.time() != time.min)
-    if not distinctive:
+    if vote.time is not None and vote.time.time() != time.min:
+        mark = Mark.UNIQUE
+    elif long_id:
+        mark = Mark.QUESTION if is_of_question and not voter else Mark.UNIQUE
+    else:
+        mark = Mark.NOTHING
         # Two files in which one model always wins may differ only in these.
         lengths = [style and style.tokens for style in (vote.style_a, vote.style_b)]
         content += [vote.category, f"{vote.score_a:.6f}", *lengths]
-    return _digest(ascii(content).encode()), distinctive
+    return vote, _digest(ascii(content).encode()), mark
 
 
-def with_keys(described: Iterable[tuple[Vote, bytes, bool]]) -> Iterator[Vote]:
+def with_keys(described: Iterable[Described]) -> Iterator[Vote]:
     rest = iter(described)
     opening = list(islice(rest, _OPENING_ROWS))
-    history = _digest(b"".join(digest for _, digest, _ in opening))
+    start = _digest(b"".join(digest for _, digest, _ in opening))
+    # One chain for both would change keys that arenas have stored.
+    histories = {Mark.QUESTION: start, Mark.NOTHING: start}
     with closing(_Occurrences()) as occurrences:
-        for vote, digest, distinctive in chain(opening, rest):
+        for vote, digest, mark in chain(opening, rest):
             if vote.key:
                 yield vote
-            elif distinctive:
-                yield vote._replace(key=f"{digest.hex()}-{occurrences.add(digest)}")
+                continue
+            by_content = "" if mark is Mark.NOTHING else f"{digest.hex()}-{occurrences.add(digest)}"
+            if mark is Mark.UNIQUE:
+                yield vote._replace(key=by_content)
             else:
-                history = _digest(history + digest)
-                yield vote._replace(key=history.hex())
+                histories[mark] = _digest(histories[mark] + digest)
+                yield vote._replace(key=histories[mark].hex(), former_key=by_content)
 
 
 def _digest(data: bytes) -> bytes:

@@ -58,9 +58,8 @@ def read_votes(
     counts of rows by reason, and `progress` is given the share read so far.
     """
 
-    def described(battle: Battle) -> tuple[Vote, bytes, bool]:
-        vote = _vote(battle, text=text, salt=salt)
-        return vote, *keys.describe(vote, details.source_id(battle.fields), battle.identity)
+    def described(battle: Battle) -> keys.Described:
+        return keys.describe(_vote(battle, text=text, salt=salt), battle)
 
     skipped = Counter() if skipped is None else skipped
     return keys.with_keys(scan(path, described, name=name, skipped=skipped, progress=progress))

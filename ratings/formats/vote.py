@@ -37,10 +37,10 @@ class Vote(NamedTuple):
     conversation_a: Conversation | None = None
     conversation_b: Conversation | None = None
     excluded_reason: str = ""
-    chance_a: float | None = (
-        None  # Where a judge gave a probability; `outcome` is its likelier side.
-    )
+    # Where a judge gave a probability; `outcome` is its likelier side.
+    chance_a: float | None = None
     key: str = ""  # The same whenever this vote is read again.
+    former_key: str = ""  # What an earlier release stored it under, if that differs.
 
     @property
     def score_a(self) -> float:

@@ -70,9 +70,9 @@ def _read(run: Run, sources: Sequence[Source], skipped: Counter[str]) -> Iterato
 
 
 def _not_yet_stored(votes: Sequence[Vote]) -> list[Vote]:
-    stored = StoredVote.objects.filter(key__in=[vote.key for vote in votes])
-    keys = set(stored.values_list("key", flat=True))
-    return [vote for vote in votes if vote.key not in keys]
+    keys = [key for vote in votes for key in (vote.key, vote.former_key) if key]
+    stored = set(StoredVote.objects.filter(key__in=keys).values_list("key", flat=True))
+    return [vote for vote in votes if vote.key not in stored and vote.former_key not in stored]
 
 
 def _check_room(num_models: int, vote_import: VoteImport) -> None:

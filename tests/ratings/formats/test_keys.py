@@ -38,6 +38,23 @@ def test_a_date_alone_does_not_identify_a_vote(read):
     assert not keys(read(first)) & keys(read(second))
 
 
+def asked(seed, column="question_id", **fields):
+    return [
+        {"model_a": "heron", "model_b": "wren", "winner": row["winner"], **fields}
+        | {column: f"{row['id']:032}"}
+        for row in tasting(seed)
+    ]
+
+
+def test_a_question_alone_does_not_identify_a_vote(read):
+    assert not keys(read(asked(1))) & keys(read(asked(2)))
+
+
+@pytest.mark.parametrize("rows", [asked(1, "id"), asked(1, voter="ann"), asked(1, tstamp=NOON)])
+def test_a_long_id_or_a_question_with_its_voter_or_time_identifies_a_vote(read, rows):
+    assert keys(read(rows[:5:-1])) < keys(read(rows))
+
+
 def test_identical_timed_rows_all_count(read):
     assert len(keys(read([tasting(1)[0] | {"tstamp": NOON}] * 3))) == 3
 

@@ -42,6 +42,7 @@ VOTES = st.builds(
     excluded_reason=st.just("") | NAMES,
     chance_a=st.none() | st.floats(0, 1),
     key=st.uuids().map(str),
+    former_key=st.just(""),
 ).map(lambda vote: vote._replace(model_b="wren") if vote.model_a == vote.model_b else vote)
 
 every_format = pytest.mark.parametrize("file_format", EXPORT_FORMATS)

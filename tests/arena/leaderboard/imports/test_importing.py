@@ -76,6 +76,31 @@ def test_overlapping_files_add_each_vote_once(file, tmp_path):
     assert import_files([file, longer]).num_added == Vote.objects.count() == 65
 
 
+def questions(path, winners):
+    """The last row has no question."""
+    rows = [("x", "y", winner, f"question-{number:08}") for number, winner in enumerate(winners)]
+    header = ["model_a", "model_b", "winner", "question_id"]
+    return write_csv(path, [*rows, ("x", "y", "tie", "")], header)
+
+
+def test_two_files_of_votes_on_the_same_questions_both_count(db, tmp_path):
+    files = [questions(tmp_path / f"{winners}.csv", winners) for winners in ("aa", "ab", "aa")]
+    assert [import_files([file]).num_added for file in files] == [3, 3, 0]
+
+
+def test_votes_that_an_earlier_release_knew_by_their_question_are_recognised(db, tmp_path):
+    file = questions(tmp_path / "votes.csv", "ab")
+    import_files([file])
+    stored_then = [
+        "489dec93117942235f94a3c22c2ea6ed-1",
+        "b497446b290162589fa4247346f8c4fd-1",
+        "409b1772629e47b17e8456af6f86245f",
+    ]
+    for vote, key in zip(Vote.objects.order_by("pk"), stored_then, strict=True):
+        Vote.objects.filter(pk=vote.pk).update(key=key)
+    assert import_files([file]).num_added == 0
+
+
 def test_a_bad_row_in_the_last_file_stores_nothing(file, tmp_path):
     bad = write_csv(tmp_path / "bad.csv", [("x", "y", "perhaps")], ["model_a", "model_b", "winner"])
     record = import_files([file, bad])
