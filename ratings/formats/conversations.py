@@ -7,7 +7,7 @@ from ratings.formats.errors import FormatError, bad_value
 from ratings.formats.fields import Fields
 from ratings.formats.json_stream import parse_json
 from ratings.formats.style import Style, count_style
-from ratings.formats.values import is_empty, label, nested, number, whole_text
+from ratings.formats.values import amount, is_empty, label, nested, whole_text
 from ratings.formats.vote import Conversation, Message
 
 _MAX_COUNT = 2**31 - 1
@@ -84,7 +84,7 @@ def style(fields: Fields, side: str) -> Style | None:
 
 def _count(value: Any) -> int:
     parts = value.values() if isinstance(value, dict) else [value]
-    total = sum(number(part, "a style count") for part in parts if part is not None)
+    total = sum(amount(part, "a style count") for part in parts if part is not None)
     if not 0 <= total <= _MAX_COUNT:
         raise bad_value("a style count", value, f"not between 0 and {_MAX_COUNT:,}")
     return round(total)

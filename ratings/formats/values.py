@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from ratings.formats import limits
@@ -19,11 +20,17 @@ _TRUTH = {
     **dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso"], False),
 }
 _INVISIBLE = re.compile("[\0\u200b\ufeff]")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s])\d{3}(?:\1\d{3})*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # 1973. A smaller number is a date's digits, a spreadsheet's count of days, or a duration.
 _EARLIEST_SECONDS = 1e8
-_LATEST_SECONDS = 1e11  # The year 5138. A larger count is in a finer unit.
+_LATEST_SECONDS = 1e10  # The year 2286. A larger count is in a finer unit, or is no Unix time.
+# As Unix time in milliseconds, these would be in 1976 or after 2500.
+_COMPACT_TIME = re.compile(r"(?:19|20)\d{10}(?:\d\d)?")
+_TWELVE_HOUR = re.compile(r"(?<= )(0?[1-9]|1[0-2])((?::\d\d){0,2})\s*([ap])\.?m\.?", re.IGNORECASE)
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S")
 _SHORT_DATE = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:[ T,]+(.*))?")
 
 
@@ -90,6 +97,15 @@ def number(value: Any, field: str) -> float:
     raise bad_value(field, value, "not a number")
 
 
+def amount(value: Any, field: str) -> float:
+    """A number of things, so a comma before three digits separates thousands."""
+    if isinstance(value, str) and (grouped := _GROUPED.fullmatch(value.strip())):
+        if value.count(".") == 1:
+            raise bad_value(field, value, "which may be thousands or a fraction; use only digits")
+        return number(value.replace(grouped[1], ""), field)
+    return number(value, field)
+
+
 def truth(value: Any, field: str) -> bool:
     if isinstance(value, bool):
         return value
@@ -125,20 +141,32 @@ def moment(value: Any, field: str) -> datetime:
 def _as_datetime(value: Any, field: str) -> datetime | None:
     if isinstance(value, date):
         return datetime.fromisoformat(value.isoformat())
-    if field != "date":  # There a number is a spreadsheet's count of days.
-        with suppress(ValueError):
-            seconds = number(value, field)
-            while abs(seconds) > _LATEST_SECONDS:
-                seconds /= 1000
-            if seconds >= _EARLIEST_SECONDS:
-                return _EPOCH + timedelta(seconds=seconds)
+    with suppress(ValueError):
+        if (count := number(value, field)) >= _EARLIEST_SECONDS:
+            return _from_number(count)
     text = _as_iso(label(value, field).removesuffix(" UTC"), field)
     with suppress(ValueError):
-        return datetime.fromisoformat(text)
-    for pattern in ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%Y-%m-%d %I:%M:%S %p"):
+        return datetime.fromisoformat(_TWELVE_HOUR.sub(_as_24_hours, text))
+    text = _TWELVE_HOUR.sub(_as_24_hours, text.replace(",", " "))
+    for day, clock in product(_NAMED_MONTHS, _CLOCKS):
         with suppress(ValueError):
-            return datetime.strptime(text, pattern).replace(tzinfo=UTC)
+            return datetime.strptime(text, day + clock).replace(tzinfo=UTC)
     return None
+
+
+def _from_number(count: float) -> datetime | None:
+    if _COMPACT_TIME.fullmatch(digits := str(int(count))):
+        with suppress(ValueError):
+            return datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}")
+        return None
+    while count > _LATEST_SECONDS:
+        count /= 1000
+    return _EPOCH + timedelta(seconds=count) if count >= _EARLIEST_SECONDS else None
+
+
+def _as_24_hours(clock: re.Match[str]) -> str:
+    hour, minutes, half = clock.groups()
+    return f"{int(hour) % 12 + (12 if half in 'pP' else 0):02}{minutes or ':00'}"
 
 
 def _as_iso(text: str, field: str) -> str:

@@ -79,6 +79,12 @@ def test_skipped_rows_are_counted_by_reason(read, row, reason):
         (VOTE, {"model_a": "x" * 201}, "200 characters"),
         (VOTE, {"model_a": "B", "winner": "B"}, "both an outcome and a model's name"),
         (VOTE, {"date": "01/02/2024"}, "day or month first"),
+        (VOTE, {"date": "1/2/2024 2:05 PM"}, "'1/2/2024 2:05 PM', which may be day or month first"),
+        (VOTE, {"date": "10/27/2024 14:05 AM"}, "not a time"),
+        (VOTE, {"date": 45592}, "not a time"),
+        (VOTE, {"tstamp": 20241327140500}, "not a time"),
+        (VOTE, {"tstamp": "20241027101500123"}, "not a time"),
+        (VOTE, {"tokens_a": "1.234"}, "thousands or a fraction"),
         (VOTE, {"tstamp": "soon"}, "'soon'"),
         (VOTE, {"conv_metadata": {"sum_assistant_a_tokens": -4}}, "-4"),
         (one("arena_55k"), {"winner_tie": 1}, r"\[1, 0, 1\]"),
@@ -177,10 +183,32 @@ def test_a_templates_example_turns_are_not_the_conversation(read):
         "2024-10-27T13:00+01:00",
         "27.10.2024 12:00",
         "10/27/2024 12:00",
+        20241027120000,
+        "202410271200",
     ],
 )
-def test_times_are_read_in_any_clear_spelling(read, time):
-    assert read([VOTE | {"timestamp": time}])[0].time == datetime(2024, 10, 27, 12, tzinfo=UTC)
+@pytest.mark.parametrize("column", ["timestamp", "date"])
+def test_times_are_read_in_any_clear_spelling(read, column, time):
+    assert read([VOTE | {column: time}])[0].time == datetime(2024, 10, 27, 12, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("time", "hour"),
+    [
+        ("10/27/2024 2:05 PM", 14),
+        ("10/27/2024, 2:05:00\u202fPM", 14),
+        ("27/10/2024 12:05 a.m.", 0),
+        ("2024-10-27 12:05:00 PM", 12),
+        ("Oct 27, 2024 2:05am", 2),
+    ],
+)
+def test_a_twelve_hour_clock_is_read(read, time, hour):
+    assert read([VOTE | {"date": time}])[0].time == datetime(2024, 10, 27, hour, 5, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("tokens", ["1,234", "1\xa0234", "1'234", "1234.0", "1234,0"])
+def test_a_style_count_may_have_its_thousands_separated(read, tokens):
+    assert read([VOTE | {"tokens_a": tokens}])[0].style_a.tokens == 1234
 
 
 def test_nanosecond_times_in_parquet_are_read(read):
