@@ -34,7 +34,8 @@ class ExportForm(forms.Form):
     format = forms.ChoiceField(
         choices={"jsonl": "JSON Lines", "csv": "CSV", "parquet": "Parquet"},
         required=False,
-        help_text="Every vote, the excluded ones with their reason. Voters get pseudonyms.",
+        help_text="Every vote, the excluded ones with their reason. This arena's voters get "
+        "pseudonyms; imported voters keep their names.",
     )
     text = forms.BooleanField(label="Include the conversations", required=False)
 

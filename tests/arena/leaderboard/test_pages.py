@@ -157,6 +157,13 @@ def test_a_poll_is_empty_until_something_changes(client, trio, path):
     assert poll(client, path, update).status_code == 200
 
 
+@pytest.mark.parametrize(("path", "is_live"), [(BOARD, True), (MATRIX, True), (COMPARE, False)])
+def test_only_a_live_page_promises_to_fill_in(client, path, is_live):
+    text = text_of(client.get(path))
+    assert "No ratings yet" in text
+    assert ("fills in by itself" in text) == is_live
+
+
 @pytest.mark.parametrize("path", [BOARD, MATRIX, COMPARE, RETIREMENTS, "/api/v1/leaderboard/"])
 def test_queries_do_not_grow_with_models_or_votes(client, trio, path):
     def count_queries():
