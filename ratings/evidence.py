@@ -47,7 +47,7 @@ class Evidence:
 def weigh(table: Table, model: str, rival: str, confidence: float) -> Evidence:
     """The evidence on two connected models."""
     i, j = table.places[model], table.places[rival]
-    variances = [c[i, i] + c[j, j] - 2 * c[i, j] for c in table.covariances]
+    variances = table.gap_variances(i, j).tolist()
     fitted = Evidence(float(table.ratings[i] - table.ratings[j]), math.sqrt(max(variances)))
     if fitted.gap > -LOPSIDED_GAP or fitted.upper_bound(confidence) < 0:
         return fitted

@@ -93,8 +93,14 @@ class Table:
         if not self.connected(model, other):
             return None
         i, j = self.places[model], self.places[other]
-        variance = max(c[i, i] + c[j, j] - 2 * c[i, j] for c in self.covariances)
+        variance = self.gap_variances(i, j).max()
         return float(self.ratings[i] - self.ratings[j]), float(max(variance, 0) ** 0.5)
+
+    def gap_variances(self, place: int, others: int | Integers) -> Floats:
+        """The variance of one model's gap to the others, in a row for each of `covariances`."""
+        return np.array(
+            [c[place, place] + c[others, others] - 2 * c[place, others] for c in self.covariances]
+        )
 
     def win_chance(self, model: str, other: str) -> float | None:
         """The first's expected score, a tie counting half. None if unconnected."""

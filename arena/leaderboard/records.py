@@ -33,15 +33,10 @@ def pack_records(table: Table, place: int, keys: Integers) -> bytes:
     """`keys` holds the primary key of each of the table's models."""
     wins, ties, losses = table.wins[place], table.ties[place], table.wins[:, place]
     met = np.flatnonzero(wins + ties + losses)
-    variances = [
-        matrix[place, place] + matrix[met, met] - 2 * matrix[place, met]
-        for matrix in (table.covariance, table.clustered_covariance)
-        if matrix is not None
-    ]
     rows = np.zeros(len(met), _ROW)
     rows["key"] = keys[met]
     rows["wins"], rows["ties"], rows["losses"] = wins[met], ties[met], losses[met]
-    rows["gap_error"] = np.sqrt(np.max(variances, axis=0, initial=0))
+    rows["gap_error"] = np.sqrt(table.gap_variances(place, met).max(axis=0, initial=0))
     return rows.tobytes()
 
 
