@@ -10,10 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from ratings.arrays import Floats, Integers
 from ratings.battles import Battles
 from ratings.errors import InvalidInput
+from ratings.limits import MAX_MODELS
 from ratings.parallel import blocks
-
-# The fit holds several models × models matrices: about 8 GB at this size.
-MAX_MODELS = 10_000
 
 
 @dataclass(frozen=True, eq=False)

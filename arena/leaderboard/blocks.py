@@ -14,12 +14,12 @@ import numpy as np
 from django.db.models import Case, F, When
 from numpy.typing import NDArray
 
-from arena.battles.models import Outcome
 from arena.battles.models.votes import STYLE_FIELDS
 from arena.leaderboard.imports.visibility import published_votes
 from ratings.battles import UNKNOWN_VOTER
 from ratings.columns import style_differences
 from ratings.formats.style import Style
+from ratings.formats.vote import SCORE_OF_A
 
 BLOCK_SIZE = 4096
 ROW = np.dtype(
@@ -35,7 +35,6 @@ ROW = np.dtype(
         ("style", "<f4", (len(Style._fields),)),  # NaN where unknown.
     ]
 )
-_SCORES = {Outcome.A.value: 1.0, Outcome.B.value: 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +85,7 @@ def _pack(columns: dict[str, tuple[Any, ...]]) -> Block:
     rows["a"], rows["b"] = columns["submission_a"], columns["submission_b"]
     rows["voter"] = [UNKNOWN_VOTER if voter is None else voter for voter in columns["voter"]]
     rows["score"] = [
-        _SCORES.get(outcome, 0.5) if chance is None else chance
+        SCORE_OF_A[outcome] if chance is None else chance
         for outcome, chance in zip(columns["outcome"], columns["chance_a"], strict=True)
     ]
     rows["cast_live_at"] = [at.timestamp() if at else np.nan for at in columns["cast_live_at"]]

@@ -10,8 +10,7 @@ import numpy as np
 from arena.battles.exclusions import ban_voter, flag_voter
 from arena.battles.models import Voter
 from arena.leaderboard.imports.models import VoteImport
-from ratings import Battles
-from ratings.battles import UNKNOWN_VOTER
+from ratings.collector import Collector
 from ratings.formats import Vote
 from ratings.integrity import find_riggers
 
@@ -20,36 +19,21 @@ class Screening:
     """Keeps 28 bytes of each vote."""
 
     def __init__(self) -> None:
-        self._models: dict[str, int] = {}
-        self._voters: dict[str, int] = {}
-        self._a, self._b, self._voter = array("i"), array("i"), array("i")
-        self._score, self._key = array("d"), array("q")
+        self._votes = Collector()
+        self._keys = array("q")
 
     def add(self, votes: Iterable[Vote]) -> None:
-        models, voters = self._models, self._voters
         for vote in votes:
             if not vote.excluded_reason:
-                self._a.append(models.setdefault(vote.model_a, len(models)))
-                self._b.append(models.setdefault(vote.model_b, len(models)))
-                self._voter.append(
-                    voters.setdefault(vote.voter, len(voters)) if vote.voter else UNKNOWN_VOTER
-                )
-                self._score.append(vote.score_a)
-                self._key.append(hash(vote.key))
+                self._votes.add(vote.model_a, vote.model_b, vote.score_a, vote.voter)
+                self._keys.append(hash(vote.key))
 
     def flags(self) -> list[dict[str, Any]]:
-        if not self._voters:
+        battles = self._votes.battles()
+        if not battles.voters:
             return []
         # A vote that is in two of the files is evidence only once.
-        rows = np.sort(np.unique(self._key, return_index=True)[1])
-        battles = Battles(
-            models=tuple(self._models),
-            a=np.asarray(self._a)[rows],
-            b=np.asarray(self._b)[rows],
-            score=np.asarray(self._score)[rows],
-            voter=np.asarray(self._voter)[rows],
-            voters=tuple(self._voters),
-        )
+        battles = battles.select(np.sort(np.unique(self._keys, return_index=True)[1]))
         cleared = Voter.objects.filter(kind=Voter.Kind.IMPORTED).exclude(cleared_at=None)
         flags = find_riggers(battles, cleared=set(cleared.values_list("name", flat=True)))
         return [asdict(flag) | {"reason": flag.reason} for flag in flags]
