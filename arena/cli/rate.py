@@ -1,18 +1,18 @@
 """`ringside rate`: a leaderboard from vote files, with no database."""
 
-import json
-import math
 import sys
 from collections import Counter, defaultdict
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import click
-from rich.cells import cell_len
 
 import ratings
 from arena.cli.errors import BadInput
+from arena.cli.terminal import echo_json, table_lines
+from ratings.anchor import parse_anchor
 from ratings.formats import FormatError
 from ratings.formats.battles import read_battles
 from ratings.formats.errors import printable
@@ -20,20 +20,15 @@ from ratings.formats.reader import describe_skips
 from ratings.integrity import Flag, find_riggers
 
 _HEADINGS = ("Rank", "Range", "Model", "Rating", "95% interval", "Battles", "W-T-L", "Win ratio")
+_FIGURES = [column for column, heading in enumerate(_HEADINGS) if heading != "Model"]
 _PROGRESS_STEPS = 1000
 
 
 def _parse_anchor(_: click.Context, __: click.Parameter, text: str | None) -> tuple | None:
-    if text is None:
-        return None
-    name, _equals, number = text.rpartition("=")
     try:
-        rating = float(number)
+        return None if text is None else parse_anchor(text)
     except ValueError:
-        rating = math.nan
-    if not name.strip() or not math.isfinite(rating):
-        raise BadInput(f"--anchor is {text!r}, not NAME=RATING such as my-model=1000")
-    return name.strip(), rating
+        raise BadInput(f"--anchor is {text!r}, not NAME=RATING such as my-model=1000") from None
 
 
 @click.command()
@@ -64,7 +59,7 @@ def rate(
     skipped: Counter[str] = Counter()
     try:
         battles = _read(files, style=style_control, category=category, skipped=skipped)
-        flags = find_riggers(battles) if battles.voter is not None else []
+        flags = find_riggers(battles)
         if flags and exclude_flagged:
             honest = battles.without_voters(flag.voter for flag in flags)
             skipped["flagged_voter"] += battles.num_battles - honest.num_battles
@@ -78,7 +73,10 @@ def rate(
         raise BadInput(printable(str(error))) from None
     for note in _notes(table, skipped, flags, excluded=exclude_flagged):
         click.echo(printable(note), err=True)
-    click.echo(_as_json(table, skipped, flags) if as_json else _as_text(table))
+    if as_json:
+        echo_json(_report(table, skipped, flags))
+    else:
+        click.echo(_as_text(table))
 
 
 def _read(
@@ -120,8 +118,8 @@ def _notes(
     return notes
 
 
-def _as_json(table: ratings.Table, skipped: Counter[str], flags: list[Flag]) -> str:
-    report = {
+def _report(table: ratings.Table, skipped: Counter[str], flags: list[Flag]) -> dict[str, Any]:
+    return {
         "num_battles": table.num_battles,
         "skipped": dict(skipped),
         "results": [asdict(row) for row in table.rows],
@@ -130,18 +128,16 @@ def _as_json(table: ratings.Table, skipped: Counter[str], flags: list[Flag]) -> 
             {"voter": flag.voter, "model": flag.model, "reason": flag.reason} for flag in flags
         ],
     }
-    return json.dumps(report, indent=2)
 
 
 def _as_text(table: ratings.Table) -> str:
     lines = []
-    rows = sorted(table.rows, key=lambda row: (row.group, row.rank))
-    for group, members in groupby(rows, key=lambda row: row.group):
+    for group, members in groupby(table.rows, key=lambda row: row.group):
         if table.num_groups > 1:
             lines.append(f"Group {group + 1} of {table.num_groups}, which never met the others")
-        lines += [*_aligned([_HEADINGS, *map(_cells, members)]), ""]
+        lines += [*table_lines([_HEADINGS, *map(_cells, members)], right=_FIGURES), ""]
     lines.append(f"{table.num_battles:,} battles. Ranked by the lower end of the interval.")
-    if any(row.provisional for row in rows):
+    if any(row.provisional for row in table.rows):
         lines.append("* Provisional: few battles so far.")
     encoding = sys.stdout.encoding or "utf-8"
     return "\n".join(lines).encode(encoding, "backslashreplace").decode(encoding)
@@ -158,14 +154,3 @@ def _cells(row: ratings.Row) -> tuple[str, ...]:
         f"{row.num_wins}-{row.num_ties}-{row.num_losses}",
         f"{row.win_ratio:.1%}",
     )
-
-
-def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
-    """Plain columns: a name is never cut to fit the terminal, nor read as markup."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(heading: str, cell: str, width: int) -> str:
-        padding = " " * (width - cell_len(cell))
-        return cell + padding if heading == "Model" else padding + cell
-
-    return ["  ".join(map(padded, _HEADINGS, row, widths)) for row in rows]

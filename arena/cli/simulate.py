@@ -1,6 +1,5 @@
 """`ringside simulate`: try a policy on models of known strength."""
 
-import json
 from collections.abc import Callable
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -11,6 +10,7 @@ import click
 from rich.console import Console
 from rich.progress import track
 
+from arena.cli.terminal import echo_json, table_lines
 from ratings import InvalidInput
 from ratings.retirement import Policy
 from ratings.simulation import Outcome, Scenario
@@ -100,7 +100,7 @@ def simulate(runs: int, seed: int, as_json: bool, plot: Path | None, **settings:
     summary = summarise(scenario, outcomes)
     if as_json:
         inputs = {"seed": seed, "policy": asdict(policy), "scenario": asdict(scenario)}
-        click.echo(json.dumps(summary | inputs | {"runs": list(map(asdict, outcomes))}, indent=2))
+        echo_json(summary | inputs | {"runs": list(map(asdict, outcomes))})
     else:
         click.echo(describe(summary, scenario, outcomes))
     if plot:
@@ -140,14 +140,13 @@ def describe(summary: dict[str, Any], scenario: Scenario, outcomes: list[Outcome
     if scenario.riggers:
         figures["Riggers flagged"] = f"{summary['riggers_flagged']} of {runs * scenario.riggers}"
         figures["Elo gained by rigging"] = f"{summary['rigged_elo']:.1f}"
-    lines = [f"{name:<26}{value}" for name, value in figures.items()]
+    lines = table_lines(list(figures.items()))
     if runs == 1 and outcomes[0].retirements:
-        lines.append(f"\n{'Retired':<12}{'True rating':>12}{'At vote':>10}{'Battles':>10}")
-        lines += [
-            f"{each.model:<12}{each.true_rating:>12.0f}{each.vote:>10,}{each.battles:>10,}"
-            + ("  wrongly" if each.wrong else "")
-            for each in outcomes[0].retirements
-        ]
+        rows = [("Retired", "True rating", "At vote", "Battles", "")]
+        for each in outcomes[0].retirements:
+            numbers = f"{each.true_rating:.0f}", f"{each.vote:,}", f"{each.battles:,}"
+            rows.append((each.model, *numbers, "wrongly" if each.wrong else ""))
+        lines += ["", *table_lines(rows, right=(1, 2, 3))]
     return "\n".join(lines)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import click
 from rich.cells import cell_len
@@ -24,9 +24,20 @@ def echo_json(value: object) -> None:
 
 
 def echo_table(rows: Sequence[Sequence[object]]) -> None:
-    """Never wraps or shortens a cell, so that an id can be copied or piped."""
+    for line in table_lines(rows):
+        click.echo(line)
+
+
+def table_lines(rows: Sequence[Sequence[object]], *, right: Container[int] = ()) -> list[str]:
+    """Never wraps or shortens a cell, so that an id can be copied or piped.
+
+    The columns numbered in `right` are aligned to the right.
+    """
     cells = [[one_line("-" if cell is None else cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (cell + " " * (w - cell_len(cell)) for cell, w in zip(row, widths, strict=True))
-        click.echo("  ".join(padded).rstrip())
+
+    def padded(column: int, cell: str) -> str:
+        padding = " " * (widths[column] - cell_len(cell))
+        return padding + cell if column in right else cell + padding
+
+    return ["  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in cells]

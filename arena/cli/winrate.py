@@ -1,11 +1,11 @@
 """`ringside winrate`: AlpacaEval's figures from an annotations file."""
 
-import json
 from dataclasses import asdict
 
 import click
 
 from arena.cli.errors import BadInput
+from arena.cli.terminal import echo_json, echo_table
 from ratings.formats import FormatError
 from ratings.formats.alpaca import read_annotations
 from ratings.winrate import win_rate
@@ -33,8 +33,10 @@ def winrate(file: str, as_json: bool) -> None:
             err=True,
         )
     if as_json:
-        click.echo(json.dumps(asdict(figures), indent=2))
-        return
-    for name, value in asdict(figures).items():
-        shown = f"{value:.6f}" if isinstance(value, float) else "-" if value is None else value
-        click.echo(f"{name:<28}{shown}")
+        echo_json(asdict(figures))
+    else:
+        echo_table([(name, _shown(value)) for name, value in asdict(figures).items()])
+
+
+def _shown(value: object) -> object:
+    return f"{value:.6f}" if isinstance(value, float) else value

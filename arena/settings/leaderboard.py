@@ -1,19 +1,14 @@
-import math
-
 from arena.settings import environment
+from ratings.anchor import parse_anchor
 
 
 def _anchor() -> tuple[str, float] | None:
-    if not environment.text("ANCHOR"):
-        return None
-    name, _, number = environment.text("ANCHOR").rpartition("=")
+    text = environment.text("ANCHOR")
     try:
-        rating = float(number)
+        return parse_anchor(text) if text else None
     except ValueError:
-        rating = math.nan
-    if not name.strip() or not abs(rating) <= 100_000:
-        raise environment.refuse("ANCHOR", "a submission id and its rating, like my-model_v1=1000")
-    return name.strip(), rating
+        expected = "a submission id and its rating, like my-model_v1=1000"
+        raise environment.refuse("ANCHOR", expected) from None
 
 
 # `SUBMISSION_ID=RATING` shifts the leaderboard to put that model at that rating.
