@@ -40,11 +40,8 @@ def history_chart(*standings: Standing) -> Chart:
 
 def _has_moved(row: Row, last: RatingPoint) -> bool:
     moved = max(abs(row.elo_lower - last.elo_lower), abs(row.elo_upper - last.elo_upper))
-    return abs(
-        row.num_battles - last.num_battles
-    ) >= GROWTH_IN_BATTLES * last.num_battles or moved > SHARE_OF_THE_INTERVAL * (
-        row.elo_upper - row.elo_lower
-    )
+    has_grown = abs(row.num_battles - last.num_battles) >= GROWTH_IN_BATTLES * last.num_battles
+    return has_grown or moved > SHARE_OF_THE_INTERVAL * (row.elo_upper - row.elo_lower)
 
 
 def _points(standing: Standing) -> list[Point]:

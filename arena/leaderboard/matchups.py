@@ -82,6 +82,5 @@ def most_played(standing: Standing, limit: int) -> tuple[list[Matchup], int]:
     records = unpack_records(standing.opponents)
     keys = sorted(records, key=lambda key: -records[key].battles)[:limit]
     opponents = standings_in(standing.snapshot, keys)
-    return [Matchup(standing, each, records[each.submission_id]) for each in opponents], len(
-        records
-    )
+    matchups = [Matchup(standing, each, records[each.submission_id]) for each in opponents]
+    return matchups, len(records)

@@ -1,4 +1,4 @@
-"""What the retirement policy makes of each running model."""
+"""What the retirement policy makes of each running model, and who has left."""
 
 from django.db.models import F, QuerySet
 
@@ -7,7 +7,7 @@ from arena.leaderboard.ledger import Ledger
 from arena.leaderboard.models import Outlook
 from arena.leaderboard.packing import current_ledger
 from arena.leaderboard.standings import latest_snapshot_key
-from arena.submissions.models import RUNNING, Submission
+from arena.submissions.models import RUNNING, Status, StatusChange, Submission
 from ratings import Table
 from ratings.retirement import Contender, judge
 
@@ -56,3 +56,9 @@ def preview_outlooks() -> list[Outlook]:
     for outlook in outlooks:
         outlook.submission = submissions[outlook.submission_id]
     return sorted(outlooks, key=lambda each: (each.gap is None, each.gap))
+
+
+def departures() -> QuerySet[StatusChange]:
+    """Every time a model left the arena, newest first. The policy's own have evidence."""
+    changes = StatusChange.objects.filter(previous_status__in=RUNNING, status=Status.INACTIVE)
+    return changes.select_related("submission").order_by("-pk")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.db.models.functions import Coalesce
 
 from arena.core.leases import Claim
@@ -15,7 +15,6 @@ from arena.leaderboard.packing import is_revised
 from arena.leaderboard.rigging import flag_riggers
 from arena.submissions.lifecycle import retire
 from arena.submissions.locking import roster_lock
-from arena.submissions.models import RUNNING, Status, StatusChange
 from ratings import Table
 from ratings.retirement import Action
 
@@ -34,12 +33,6 @@ def review_arena(claim: Claim) -> bool:
     table = basis.rate(battles)
     claim.check()
     return _retire_losers(table, ledger, basis)
-
-
-def departures() -> QuerySet[StatusChange]:
-    """Every time a model left the arena, newest first. The policy's own have evidence."""
-    changes = StatusChange.objects.filter(previous_status__in=RUNNING, status=Status.INACTIVE)
-    return changes.select_related("submission").order_by("-pk")
 
 
 def _has_candidates(basis: Basis) -> bool:

@@ -16,8 +16,7 @@ from arena.leaderboard.history import history_chart
 from arena.leaderboard.live import is_update, render_live
 from arena.leaderboard.matchups import matchup_of, matrix_of, standings_in
 from arena.leaderboard.models import DryRun, Snapshot, Standing
-from arena.leaderboard.outlooks import latest_outlooks
-from arena.leaderboard.retirement import departures
+from arena.leaderboard.outlooks import departures, latest_outlooks
 from arena.leaderboard.standings import latest_snapshot
 from arena.submissions.models import Submission
 from ratings.retirement import Action

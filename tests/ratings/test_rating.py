@@ -7,12 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ratings import Battles, InvalidInput, rate
-from tests.ratings.votes import any_votes, battles_of, real_votes, record, settled_board
+from tests.ratings.votes import any_votes, battles_of, real_votes, record, settled_board, width
 from tests.support import public_data
-
-
-def width(row):
-    return row.elo_upper - row.elo_lower
 
 
 def gaps(table):

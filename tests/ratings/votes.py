@@ -17,6 +17,10 @@ def record(a, b, wins=0, losses=0, ties=0, **fields):
     ]
 
 
+def width(row):
+    return row.elo_upper - row.elo_lower
+
+
 def battles_of(*records):
     return Battles.from_records(row for rows in records for row in rows)
 

@@ -13,8 +13,7 @@ from arena.leaderboard.charts import Chart, draw
 from arena.leaderboard.history import history_chart
 from arena.leaderboard.matchups import most_played
 from arena.leaderboard.models import Standing
-from arena.leaderboard.outlooks import latest_outlooks
-from arena.leaderboard.retirement import departures
+from arena.leaderboard.outlooks import departures, latest_outlooks
 from arena.leaderboard.standings import latest_standings
 from arena.submissions.models import Submission
 

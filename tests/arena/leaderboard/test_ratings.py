@@ -14,6 +14,7 @@ from tests.arena.battles.factories import make_voter
 from tests.arena.leaderboard.factories import make_external, play, ratings, run_jobs
 from tests.arena.leaderboard.seeding import store_imported
 from tests.arena.submissions.factories import make_submission
+from tests.ratings.votes import width
 from tests.support import public_data
 
 pytestmark = pytest.mark.django_db
@@ -22,10 +23,6 @@ pytestmark = pytest.mark.django_db
 def rated(**filters):
     recompute_ratings()
     return ratings(**filters)
-
-
-def width(row):
-    return row.elo_upper - row.elo_lower
 
 
 def test_order_sides_and_names_do_not_matter():

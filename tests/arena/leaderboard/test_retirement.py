@@ -8,7 +8,7 @@ from arena.battles.models import Vote, Voter
 from arena.core.policy import update_policy
 from arena.leaderboard import retirement
 from arena.leaderboard.models import DryRun
-from arena.leaderboard.outlooks import IN_A_BLEND, latest_outlooks
+from arena.leaderboard.outlooks import IN_A_BLEND, departures, latest_outlooks
 from arena.leaderboard.recompute import recompute_ratings
 from arena.leaderboard.standings import latest_snapshot
 from arena.leaderboard.tasks import FOLLOW_UPS
@@ -242,7 +242,7 @@ def test_riggers_are_flagged_before_anyone_retires(trio, victim):
     assert latest_outlooks().filter(action="retire").exists()
     run_jobs()
     assert set(Voter.objects.exclude(flagged_at=None)) == set(riggers)
-    assert not retirement.departures().exists()
+    assert not departures().exists()
 
 
 def test_a_flag_excludes_live_votes_until_it_is_cleared(trio, victim, operator):
