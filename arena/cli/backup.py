@@ -1,7 +1,6 @@
 """`ringside backup` and `ringside restore`."""
 
 from pathlib import Path
-from zipfile import is_zipfile
 
 import click
 
@@ -13,15 +12,16 @@ from arena.cli.site import claim_home, database_faults, load_site
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
-    """Save the arena in FILE, even while it runs.
+    """Save the arena in FILE, or on stdout for `-`, even while it runs.
 
     The file holds every record and the secret key, so keep it private. It holds no weights.
     """
-    if file.is_file() and file.stat().st_size and not is_zipfile(file):
-        raise BadInput(f"{file} exists and is not a backup; name another file.")
     load_site()
+    from arena.operations.backups.archive import is_backup
     from arena.operations.backups.writing import write_backup
 
+    if file.is_file() and file.stat().st_size and not is_backup(file):
+        raise BadInput(f"{file} exists and is not a backup; name another file.")
     with database_faults(), open_output(file, mode=0o600) as stream:
         manifest = write_backup(stream)
     click.echo(f"Saved {manifest.rows:,} records.", err=True)

@@ -7,8 +7,10 @@
 import base64
 from collections.abc import Iterable
 from datetime import date, datetime
+from pathlib import Path
 from typing import Any
 from uuid import UUID
+from zipfile import BadZipFile, ZipFile
 
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, Model
@@ -38,6 +40,14 @@ class Manifest(BaseModel):
     @property
     def rows(self) -> int:
         return sum(table.rows for table in self.tables.values())
+
+
+def is_backup(path: Path) -> bool:
+    try:
+        with ZipFile(path) as zipped:
+            return {MANIFEST, SECRET_KEY} <= set(zipped.namelist())
+    except (BadZipFile, NotImplementedError, OSError, ValueError):
+        return False
 
 
 def member_name(table: str) -> str:

@@ -1,7 +1,7 @@
 """Backing up an arena while it runs."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -12,6 +12,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 from django.utils import timezone
 
+from arena.core.encryption import Secret, SecretField, UnreadableSecret
 from arena.core.errors import Conflict
 from arena.operations.backups import archive
 from arena.operations.backups.archive import Manifest, Table
@@ -22,17 +23,22 @@ ROWS_AT_ONCE = 200
 
 def write_backup(stream: IO[bytes]) -> Manifest:
     """It migrates nothing, so a new release can back up an old database before upgrading it."""
-    with _one_moment(), ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
+    with _one_moment():
         migrations = sorted(MigrationRecorder(connection).applied_migrations())
         if not migrations:
             raise Conflict("There is no arena here; check RINGSIDE_HOME and RINGSIDE_DATABASE_URL.")
         models = archive.models_after(migrations)
-        tables = {name: _write_table(zipped, name, model) for name, model in models.items()}
-        manifest = Manifest(
-            format=archive.FORMAT, created_at=timezone.now(), migrations=migrations, tables=tables
-        )
-        zipped.writestr(archive.SECRET_KEY, settings.SECRET_KEY)
-        zipped.writestr(archive.MANIFEST, manifest.model_dump_json(indent=1))
+        _check_key(models.values())
+        with ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
+            tables = {name: _write_table(zipped, name, model) for name, model in models.items()}
+            manifest = Manifest(
+                format=archive.FORMAT,
+                created_at=timezone.now(),
+                migrations=migrations,
+                tables=tables,
+            )
+            zipped.writestr(archive.SECRET_KEY, settings.SECRET_KEY)
+            zipped.writestr(archive.MANIFEST, manifest.model_dump_json(indent=1))
     return manifest
 
 
@@ -51,6 +57,30 @@ def _one_moment() -> Iterator[None]:
             yield
         finally:
             cursor.execute("ROLLBACK")
+
+
+def _check_key(models: Iterable[type[Model]]) -> None:
+    """One secret that opens is enough: the others may be from before the key was changed."""
+    secrets = [secret for model in models for secret in _secrets_of(model)]
+    if secrets and not any(map(_opens, secrets)):
+        raise Conflict(
+            "This secret key opens none of the arena's secrets, so a backup would lose them. "
+            "Use the RINGSIDE_SECRET_KEY or RINGSIDE_HOME that the arena runs with."
+        )
+
+
+def _secrets_of(model: type[Model]) -> Iterator[Secret]:
+    for column, field in archive.fields_of(model).items():
+        if isinstance(field, SecretField):
+            yield from filter(None, model._base_manager.values_list(column, flat=True))
+
+
+def _opens(secret: Secret) -> bool:
+    try:
+        secret.reveal()
+    except UnreadableSecret:
+        return False
+    return True
 
 
 def _write_table(zipped: ZipFile, name: str, model: type[Model]) -> Table:

@@ -1,12 +1,17 @@
+import io
 import json
+import subprocess
 import zipfile
 
 import pytest
 
+from arena.core.encryption import Secret
+from arena.operations.backups.writing import write_backup
+from tests.arena.submissions.factories import make_submission
 from tests.production.crowd import Crowd
 from tests.scripted_server import ScriptedServer
 from tests.services.stack import Stack
-from tests.site import Site, wait_for
+from tests.site import RINGSIDE, Site, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +45,11 @@ def tables_of(backup):
             )
             for name in names
         }
+
+
+def key_in(backup):
+    with zipfile.ZipFile(backup) as zipped:
+        return zipped.read("secret-key")
 
 
 def rewritten(backup, path, changes):
@@ -107,3 +117,41 @@ def test_a_backup_needs_an_arena_and_replaces_no_other_file(original, tmp_path):
     database = original.home / "ringside.sqlite3"
     assert original.run("backup", database, check=False).returncode == 2
     assert database.read_bytes().startswith(b"SQLite")
+
+
+def test_a_backup_replaces_an_earlier_one_and_no_other_zip(original, tmp_path):
+    earlier = rewritten(original.backup, tmp_path / "earlier.zip", {"secret-key": lambda _: b"old"})
+    original.run("backup", earlier)
+    assert key_in(earlier) == key_in(original.backup)
+    other = tmp_path / "extension.zip"
+    with zipfile.ZipFile(other, "w") as zipped:
+        zipped.writestr("manifest.json", "{}")
+    before = other.read_bytes()
+    assert (original.run("backup", other, check=False).returncode, other.read_bytes()) == (
+        2,
+        before,
+    )
+
+
+def test_a_backup_under_the_wrong_key_is_refused_and_keeps_the_earlier_one(original, tmp_path):
+    earlier = rewritten(original.backup, tmp_path / "earlier.zip", {})
+    result = original.run("backup", earlier, check=False, SECRET_KEY="another")
+    assert (result.returncode, "opens none of the arena's secrets" in result.stderr) == (1, True)
+    assert key_in(earlier) == key_in(original.backup)
+
+
+def test_an_arena_with_no_secrets_or_some_under_an_earlier_key_is_backed_up(
+    transactional_db, settings
+):
+    write_backup(io.BytesIO())
+    make_submission("earlier", secret=Secret.seal("lost"))
+    settings.SECRET_KEY = "the new key"
+    make_submission("later", secret=Secret.seal("kept"))
+    write_backup(stream := io.BytesIO())
+    assert key_in(stream) == b"the new key"
+
+
+def test_a_backup_through_a_pipe_restores(original, tmp_path):
+    piped = subprocess.check_output([*RINGSIDE, "backup", "-"], env=original.environment)
+    (tmp_path / "piped.zip").write_bytes(piped)
+    assert "Restored" in Site(tmp_path).run("restore", tmp_path / "piped.zip").stderr
