@@ -1,5 +1,7 @@
 """Celery, and the Redis server that lets several machines share it."""
 
+import ssl
+
 from arena.settings import environment
 
 RINGSIDE_REDIS_URL = environment.text("REDIS_URL")
@@ -12,12 +14,9 @@ if RINGSIDE_REDIS_URL:
     environment.require_package("REDIS_URL", "redis")
     CELERY_BROKER_URL = RINGSIDE_REDIS_URL
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 10}
-    CACHES = {
-        "default": {
-            "BACKEND": "django.core.cache.backends.redis.RedisCache",
-            "LOCATION": RINGSIDE_REDIS_URL,
-        }
-    }
+    if RINGSIDE_REDIS_URL.startswith("rediss://"):
+        # Left to itself, kombu accepts any certificate.
+        CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 else:
     CELERY_BROKER_URL = f"sqla+sqlite:///{RINGSIDE_BROKER_FILE}"
 
