@@ -64,14 +64,14 @@ def number(name: str, default: float | None) -> float | None:
 
 
 @overload
-def count(name: str, default: int) -> int: ...
+def count(name: str, default: int, *, least: int = 1) -> int: ...
 @overload
-def count(name: str, default: None) -> int | None: ...
-def count(name: str, default: int | None) -> int | None:
+def count(name: str, default: None, *, least: int = 1) -> int | None: ...
+def count(name: str, default: int | None, *, least: int = 1) -> int | None:
     if not text(name):
         return default
-    if not text(name).isdecimal():
-        raise refuse(name, "a whole number")
+    if not text(name).isdecimal() or int(text(name)) < least:
+        raise refuse(name, f"a whole number, {least} or more")
     return int(text(name))
 
 

@@ -6,8 +6,6 @@ from arena.settings import environment
 RINGSIDE_AUTO_EVALUATE = environment.flag("AUTO_EVALUATE", True)
 # Prompts that a run works on at once while the arena is quiet.
 RINGSIDE_EVALUATION_CONCURRENCY = environment.count("EVALUATION_CONCURRENCY", 16)
-if RINGSIDE_EVALUATION_CONCURRENCY < 1:
-    raise environment.refuse("EVALUATION_CONCURRENCY", "at least 1")
 # Seconds that a busy arena may hold a run up before the run takes a short turn anyway.
 RINGSIDE_EVALUATION_PATIENCE = environment.number("EVALUATION_PATIENCE", 120.0)
 # Seconds for one reply or verdict of a run, which queues behind live battles.

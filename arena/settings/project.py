@@ -55,7 +55,6 @@ MIDDLEWARE = [
 ]
 
 ROOT_URLCONF = "arena.urls"
-ASGI_APPLICATION = "arena.asgi.application"
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the templates inside the package; a checkout keeps them beside it.

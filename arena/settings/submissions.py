@@ -47,7 +47,7 @@ RINGSIDE_KSERVE_IMAGES = dict(
 if not all(RINGSIDE_KSERVE_IMAGES.values()):
     raise environment.refuse("KSERVE_IMAGES", "a list of engine=image pairs")
 # How many of the cluster's GPUs the arena may use.
-RINGSIDE_KSERVE_GPU_COUNT = environment.count("KSERVE_GPU_COUNT", 1)
+RINGSIDE_KSERVE_GPU_COUNT = environment.count("KSERVE_GPU_COUNT", 1, least=0)
 # Gigabytes of memory on each of those GPUs.
 RINGSIDE_KSERVE_GPU_MEMORY_GB = environment.number("KSERVE_GPU_MEMORY_GB", 24.0)
 # Their name, as `gpu_counts` shows it.
