@@ -1,3 +1,7 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
 from arena.core.jobs import enqueue, job
 from arena.core.leases import held_leases
 from arena.leaderboard.follow_ups import FollowUp
@@ -7,6 +11,7 @@ from arena.leaderboard.recompute import rebuild_ratings, recompute_ratings, requ
 from arena.leaderboard.retirement import review_arena
 from arena.leaderboard.variants import publish_variants
 
+REBUILD_EVERY = timedelta(days=1)
 FOLLOW_UPS = {
     each.name: each
     for each in (FollowUp("review", review_arena), FollowUp("variants", publish_variants))
@@ -34,6 +39,8 @@ def rebuild() -> None:
     rebuild_ratings()
 
 
-@job(every_seconds=24 * 3600)
+@job(every_seconds=600)
 def check_packed_votes() -> None:
-    request_rebuild(actor=None)
+    """The database says when one is due, as the scheduler's own count ends at each restart."""
+    if not Rebuild.objects.filter(requested_at__gt=timezone.now() - REBUILD_EVERY).exists():
+        request_rebuild(actor=None)
