@@ -7,6 +7,7 @@ from django.db import DatabaseError, close_old_connections
 
 from arena.cli.listening import address_options
 from arena.cli.serve import claim_arena, public_url, run_arena
+from arena.cli.site import is_set
 from arena.core.errors import Refusal
 
 if TYPE_CHECKING:
@@ -20,8 +21,9 @@ PROGRESS_STEP = 0.2
 @address_options
 def demo(host: str, port: int) -> None:
     """Run the whole arena, with small real models."""
-    # The progress report says what the log would.
-    os.environ.setdefault("RINGSIDE_LOG_LEVEL", "warning")
+    if not is_set("RINGSIDE_LOG_LEVEL"):
+        # The progress report says what the log would.
+        os.environ["RINGSIDE_LOG_LEVEL"] = "warning"
     with claim_arena(host, port) as listener:
         from arena.operations.demo import advance_demo, demo_password, set_up_demo
 
@@ -35,10 +37,12 @@ def demo(host: str, port: int) -> None:
         )
         sys.stdout.flush()
         report = ProgressReport(url)
+        is_set_up = False
 
         def tick() -> None:
+            nonlocal is_set_up
             try:
-                advance_demo(operator)
+                is_set_up = is_set_up or advance_demo(operator)
                 report.update()
             except (DatabaseError, Refusal):
                 # The supervisor has to outlive a database that is briefly away.

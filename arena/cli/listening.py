@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from arena.cli.errors import BadInput
+from arena.cli.site import is_set
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
@@ -33,10 +34,10 @@ def listen(host: str, port: int) -> socket.socket:
             ) from None
         cause = os.strerror(error.errno or 0)
         raise click.ClickException(f"Cannot listen on {host}:{port}: {cause}.") from None
-    if not os.environ.get("RINGSIDE_PUBLIC_URL"):
+    if not is_set("RINGSIDE_PUBLIC_URL") and not is_set("RINGSIDE_ALLOWED_HOSTS"):
         # On every interface, nobody can tell by which names the machine is reached.
         names = "*" if host in _EVERY_INTERFACE else _as_in_url(host)
-        os.environ.setdefault("RINGSIDE_ALLOWED_HOSTS", names)
+        os.environ["RINGSIDE_ALLOWED_HOSTS"] = names
     return listener
 
 

@@ -17,6 +17,11 @@ from arena.core.errors import cause_of
 from arena.core.schema import migrate
 
 
+def is_set(variable: str) -> bool:
+    """As the settings see it. Importing their own reader would load them too soon."""
+    return bool(os.environ.get(variable, "").strip())
+
+
 def load_site() -> None:
     """Sets Django up. A command imports the apps' modules only after this."""
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "arena.settings")

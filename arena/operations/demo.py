@@ -13,7 +13,7 @@ from arena.core.policy import update_policy
 from arena.evaluations.demo import set_up_demo_evaluations
 from arena.submissions.creation import create_submission
 from arena.submissions.lifecycle import retry
-from arena.submissions.models import Status, Submission
+from arena.submissions.models import RUNNING, Status, Submission
 
 USERNAME = "demo"
 
@@ -38,13 +38,18 @@ def set_up_demo() -> User:
     return operator
 
 
-def advance_demo(operator: User) -> None:
-    """Sets up the evaluations a step at a time, as the models that they need come up."""
+def advance_demo(operator: User) -> bool:
+    """Sets up the evaluations a step at a time, as their models come up. True once that is done."""
     submissions = operator.submissions.order_by("pk")
     scorer = submissions.filter(model_repo=_SCORER).first()
     baseline = submissions.filter(model_repo=SMALL_MODEL).first()
-    if scorer and baseline and settings.RINGSIDE_AUTO_EVALUATE:
-        set_up_demo_evaluations(operator, scorer=scorer, baseline=baseline)
+    if not (scorer and baseline and settings.RINGSIDE_AUTO_EVALUATE):
+        return True
+    # Read before the step: a model that comes up during it may make another step due.
+    statuses = list(submissions.values_list("status", flat=True))
+    set_up_demo_evaluations(operator, scorer=scorer, baseline=baseline)
+    are_up = Status.PENDING not in statuses and any(status in RUNNING for status in statuses)
+    return are_up and submissions.count() == len(statuses)
 
 
 def demo_password(operator: User) -> str | None:

@@ -21,6 +21,23 @@ def test_it_has_a_best_of_four_contender_and_names_its_judge(db):
     assert best.reward_model == current_setup().judge.submission
 
 
+def test_it_is_done_only_once_a_safety_model_runs(db):
+    operator = set_up_demo()
+    pending = Submission.objects.filter(status="pending")
+    answers = [advance_demo(operator)]
+    # The contenders come up, the first classifier fails, and the second comes up.
+    for outcome in ("deployed", "failed", "deployed"):
+        assert pending.update(status=outcome)
+        answers.append(advance_demo(operator))
+    assert answers == [False, False, False, True]
+    assert current_setup().safety_model.status == "deployed"
+
+
+def test_without_automatic_evaluations_it_is_done_at_once(db, settings):
+    settings.RINGSIDE_AUTO_EVALUATE = False
+    assert advance_demo(set_up_demo())
+
+
 def test_its_password_is_random_and_shown_until_it_is_changed(db):
     operator = set_up_demo()
     password = demo_password(operator)
