@@ -10,11 +10,11 @@ services:
     command: [serve, --host, 0.0.0.0, --web-processes, "2"]
     # Model servers are detached, so something has to reap them.
     init: true
+    # Every other setting. Those under `environment` win over it.
+    env_file: [{path: arena.env, required: false}]
     environment:
       RINGSIDE_DATABASE_URL: postgresql://ringside:${POSTGRES_PASSWORD:?Set it to letters and digits}@postgresql/ringside
       RINGSIDE_REDIS_URL: redis://redis:6379/0
-      RINGSIDE_PUBLIC_URL: ${RINGSIDE_PUBLIC_URL:-}
-      RINGSIDE_TRUSTED_PROXIES: ${RINGSIDE_TRUSTED_PROXIES:-}
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["arena:/data"]
     cap_drop: [ALL]

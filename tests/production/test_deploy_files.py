@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -93,3 +94,13 @@ def test_compose_reads_its_file_and_needs_a_password(tmp_path):
     arena = config["services"]["arena"]
     assert arena["environment"]["RINGSIDE_DATABASE_URL"].startswith("postgresql://ringside:x1@")
     assert accepts(tmp_path, arena["command"])
+
+
+def test_compose_passes_on_the_settings_beside_its_file(tmp_path):
+    settings = {"RINGSIDE_SIGNUP": "open", "RINGSIDE_PUBLIC_URL": "https://arena.example"}
+    (tmp_path / "arena.env").write_text("".join(f"{key}={settings[key]}\n" for key in settings))
+    copy = shutil.copy(DEPLOY / "compose.yaml", tmp_path)
+    command = [program("docker-compose"), "-f", copy, "config", "--format=json"]
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "POSTGRES_PASSWORD": "x1"}
+    config = json.loads(subprocess.check_output(command, env=environment))
+    assert settings.items() <= config["services"]["arena"]["environment"].items()
