@@ -13,6 +13,7 @@ from drf_spectacular.generators import SchemaGenerator
 from tests.arena.leaderboard.seeding import inside
 from tests.compatibility.breaking_changes import breaking_changes
 from tests.compatibility.releases import RELEASES, SECRET_KEY, answers_of, read_every_row
+from tests.services.postgresql import postgresql
 from tests.site import Site, wait_for
 
 EVERY_RELEASE = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda f: f.name)
@@ -40,10 +41,27 @@ def row_counts(path):
         }
 
 
+@pytest.fixture
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        yield ""
+        return
+    with postgresql(tmp_path / "postgresql") as server:
+        yield server.new_database()
+
+
 @EVERY_RELEASE
-@pytest.mark.parametrize("source", ["database", "backup"])
-def test_a_stored_arena_migrates_and_reads_whole(release, source, tmp_path):
-    site = Site(tmp_path, command=["web"], SECRET_KEY=SECRET_KEY)
+@pytest.mark.parametrize(
+    ("source", "database_url"),
+    [
+        ("database", "sqlite"),
+        ("backup", "sqlite"),
+        pytest.param("backup", "postgresql", marks=pytest.mark.services),
+    ],
+    indirect=["database_url"],
+)
+def test_a_stored_arena_migrates_and_reads_whole(release, source, database_url, tmp_path):
+    site = Site(tmp_path, command=["web"], SECRET_KEY=SECRET_KEY, DATABASE_URL=database_url)
     site.home.mkdir()
     stored = site.home / "ringside.sqlite3" if source == "database" else tmp_path / "stored"
     stored.write_bytes(gzip.decompress((release / "ringside.sqlite3.gz").read_bytes()))
