@@ -74,7 +74,11 @@ def report_failed_reply(submission: Submission, error: Exception) -> None:
         if row.set_aside_until and row.set_aside_until > now:
             return  # Replies that were already under way.
         row.failed_replies += 1
-        if (repeats := row.failed_replies - limit) >= 0:
+        has_rested = row.set_aside_until is not None
+        if has_rested or row.failed_replies >= limit:
+            if not has_rested:  # The rejections that led here must not lengthen its rests.
+                row.failed_replies = FAILURES_TO_SET_ASIDE
+            repeats = row.failed_replies - FAILURES_TO_SET_ASIDE
             rest = min(FIRST_REST * 2 ** min(repeats, 16), LONGEST_REST)
             row.set_aside_until = now + rest
             context = {"submission_id": row.submission_id}

@@ -87,6 +87,22 @@ def test_a_burst_of_failures_counts_once_and_a_relapse_doubles_the_rest():
     assert before <= fresh(broken).set_aside_until - timedelta(seconds=30) <= timezone.now()
 
 
+@pytest.mark.parametrize(("rejections", "failures"), [(9, 1), (10, 0)])
+def test_rejections_do_not_lengthen_a_rest(rejections, failures):
+    submission = make_submission()
+
+    def rest():
+        return (fresh(submission).set_aside_until - timezone.now()).total_seconds()
+
+    for _ in range(rejections):
+        report_failed_reply(submission, RequestRejected("The server answered 400."))
+    fail(submission, failures)
+    assert 0 < rest() <= 15
+    let_the_rest_end()
+    fail(submission, 1)
+    assert 15 < rest() <= 30
+
+
 def test_a_good_reply_clears_the_count():
     flaky = make_submission("flaky")
     fail(flaky, 2)
