@@ -141,6 +141,8 @@ def _keep_running(deployment: Deployment) -> None:
 
 @roster_lock()
 def _mark_ready(deployment: Deployment, status: ServerStatus) -> None:
+    if deployment.state == DeploymentState.READY and deployment.base_url == status.base_url:
+        return
     _save(deployment, state=DeploymentState.READY, base_url=status.base_url, detail="")
     _save(deployment, ready_at=timezone.now())
     # Replies that failed while it was down say nothing about it now.
@@ -197,10 +199,15 @@ def _spec(deployment: Deployment) -> ServerSpec:
 @roster_lock()
 def _fetch_again(deployment: Deployment) -> None:
     """As after a restore on another machine, since a backup holds no weights."""
-    for submission in deployment.submissions.filter(status__in=RUNNING):
-        goal = Status(submission.status)
-        moves.make_move(submission, moves.FETCH_AGAIN, reason="Its stored files are missing.")
-        moves.start_run(submission, goal)
+    reason = "Its stored files are missing."
+    for submission in deployment.submissions.all():
+        if submission.is_running:
+            goal = Status(submission.status)
+            moves.make_move(submission, moves.FETCH_AGAIN, reason=reason)
+            moves.start_run(submission, goal)
+        elif submission.stage_runs.filter(run=submission.run, stage="deploy").exists():
+            # Its pipeline is past the stages that would bring the files.
+            moves.restart_run(submission, reason=reason)
 
 
 @roster_lock()

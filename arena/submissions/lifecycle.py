@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from arena.accounts.access import is_operator
+from arena.accounts.access import is_operator, require_operator
 from arena.accounts.models import User
 from arena.core.audit import actor_name, record_action
-from arena.core.errors import Conflict, Forbidden, InvalidInput
+from arena.core.errors import Conflict, InvalidInput
 from arena.submissions import moves
 from arena.submissions.dependencies import dependencies_of, dependents_of
 from arena.submissions.locking import roster_lock
-from arena.submissions.lookup import is_trusted, may_manage, require_manager
-from arena.submissions.models import ACTIVE, RUNNING, Status, Submission
+from arena.submissions.lookup import may_manage, require_manager
+from arena.submissions.models import ACTIVE, Status, Submission
 from arena.submissions.moves import make_move, start_run
 from arena.submissions.quota import check_quota
 from inference.validation import storable
@@ -33,10 +33,10 @@ def deactivate(submission: Submission, *, actor: User | None, reason: str = "") 
 
 
 def cancel(submission: Submission, *, actor: User | None, reason: str = "") -> Submission:
-    """Ends a pipeline. A submission that has run before is inactive again; any other has failed."""
     with _acting("cancel", submission, actor, reason) as row:
-        move = moves.CANCEL_ACTIVATION if row.activated_at else moves.FAIL
-        _remove(row, move, actor, reason or "It was cancelled before it was deployed.")
+        _remove(
+            row, _pipeline_exit(row), actor, reason or "It was cancelled before it was deployed."
+        )
     return row
 
 
@@ -52,7 +52,7 @@ def teardown(submission: Submission, *, actor: User | None, reason: str = "") ->
 
 
 def protect(submission: Submission, *, actor: User | None, reason: str = "") -> Submission:
-    _require_operator(actor)
+    require_operator(actor)
     with _acting("protect", submission, actor, reason) as row:
         if row.status == Status.INACTIVE:
             _bring_back(row, Status.PROTECTED, actor, reason)
@@ -62,7 +62,7 @@ def protect(submission: Submission, *, actor: User | None, reason: str = "") -> 
 
 
 def unprotect(submission: Submission, *, actor: User | None, reason: str = "") -> Submission:
-    _require_operator(actor)
+    require_operator(actor)
     with _acting("unprotect", submission, actor, reason) as row:
         make_move(row, moves.UNPROTECT, actor=actor_name(actor), reason=reason)
     return row
@@ -114,11 +114,7 @@ def give_up_on(submission: Submission, reason: str) -> None:
     row = Submission.objects.get(pk=submission.pk)
     if row.status not in ACTIVE:
         return
-    move = moves.DEACTIVATE if row.is_running else moves.FAIL
-    latest = row.status_changes.last()
-    if move is moves.FAIL and latest and latest.previous_status in RUNNING:
-        # It was the arena that lost its files, so it keeps the right to come back.
-        move = moves.CANCEL_ACTIVATION
+    move = moves.DEACTIVATE if row.is_running else _pipeline_exit(row)
     make_move(row, move, reason=storable(reason))
     for dependent in dependents_of(row):
         give_up_on(dependent, f"It needs {row}, which could not run; see that submission.")
@@ -143,9 +139,9 @@ def _acting(
         record_action(actor, f"{action} submission", target=row, detail=reason)
 
 
-def _require_operator(actor: User | None) -> None:
-    if not is_trusted(actor):
-        raise Forbidden("Only operators can do this.")
+def _pipeline_exit(row: Submission) -> moves.Move:
+    """`failed` has no way back, so it is only for a submission that has never run."""
+    return moves.CANCEL_ACTIVATION if row.activated_at else moves.FAIL
 
 
 def _bring_back(row: Submission, goal: Status, actor: User | None, reason: str) -> None:

@@ -65,9 +65,7 @@ def make_move(
     if move.target not in ACTIVE and submission.deployment:
         request_tending(submission.deployment.name)
         changes["deployment"] = None
-    submission.stage_runs.filter(finished_at=None).update(
-        state=StageState.FAILED, finished_at=timezone.now(), detail=reason
-    )
+    _end_open_stages(submission, reason)
     _update(submission, changes)
     record_status(submission, previous=previous, actor=actor, evidence=evidence)
 
@@ -95,6 +93,19 @@ def start_run(
     changes = {"goal": goal, "goal_actor": actor, "goal_reason": reason, "run": submission.run + 1}
     _update(submission, changes)
     wake(Submission.objects.filter(pk=submission.pk))
+
+
+def restart_run(submission: Submission, *, reason: str) -> None:
+    """Begins a pipeline anew, towards the same goal. The caller holds the roster lock."""
+    _end_open_stages(submission, reason)
+    _update(submission, {"run": submission.run + 1, "waiting_for": ""})
+    wake(Submission.objects.filter(pk=submission.pk))
+
+
+def _end_open_stages(submission: Submission, reason: str) -> None:
+    submission.stage_runs.filter(finished_at=None).update(
+        state=StageState.FAILED, finished_at=timezone.now(), detail=reason
+    )
 
 
 def _update(submission: Submission, changes: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from arena.submissions.pipeline.runner import advance_submission
 from arena.submissions.webhooks import deliver_due
 
 
-@job(queue="slow")
+@job()
 def advance(submission_pk: int) -> None:
     advance_submission(submission_pk)
 

@@ -110,7 +110,8 @@ def _retry_or_fail(attempt: Attempt, reason: str, *, passing: bool) -> None:
     if limit and not passing:
         _fail(attempt, reason)
     elif limit and faults >= limit:
-        advice = f"{faults} attempts went that way, so submit it again once that is fixed"
+        verb = "activate" if attempt.submission.activated_at else "submit"
+        advice = f"{faults} attempts went that way, so {verb} it again once that is fixed"
         _fail(attempt, f"{reason.removesuffix('.')}; {advice}.")
     else:
         seconds = min(FIRST_PAUSE_SECONDS * 2 ** (faults - 1), LONGEST_PAUSE_SECONDS)

@@ -168,6 +168,42 @@ def test_weights_that_cannot_be_fetched_again_leave_it_inactive(host, workers, t
     assert fresh(submission).status == "inactive"
 
 
+def test_weights_that_go_while_it_is_pending_are_fetched_again(host, deployer, workers):
+    resting = lifecycle.deactivate(host(), actor=None)
+    workers.drain()
+    deployer.after_start = LOADING
+    lifecycle.protect(resting, actor=None)
+    workers.drain()
+    deployments.stop_local_servers()
+    hosting.store().delete(resting.artifact.key)
+    deployer.after_start = deployer.ready
+    workers.settle(4)
+    assert battle_ready().get().status == "protected"
+    assert hosting.store().has(resting.artifact.key)
+    assert (fresh(resting).run, resting.stage_runs.filter(finished_at=None).count()) == (3, 0)
+
+
+def test_a_failed_activation_leaves_it_inactive_and_able_to_come_back(submit, server, workers):
+    submission = lifecycle.deactivate(submit(endpoint(server.base_url)), actor=None)
+    server.script("alpha", status=500)
+    lifecycle.activate(submission, actor=None)
+    workers.settle(4)
+    assert fresh(submission).status == "inactive"
+    assert "activate it again once that is fixed" in fresh(submission).status_reason
+    server.script("alpha", text="Hello")
+    lifecycle.activate(submission, actor=None)
+    workers.drain()
+    assert fresh(submission).status == "deployed"
+
+
+def test_tending_a_ready_server_keeps_its_record(host):
+    submission = host()
+    Submission.objects.update(failed_replies=2)
+    deployments.tend_server(submission.deployment.name)
+    assert fresh(submission).failed_replies == 2
+    assert Deployment.objects.get().ready_at == submission.deployment.ready_at
+
+
 def test_orphans_and_unused_servers_are_stopped(host, deployer, workers):
     kept = host("kept")
     lifecycle.deactivate(host("unused"), actor=None)
