@@ -68,14 +68,19 @@ def _choice_faults(setup: Setup, changes: Mapping[str, Any]) -> Iterator[tuple[s
             yield name, f"Choose a submission of the type {' or '.join(kinds)}."
         elif chosen.status not in ACTIVE:
             yield name, f"{chosen} is {chosen.status}; activate it first."
-    if endpoint := changes.get("judge_endpoint"):
-        try:
-            check_base_url(check_url(endpoint["base_url"]))
-        except ValueError as error:
-            yield "judge_endpoint", {"base_url": f"{error}."}
-        key = endpoint.get("api_key", "")
-        if not (key.isascii() and key.isprintable()):
-            yield "judge_endpoint", {"api_key": "A key holds only printable ASCII characters."}
+    endpoint = changes.get("judge_endpoint")
+    if endpoint and not changes.get("judge") and (faults := dict(_endpoint_faults(endpoint))):
+        yield "judge_endpoint", faults
+
+
+def _endpoint_faults(endpoint: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    try:
+        check_base_url(check_url(endpoint["base_url"]))
+    except ValueError as error:
+        yield "base_url", f"{error}."
+    key = endpoint.get("api_key", "")
+    if not (key.isascii() and key.isprintable()):
+        yield "api_key", "A key holds only printable ASCII characters."
 
 
 def _apply(setup: Setup, changes: Mapping[str, Any]) -> None:

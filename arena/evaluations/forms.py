@@ -60,6 +60,13 @@ class SetupForm(ServiceForm):
             rows = Submission.objects.filter(Q(status__in=ACTIVE, submission_type__in=kinds) | held)
             cast(forms.ModelChoiceField, self.fields[name]).queryset = rows.order_by("name", "pk")
 
+    def show(self, refusal: InvalidInput) -> None:
+        """Here each part of the endpoint is a field of its own."""
+        faults = dict(refusal.faults)
+        if isinstance(faults.get("judge_endpoint"), dict):
+            faults |= faults.pop("judge_endpoint")
+        super().show(InvalidInput(faults))
+
     def changes(self) -> dict[str, Any]:
         changes = dict(self.cleaned_data)
         endpoint = {name: changes.pop(name) for name in ("base_url", "model", "api_key")}

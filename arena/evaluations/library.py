@@ -34,6 +34,7 @@ _BUILT_IN = {
     Kind.CHARACTER: "ringside-characters",
 }
 _NAME = re.compile(r"\w[\w .()-]{0,59}")
+_EXTENSIONS = re.compile(r"(\.(csv|tsv|txt|json|jsonl|ndjson|parquet|gz))+$", re.IGNORECASE)
 
 
 def add_prompt_set(upload: UploadedFile, *, name: str = "", actor: User | None) -> PromptSet:
@@ -125,7 +126,7 @@ def _key(instruction: str) -> str:
 
 
 def _checked_name(name: str, upload: UploadedFile) -> str:
-    name = name.strip() or str(upload.name).partition(".")[0][:60]
+    name = name.strip() or _EXTENSIONS.sub("", str(upload.name))[:60]
     if not _NAME.fullmatch(name):
         raise InvalidInput({"name": "Use up to 60 letters, digits, spaces, dots and dashes."})
     if name.casefold().startswith("ringside-"):

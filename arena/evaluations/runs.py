@@ -147,12 +147,15 @@ def follow_new_plans(plans: Mapping[str, Plan]) -> None:
 
 
 def _publish(run: Run) -> None:
-    shown = Run.objects.filter(kind=run.kind, submission=run.submission_id)
-    is_shown = shown.exclude(published_at=None).exists()
-    if is_shown and (run.result or {}).get("under_load"):
+    runs = Run.objects.filter(kind=run.kind, submission=run.submission_id)
+    shown = runs.exclude(published_at=None)
+    if (run.result or {}).get("under_load") and shown.exists():
         return
-    shown.exclude(published_at=None).update(published_at=None)
-    shown.filter(pk=run.pk).update(published_at=timezone.now())
+    # A character run without a judge has no score to put in the place of one.
+    if run.judge_id is None and shown.exclude(judge=None).exists():
+        return
+    shown.update(published_at=None)
+    runs.filter(pk=run.pk).update(published_at=timezone.now())
     if run.submission_id and (columns := MEASURES[run.kind].columns(run.result or {})):
         Submission.objects.filter(pk=run.submission_id).update(**columns)
 

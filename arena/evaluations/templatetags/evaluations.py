@@ -5,15 +5,13 @@ from django import template
 from arena.evaluations.board import latency_curve
 from arena.evaluations.models import Kind
 from arena.evaluations.scorecards import scorecards
-from arena.submissions.models import Status, Submission
+from arena.submissions.models import Submission
 
 register = template.Library()
 
 
 @register.inclusion_tag("evaluations/_summary.html")
 def evaluation_summary(submission: Submission) -> dict[str, Any]:
-    if submission.is_helper or submission.status == Status.EXTERNAL:
-        return {}
     [card] = scorecards([submission])
     return {"card": card, "curve": latency_curve(card.scores[Kind.PROFILE].run)}
 

@@ -21,6 +21,18 @@ def test_the_judges_key_is_never_shown_and_never_follows_it_elsewhere(api, opera
         assert current_setup().judge.api_key.reveal() == key
 
 
+def test_each_fault_of_a_judges_endpoint_is_named(api, client, operator):
+    endpoint = {"base_url": "judge", "model": "judge", "api_key": "clé"}
+    response = api(operator).patch(f"{ROOT}settings/", {"judge_endpoint": endpoint})
+    assert response.status_code == 400
+    assert "base_url" in response.text
+    assert "api_key" in response.text
+    client.force_login(operator)
+    sizes = {f"{kind}_sample_size": 1 for kind in ("win_rate", "safety", "character", "agreement")}
+    page = client.post("/evaluations/manage/", {"form": "setup", **endpoint, **sizes})
+    assert set(page.context["forms"]["setup"].errors) == {"base_url", "api_key"}
+
+
 def test_a_run_starts_once_and_is_cancelled_once(api, operator, alpha):
     client, body = api(operator), {"kind": "safety", "submission": "alpha_v1"}
     run = client.post(ROOT, body).json()

@@ -15,6 +15,11 @@ def test_only_new_content_makes_a_new_version():
     assert [add_prompt_set(file, actor=None).version for file in files] == [1, 1, 2]
 
 
+@pytest.mark.parametrize("file", ["tasks-v1.5.json", "tasks-v1.5.JSON.gz", "tasks-v1.5"])
+def test_a_set_is_named_after_its_file_less_the_extensions(file):
+    assert add_prompt_set(upload([{"prompt": "Hi"}], file), actor=None).name == "tasks-v1.5"
+
+
 def test_a_faulty_row_is_named():
     with pytest.raises(InvalidInput, match="row 2: has no prompt"):
         add_prompt_set(upload([{"prompt": "Hi"}, {"answer": "No"}]), actor=None)

@@ -108,6 +108,16 @@ def test_a_reward_model_leaves_character_empty_and_says_why(alpha, server):
     assert "reward model" in scorecards([alpha])[0].scores["character"].why_empty
 
 
+def test_a_character_score_outlasts_a_run_without_a_judge(alpha):
+    judged = evaluate("character", alpha)
+    update_setup({"judge_endpoint": None}, actor=None)
+    assert evaluate("character", alpha).result["score"] is None
+    update_setup({"safety_sample_size": 3}, actor=None)
+    alpha.refresh_from_db()
+    assert alpha.stay_in_character == judged.result["score"] > 0
+    assert scorecards([alpha])[0].scores["character"].run == judged
+
+
 def test_agreement_uses_counted_votes_that_still_have_their_text(alpha):
     base = current_setup().baseline
     for outcome, reason in [("a", ""), ("a", ""), ("b", ""), ("tie", ""), ("a", "leak"), ("b", "")]:
