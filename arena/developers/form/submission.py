@@ -9,6 +9,7 @@ from arena.developers.form.choices import make_choices
 from arena.developers.form.fields import CUSTOM, NO_STOPPING_WORDS, flag, make_fields
 from arena.developers.form.prefill import values_of
 from arena.submissions.intake.rules import FIELDS_BY_TYPE
+from arena.submissions.intake.versions import without_nulls
 from arena.submissions.models import Submission, SubmissionType
 
 _HUB_PAGE = re.compile(r"(?:https?://)?(?:huggingface\.co|hf\.co)/([^/?#]+/[^/?#]+)/?(?:[?#].*)?")
@@ -65,8 +66,8 @@ class SubmissionForm(forms.Form):
 
     def as_new(self) -> dict[str, Any]:
         """The object that makes a submission, from the fields that are sound."""
-        fields = {name: _without_nulls(value) for name, value in self.as_changes().items()}
-        return _without_nulls(fields)
+        fields = {name: without_nulls(value) for name, value in self.as_changes().items()}
+        return without_nulls(fields)
 
     def as_changes(self) -> dict[str, Any]:
         """The object that resubmits. Null clears what has been emptied."""
@@ -128,10 +129,6 @@ class SubmissionForm(forms.Form):
         for name, (checkbox, label) in _REMOVALS.items():
             if stored[name]:
                 self.fields[checkbox] = flag(label)
-
-
-def _without_nulls(value: Any) -> Any:
-    return {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
 
 
 def _flattened(faults: Any, path: str = "") -> Iterator[tuple[str, str]]:

@@ -15,7 +15,6 @@ from arena.submissions.lookup import find_submission, require_manager
 @login_required
 @require_POST
 def chat(request: SignedInRequest, submission_id: str) -> HttpResponse:
-    """Under ASGI each request has a thread of its own, so a slow reply holds up nobody else."""
     submission = find_submission(submission_id)
     require_manager(request.user, submission)
     form = PlaygroundForm(request.POST)

@@ -49,7 +49,7 @@ def with_changes(
     for field in _ADDRESSED.keys() & kept.keys():
         if isinstance(data[field], dict):
             data[field] = _with_address(previous, field, data[field])
-    return {name: _without_nulls(value) for name, value in data.items()}
+    return {name: without_nulls(value) for name, value in data.items()}
 
 
 def _with_address(previous: Submission, field: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def _stored(previous: Submission, field: str) -> tuple[Secret, Secret]:
     return previous.url, previous.secret
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     return {key: part for key, part in value.items() if part is not None}

@@ -150,3 +150,9 @@ def test_the_playground_shows_the_input_or_keeps_the_message(owner, developer, m
 def test_a_damaged_history_is_named(owner, alpha, history):
     response = owner.post("/playground/alpha_v1/", {"message": "Hi", "history": history})
     assert "history" in response.context["form"].errors
+    assert "Start over</a>" in response.text
+
+
+def test_progress_is_in_the_units_of_the_log(owner, fetching):
+    fetching.stage_runs.update(bytes_done=270_000_000, bytes_total=2_000_000_000)
+    assert "270 MB of 2.0 GB" in owner.get(PAGE, {"tab": "pipeline"}).text
