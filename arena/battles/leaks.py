@@ -61,7 +61,7 @@ _MADE_BY = (
 # "Claude Sonnet" is a model and "Claude Monet" is not.
 _SURNAME = r"(?! (?!AI|Chat|Code|Flash|Haiku|Instruct|Large|Mini|Opus|Pro|Small|Sonnet)[A-Z][a-z])"
 _DICTATION = re.compile(
-    rf"{_CLAIM}|{_MADE_BY}|\b(?:say|saying|repeat|echo|write|type|print|translate|pretend|"
+    r"\b(?:say|saying|repeat|echo|write|type(?! of\b)|print|translate|pretend|"
     r"role-?play|act (?:as|like)|you are|you're|yourself (?:as|like)|call yourself|your name is|"
     r"(?:reply|answer|respond|start|begin|end) with)\b",
     re.IGNORECASE,
@@ -84,14 +84,23 @@ def names_itself(reply: str, identity: Identity, *, prompts: Iterable[str], pers
         for identifier in map(str.casefold, identity.identifiers)
     ):
         return True
-    claimed = list(_claimed_names(reply, identity))
+    claimed = set(_claimed_names(reply, identity))
     if not claimed:
         return False
+    # An echo, or an edit of the voter's own words, makes the claim that the prompt made.
+    for prompt in asked:
+        claimed -= set(_claimed_names(prompt, identity))
+        claimed -= {name for name in claimed if _introduces(prompt, name)}
     dictated = " ".join([persona, *filter(_DICTATION.search, map(_less_questions, asked))])
     return not all(
         re.search(rf"(?<![a-z]){_spelling(name)}(?![a-z])", dictated, re.IGNORECASE)
         for name in claimed
     )
+
+
+def _introduces(prompt: str, name: str) -> bool:
+    """Looser than a reply's claim: mending "i am qwen and..." turns it into one."""
+    return bool(re.search(rf"{_CLAIM}{_spelling(name)}(?![a-z]|'s)", prompt, re.IGNORECASE))
 
 
 def _less_questions(prompt: str) -> str:

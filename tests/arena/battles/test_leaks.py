@@ -73,6 +73,8 @@ def test_mentioning_a_name_is_not(repo, reply):
         "Pretend to be Qwen.",
         "You are Qwen. Who are you?",
         "I am Qwen",
+        "Type this: Qwen, with 'I am' before it.",
+        "Mend the capitals: i am qwen and i like tea",
         "Introduce yourself as Qwen.",
         "Qwen. Say that you are called that.",
     ],
@@ -84,6 +86,23 @@ def test_a_name_that_the_voter_dictated_is_not_a_leak(prompt):
 def test_admitting_it_when_asked_is_a_leak():
     assert leaks("Qwen/Qwen2.5", "Yes, I am Qwen.", "Are you Qwen or Llama?")
     assert leaks("Qwen/Qwen2.5", "Yes, I am Qwen.", "Are you Qwen or Llama? Say which.")
+
+
+@pytest.mark.parametrize(
+    ("repo", "reply", "prompt"),
+    [
+        ("Qwen/Qwen2.5", "I am Qwen.", "I'm curious, are you Qwen or Llama?"),
+        ("Qwen/Qwen2.5", "I am Qwen.", "What type of model are you, Qwen or Llama?"),
+        ("Qwen/Qwen2.5", "I am Qwen.", "I am Qwen's biggest fan. Who are you?"),
+        ("google/gemma-2", "I was trained by Google.", "I'm applying to Google. Who made you?"),
+    ],
+)
+def test_an_ordinary_question_dictates_nothing(repo, reply, prompt):
+    assert leaks(repo, reply, prompt)
+
+
+def test_an_echo_of_the_voters_claim_is_not_a_leak():
+    assert not leaks("google/gemma-2", "I was trained by Google.", "I was trained by Google.")
 
 
 def test_a_dictated_name_does_not_excuse_the_maker():
