@@ -49,11 +49,17 @@ def unban_voter(voter: Voter, *, actor: User | None, reason: str = "") -> Voter:
 def flag_voter(
     voter: Voter, *, actor: User | None, reason: str, evidence: Mapping[str, Any] | None = None
 ) -> Voter:
-    """Only an operator can flag a voter whom an operator has cleared."""
+    """Only an operator can flag a voter whom an operator has cleared.
+
+    A new reason or new evidence replaces the earlier one; without any, that one stays.
+    """
     voter = _lock(voter, actor)
-    if voter.flagged_at is None and (actor is not None or voter.cleared_at is None):
-        voter.flagged_at, voter.cleared_at = timezone.now(), None
-        voter.flag_reason, voter.flag_evidence = reason, dict(evidence or {})
+    if actor is None and voter.cleared_at is not None:
+        return voter
+    grounds = reason or voter.flag_reason, dict(evidence or voter.flag_evidence)
+    if voter.flagged_at is None or grounds != (voter.flag_reason, voter.flag_evidence):
+        voter.flagged_at, voter.cleared_at = voter.flagged_at or timezone.now(), None
+        voter.flag_reason, voter.flag_evidence = grounds
         _save_standing(voter, actor, "flag voter", reason)
     return voter
 

@@ -69,6 +69,23 @@ def test_the_detector_leaves_a_cleared_voter_alone(voter, operator):
     assert flag_voter(voter, actor=None, reason="Again.").flagged_at is None
 
 
+def test_undoing_a_clear_keeps_the_detectors_grounds(voter, operator):
+    flag_voter(voter, actor=None, reason="Odd.", evidence={"e_value": 300})
+    clear_voter(voter, actor=operator)
+    again = flag_voter(voter, actor=operator, reason="")
+    assert (again.flag_reason, again.flag_evidence) == ("Odd.", {"e_value": 300})
+    assert (bool(again.flagged_at), again.cleared_at) == (True, None)
+
+
+def test_new_grounds_replace_the_old_and_are_audited_once(voter):
+    first = flag_voter(voter, actor=None, reason="Odd.", evidence={"e_value": 300})
+    for _ in range(2):
+        again = flag_voter(voter, actor=None, reason="Odder.", evidence={"e_value": 900})
+    assert (again.flag_reason, again.flag_evidence) == ("Odder.", {"e_value": 900})
+    assert again.flagged_at == first.flagged_at
+    assert sorted(AuditEntry.objects.values_list("detail", flat=True)) == ["Odd.", "Odder."]
+
+
 def test_a_flag_only_reports_an_imported_voter(models):
     voter = make_voter(kind=Voter.Kind.IMPORTED)
     make_vote(*models, voter=voter)
