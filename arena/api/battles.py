@@ -91,7 +91,7 @@ class MessagesView(APIView):
         """
         body = validated(schema.MessageSerializer, request.data)
         started = start_turn(battle_id, Product(caller(request)), body["text"])
-        if not body["stream"] and request.accepted_media_type != EVENT_STREAM:
+        if not body["stream"] and request.accepted_renderer.media_type != EVENT_STREAM:
             return Response(_replies(started, wait_for_replies(started)))
         release_connection()
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
@@ -106,7 +106,7 @@ class VoteView(APIView):
         product = Product(caller(request))
         ballot = cast_vote(battle_id, product, body["winner"], turn_id=body.get("turn"))
         if body.get("comment"):
-            comment_on_vote(battle_id, product, body["comment"])
+            comment_on_vote(battle_id, product, body["comment"], vote_id=ballot.vote.pk)
         return Response(schema.ballot_fields(ballot))
 
 

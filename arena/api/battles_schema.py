@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import BigIntegerField
 from rest_framework import serializers
 
 from arena.api.parsing import StrictSerializer
@@ -10,6 +11,12 @@ from arena.battles.history import greeting_of
 from arena.battles.models import Conversation, Outcome, Side
 from arena.battles.transcripts import ShownReply, ShownTurn, Transcript
 from arena.battles.voting import Ballot
+
+
+def _check_turn(turn: int) -> None:
+    """Not `max_value`, which would narrow the published schema."""
+    if turn > BigIntegerField.MAX_BIGINT:
+        raise serializers.ValidationError("No turn has so large an id.")
 
 
 class NewBattleSerializer(StrictSerializer):
@@ -30,6 +37,7 @@ class NewVoteSerializer(StrictSerializer):
     turn = serializers.IntegerField(
         required=False,
         min_value=1,
+        validators=[_check_turn],
         help_text="In pick mode, keeps a repeated request from voting on a later pair.",
     )
     comment = serializers.CharField(
@@ -38,7 +46,7 @@ class NewVoteSerializer(StrictSerializer):
 
 
 class ReplyReportSerializer(StrictSerializer):
-    turn = serializers.IntegerField(min_value=1)
+    turn = serializers.IntegerField(min_value=1, validators=[_check_turn])
     side = serializers.ChoiceField(Side.choices)
     reason = serializers.CharField(default="", allow_blank=True, max_length=MAX_FEEDBACK_LENGTH)
 

@@ -13,13 +13,16 @@ MAX_FEEDBACK_LENGTH = 1000
 
 
 @write_transaction()
-def comment_on_vote(conversation_id: UUID, caller: Caller, text: str) -> Comment:
-    """It goes with the conversation's latest vote, and replaces an earlier comment there."""
+def comment_on_vote(
+    conversation_id: UUID, caller: Caller, text: str, *, vote_id: int | None = None
+) -> Comment:
+    """It goes with that vote, or else the latest, and replaces an earlier comment there."""
     text = checked_text("text", text, max_length=MAX_FEEDBACK_LENGTH)
     conversation = lock_conversation(conversation_id, caller)
     if conversation.erased_at:
         raise Conflict("This conversation was deleted.")
-    vote = Vote.objects.filter(battle__conversation=conversation).last()
+    votes = Vote.objects.filter(battle__conversation=conversation)
+    vote = (votes if vote_id is None else votes.filter(pk=vote_id)).last()
     if vote is None:
         raise Conflict("Vote first, then comment.")
     return Comment.objects.update_or_create(vote=vote, defaults={"text": text})[0]

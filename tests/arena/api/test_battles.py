@@ -290,6 +290,26 @@ def test_a_comment_is_stored_with_the_vote(battle):
     assert Comment.objects.get(vote=ballot["id"]).text == "Bolder."
 
 
+def test_a_comment_on_a_repeated_pick_goes_with_that_pick(product):
+    battle = Embedded(product, mode="pick")
+    turn = battle.say().json()["turn"]
+    first = battle.vote().json()
+    battle.say()
+    battle.vote()
+    battle.vote(turn=turn, comment="Bolder.")
+    assert Comment.objects.get().vote_id == first["id"]
+
+
+@pytest.mark.parametrize(
+    ("route", "fields"), [("vote", {"winner": "a"}), ("reports", {"side": "a"})]
+)
+@pytest.mark.parametrize("turn", [0, 2**63])
+def test_a_turn_that_no_id_could_be_is_refused(product, route, fields, turn):
+    battle = Embedded(product, mode="pick")
+    response = product.post(f"{battle.url}{route}/", {"turn": turn, **fields})
+    assert (response.status_code, list(response.json())) == (400, ["turn"])
+
+
 def test_a_report_reaches_the_author_of_that_reply_once(battle):
     report = {"turn": battle.say().json()["turn"], "side": "b", "reason": "Rude."}
     for _ in range(2):
@@ -327,8 +347,9 @@ def test_a_side_by_side_battle_is_not_revealed_without_a_vote(battle):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_events_add_up_to_the_replies(battle):
-    *deltas, (name, done) = events_of(battle.say(HTTP_ACCEPT="text/event-stream"))
+@pytest.mark.parametrize("accept", ["text/event-stream", "text/event-stream; charset=utf-8"])
+def test_events_add_up_to_the_replies(battle, accept):
+    *deltas, (name, done) = events_of(battle.say(HTTP_ACCEPT=accept))
     assert name == "done"
     for side in "ab":
         assert "".join(data[side] for _, data in deltas) == done[side]["text"] != ""
