@@ -1,6 +1,5 @@
 """Who is voting: a browser, an account, or a user of a product that embeds the arena."""
 
-import ipaddress
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from django.core import signing
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 
+from arena.accounts.addresses import address_key
 from arena.accounts.models import User
 from arena.battles.models import Conversation, Voter
 from arena.core.database import write_transaction
@@ -39,7 +39,7 @@ class Visitor:
         return cls(
             browser=fingerprint("voter", token) if token else "",
             user=user if isinstance(user, User) else None,
-            address=fingerprint("address", _network(address)),
+            address=address_key(address),
         )
 
     def conversations(self) -> QuerySet[Conversation]:
@@ -47,6 +47,7 @@ class Visitor:
         return Conversation.objects.filter(mine | Q(voter__user=self.user) if self.user else mine)
 
     def speaks_for(self, voter: Voter) -> bool:
+        """The rule of `conversations`, for a voter already loaded: it spares each vote a query."""
         is_this_browser = (voter.kind, voter.name) == (Voter.Kind.BROWSER, self.browser)
         return is_this_browser or (self.user is not None and voter.user_id == self.user.pk)
 
@@ -55,23 +56,16 @@ class Visitor:
             f"{action} from your network", self.address, settings.RINGSIDE_ADDRESS_RATE
         )
 
-    def find_voter(self) -> Voter | None:
-        """An account with no voter yet takes over that of the browser it is signed in on."""
-        of_browser = Voter.objects.filter(kind=Voter.Kind.BROWSER, scope=0, name=self.browser)
-        if self.user is None:
-            return of_browser.first()
-        of_account = Voter.objects.filter(user=self.user)
-        if not of_account.exists() and of_browser.exists():
-            with write_transaction():
-                of_browser.update(kind=Voter.Kind.ACCOUNT, name=str(self.user.pk), user=self.user)
-        return of_account.first()
-
     def voter(self) -> Voter:
+        """An account with no voter yet takes over that of the browser it is signed in on."""
         if self.user is None:
             return _get_or_create(Voter.Kind.BROWSER, self.browser)
-        return self.find_voter() or _get_or_create(
-            Voter.Kind.ACCOUNT, str(self.user.pk), user=self.user
-        )
+        of_account, name = Voter.objects.filter(user=self.user), str(self.user.pk)
+        of_browser = Voter.objects.filter(kind=Voter.Kind.BROWSER, scope=0, name=self.browser)
+        if not of_account.exists() and of_browser.exists():
+            with write_transaction():
+                of_browser.update(kind=Voter.Kind.ACCOUNT, name=name, user=self.user)
+        return of_account.first() or _get_or_create(Voter.Kind.ACCOUNT, name, user=self.user)
 
 
 @dataclass(frozen=True)
@@ -111,15 +105,6 @@ def _token(cookies: Mapping[str, str]) -> str:
         return signing.Signer(salt=_SALT).unsign(cookies.get(COOKIE_NAME, ""))
     except signing.BadSignature:
         return ""
-
-
-def _network(address: str) -> str:
-    """One IPv6 subscriber has a whole /64 of addresses to choose from."""
-    try:
-        parsed = ipaddress.IPv6Address(address)
-    except ValueError:
-        return address
-    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
 
 
 def _get_or_create(kind: str, name: str, *, scope: int = 0, user: User | None = None) -> Voter:

@@ -15,6 +15,7 @@ from requests import RequestException
 
 from arena.accounts.access import View, is_operator
 from arena.accounts.adapters import INVITATION, limit_password_attempts
+from arena.accounts.addresses import address_key
 from arena.accounts.invitations import open_invitations
 from arena.accounts.models import User
 from arena.accounts.tokens import digest_of
@@ -28,7 +29,7 @@ def rate_limited(view: View) -> View:
     @wraps(view)
     def limited(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if request.method not in ("GET", "HEAD"):
-            address = request.META.get("REMOTE_ADDR")
+            address = address_key(request.META.get("REMOTE_ADDR", ""))
             rate = settings.RINGSIDE_SIGN_IN_ADDRESS_RATE
             enforce_rate_limit("attempts from your address", address, rate)
             if request.user.is_authenticated:

@@ -95,6 +95,13 @@ def test_guesses_from_one_address_are_limited_whatever_it_claims(client, setting
     assert [response.status_code for response in tries] == [200, 200, 429]
 
 
+def test_the_addresses_of_one_ipv6_subscriber_share_a_limit(client, settings):
+    settings.RINGSIDE_SIGN_IN_ADDRESS_RATE = "1/hour"
+    addresses = ["2001:db8::1", "2001:db8::2", "2001:db8:0:1::1"]
+    tries = [sign_in(client, REMOTE_ADDR=address) for address in addresses]
+    assert [response.status_code for response in tries] == [200, 429, 200]
+
+
 def test_a_switched_off_account_is_told_so(client):
     User.objects.create_user("wren", password=PASSWORD, is_active=False)
     assert "switched off" in sign_in(client, follow=True).text

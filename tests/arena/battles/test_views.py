@@ -3,7 +3,7 @@ import pytest
 from arena.battles.models import Conversation, Voter
 from arena.battles.voters import COOKIE_NAME, Visitor
 from arena.submissions.models import StageRun, Status
-from tests.arena.battles.factories import make_battle, make_character, make_vote
+from tests.arena.battles.factories import make_battle, make_character, make_vote, make_voter
 from tests.arena.submissions.factories import make_submission
 
 
@@ -73,7 +73,18 @@ def test_an_account_takes_over_its_browsers_votes_and_is_one_voter_everywhere(db
     anonymous = Visitor("laptop").voter()
     assert Visitor("laptop", developer).voter() == anonymous
     assert Visitor("phone", developer).voter() == anonymous
-    assert Visitor("laptop").find_voter() is None
+    assert Visitor("laptop").voter() != anonymous
+
+
+def test_a_visitor_may_open_just_the_conversations_that_they_list(developer, rival):
+    voters = [make_voter("laptop"), make_voter("phone"), make_voter("laptop", kind="product")]
+    voters += [make_voter(user=developer), make_voter(user=rival)]
+    for voter in voters:
+        voter.conversations.create()
+    for user, own in [(None, {voters[0]}), (developer, {voters[0], voters[3]})]:
+        visitor = Visitor("laptop", user)
+        assert {each.voter for each in visitor.conversations()} == own
+        assert set(filter(visitor.speaks_for, voters)) == own
 
 
 @pytest.mark.parametrize(
