@@ -18,6 +18,17 @@ RICH = (
     "<script>alert(1)</script> <thinking>a < b</thinking> ![x](/static/never.png)"
 )
 PLAIN = "Multiply it by two. " * 30
+SOCKETS_PER_VOTER = 2
+# With the jitter fixed at an eighth, the waits to reconnect are the multiples of 125 ms.
+RECORD_DELAYS = """
+    Math.random = () => 1 / 8;
+    const schedule = setTimeout, delays = [];
+    window.setTimeout = (action, delay) => {
+        if (delay && delay % 125 === 0) delays.push(delay);
+        document.documentElement.dataset.delays = delays.join(" ");
+        return schedule(action, delay);
+    };
+"""
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +40,8 @@ def server():
 @pytest.fixture(scope="module")
 def site(server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("battles")
-    with Site(folder, ADDRESS_RATE=NO_RATE_LIMITS, REPLY_TIMEOUT=600) as site:
+    limits = {"ADDRESS_RATE": NO_RATE_LIMITS, "SOCKETS_PER_VOTER": SOCKETS_PER_VOTER}
+    with Site(folder, REPLY_TIMEOUT=600, **limits) as site:
         yield site
 
 
@@ -151,9 +163,11 @@ def test_a_reload_rejoins_the_stream_and_stop_allows_a_retry(arena, server, page
     expect(button(page, "A is better")).to_have_count(0)
     check_page(page, "battle-void")
     stream_slowly(server, words=1)
+    page.get_by_label("Your message").fill("Half a thought")
     button(page, "Try again").click()
     expect(button(page, "A is better")).to_be_visible()
     expect(page.locator(".prompt")).to_have_text(["Go on for a while"])
+    expect(page.get_by_label("Your message")).to_have_value("Half a thought")
 
 
 def test_a_dropped_connection_is_mended(arena, server, page):
@@ -172,6 +186,32 @@ def test_a_dropped_connection_is_mended(arena, server, page):
     button(page, "A is better").click()
     expect(page.get_by_text("Your vote counts.")).to_be_visible()
     assert len(sockets) == 2
+
+
+def test_a_tab_that_is_turned_away_waits_ever_longer_and_then_gets_in(arena, page):
+    others = [page.context.new_page() for _ in range(SOCKETS_PER_VOTER)]
+    for other in others:
+        other.goto(arena.url)
+        say(other, "Keep this seat")
+        expect(button(other, "Tie")).to_be_visible()
+    page.add_init_script(RECORD_DELAYS)
+    page.goto(arena.url)
+    expect(page.locator("html")).to_have_attribute("data-delays", re.compile("^125 250 500 "))
+    expect(page.get_by_text("Too many battles are open")).to_be_visible()
+    others[0].close()
+    expect(page.get_by_text("Too many battles are open")).to_be_hidden()
+    expect(page.get_by_text("Not connected")).to_be_hidden()
+
+
+def test_enter_in_the_reason_field_asks_before_it_bans(arena, desk):
+    desk.goto(arena.url)
+    say(desk, "Hello")
+    expect(button(desk, "Tie")).to_be_visible()
+    voter = arena.api("GET", "voters/")["results"][0]["id"]
+    desk.goto(f"{arena.url}/operate/voters/{voter}/")
+    with desk.expect_event("dialog") as asked:
+        desk.get_by_label("Reason").press("Enter")
+    assert asked.value.message.startswith(f"Ban voter {voter}?")
 
 
 def test_too_long_a_message_is_refused_and_kept(arena, page):

@@ -7,6 +7,15 @@
   let sentText = null;
   let focusWasInBattle = false;
   let followsLatest = true;
+  let retries = 0;
+  let openedAt = Infinity;
+
+  // htmx forgets its retries when a socket opens, and the server opens one even to turn it away.
+  htmx.config.wsReconnectDelay = () => {
+    if (performance.now() - openedAt > 5000) retries = 0;
+    openedAt = Infinity;
+    return 1000 * 2 ** Math.min(retries++, 5) * Math.random();
+  };
 
   function showNotice(text) {
     const notice = Object.assign(document.createElement("p"), { className: "notice danger", textContent: text });
@@ -65,6 +74,7 @@
   }
 
   battle.addEventListener("htmx:wsOpen", ({ detail }) => {
+    openedAt = performance.now();
     byId("connection").hidden = true;
     byId("battle-notice").replaceChildren();
     const { conversation } = stage.dataset;
@@ -114,8 +124,10 @@
   battle.addEventListener("click", ({ target }) => {
     const { prompt, reportTurn, reportSide, close } = target.closest("button")?.dataset ?? {};
     if (prompt !== undefined) {
+      const draft = message.value;
       message.value = prompt;
       byId("send").click();
+      if (draft.trim()) message.value = draft;
     } else if (reportTurn) {
       const form = dialog.querySelector("form");
       form.reset();
