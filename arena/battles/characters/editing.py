@@ -107,7 +107,7 @@ def _checked(name: str, value: Any) -> Any:
         try:
             Character._meta.get_field("slug").run_validators(text)
         except ValidationError:
-            raise InvalidInput({name: "Use only a-z, 0-9, hyphens and underscores."}) from None
+            raise InvalidInput({name: "Use only a-z, A-Z, 0-9, hyphens and underscores."}) from None
     return text
 
 
