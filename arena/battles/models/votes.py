@@ -26,6 +26,11 @@ class Exclusion(models.TextChoices):
     BANNED = "banned", "An operator banned the voter."
     VOIDED = "voided", "An operator voided this vote."
 
+    @classmethod
+    def explain(cls, reason: str) -> str:
+        """As a sentence. A reason that an import brought stands as it is."""
+        return dict(cls.choices).get(reason, reason)
+
 
 class Vote(models.Model):
     """Never deleted, and never edited but for its exclusion."""
@@ -83,8 +88,7 @@ class Vote(models.Model):
 
     @property
     def explanation(self) -> str:
-        """The reason for its exclusion, as a sentence."""
-        return dict(Exclusion.choices).get(self.excluded_reason, self.excluded_reason)
+        return Exclusion.explain(self.excluded_reason)
 
 
 class VoteChange(models.Model):

@@ -90,13 +90,12 @@ def voters(request: SignedInRequest) -> HttpResponse:
 def voter(request: SignedInRequest, pk: int) -> HttpResponse:
     found = get_object_or_404(listings.list_voters(), pk=pk)
     excluded = found.votes.exclude(excluded_reason="").values_list("excluded_reason")
-    sentences = dict(Exclusion.choices)
     context = {
         "voter": found,
         "name": listings.known_name(found),
         "page": _page(request, listings.list_votes(voter=pk)),
         "exclusions": [
-            (sentences.get(reason, reason), count)
+            (Exclusion.explain(reason), count)
             for reason, count in excluded.annotate(count=Count("pk")).order_by("-count")[:10]
         ],
         "has_text": found.conversations.filter(erased_at=None).exists(),

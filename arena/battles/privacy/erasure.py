@@ -25,28 +25,28 @@ def erase_conversation(conversation_id: UUID, caller: Caller) -> None:
     _erase(Conversation.objects.filter(pk=find_conversation(conversation_id, caller).pk))
 
 
-def erase_own_conversations(visitor: Visitor) -> int:
-    return _erase(visitor.conversations())
+def erase_own_conversations(visitor: Visitor) -> None:
+    _erase(visitor.conversations())
 
 
-def erase_account_conversations(user: User) -> int:
+def erase_account_conversations(user: User) -> None:
     """It takes many short transactions, so call it outside of any."""
-    return _erase(Conversation.objects.filter(voter__user=user))
+    _erase(Conversation.objects.filter(voter__user=user))
 
 
-def erase_voter_conversations(voter: Voter, *, actor: User | None, reason: str = "") -> int:
+def erase_voter_conversations(voter: Voter, *, actor: User | None, reason: str = "") -> None:
     require_operator(actor)
     with write_transaction():
         record_action(actor, "erase conversations", target=voter, detail=reason)
-    return _erase(voter.conversations.all())
+    _erase(voter.conversations.all())
 
 
-def erase_expired_conversations() -> int:
+def erase_expired_conversations() -> None:
     if settings.RINGSIDE_RETENTION_DAYS is None:
-        return 0
+        return
     cutoff = timezone.now() - timedelta(days=settings.RINGSIDE_RETENTION_DAYS)
     recent = Turn.objects.filter(battle__conversation=OuterRef("pk"), created_at__gte=cutoff)
-    return _erase(Conversation.objects.filter(~Exists(recent), created_at__lt=cutoff))
+    _erase(Conversation.objects.filter(~Exists(recent), created_at__lt=cutoff))
 
 
 def forget_erased_prompts() -> None:
@@ -61,11 +61,10 @@ def forget_erased_prompts() -> None:
             )
 
 
-def _erase(conversations: QuerySet[Conversation]) -> int:
+def _erase(conversations: QuerySet[Conversation]) -> None:
     keys = list(conversations.filter(erased_at=None).values_list("pk", flat=True))
     for start in range(0, len(keys), ERASED_AT_ONCE):
         _erase_batch(keys[start : start + ERASED_AT_ONCE])
-    return len(keys)
 
 
 @yielding_transaction()

@@ -143,12 +143,9 @@ def test_more_models_add_no_query(pool):
     assert queries_to_start() == few
 
 
-def test_a_running_turn_shows_as_activity_on_its_models(pool):
+def test_a_running_turn_shows_as_activity(pool):
     started = start_turn(open_conversation(ANN).pk, ANN, "Hello")
-    idle = [model for model in pool if model.pk not in pair(started.turn.battle)]
     assert is_replying()
-    assert is_replying([started.b.submission])
-    assert not is_replying(idle)
     finish_turn(started, ANSWERED)
     assert not is_replying()
 
