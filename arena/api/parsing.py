@@ -1,6 +1,7 @@
 """Strict reading of request bodies."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from rest_framework import parsers, serializers
@@ -39,8 +40,16 @@ class StrictSerializer(serializers.Serializer):
 
 def validated(serializer_class: type[serializers.Serializer], data: Any, **options: Any) -> Any:
     serializer = serializer_class(data=data, **options)
+    if not options:
+        vars(serializer)["fields"] = _shared_fields(serializer_class)
     serializer.is_valid(raise_exception=True)
     return serializer.validated_data
+
+
+@cache
+def _shared_fields(serializer_class: type[serializers.Serializer]) -> Any:
+    """DRF copies them for each request, which takes longer than the checks themselves."""
+    return serializer_class().fields
 
 
 def _too_deep() -> ParseError:

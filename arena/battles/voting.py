@@ -2,7 +2,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, QuerySet, UUIDField
+from django.db.models import F, OuterRef, QuerySet, Subquery, UUIDField
 
 from arena.battles.conversations import lock_conversation
 from arena.battles.exclusions import standing_reason
@@ -11,7 +11,7 @@ from arena.battles.turn_leases import require_no_running_turn
 from arena.battles.voters import Caller, Visitor
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput
-from arena.core.prepared import Prepared, Slot, planned_once
+from arena.core.prepared import Prepared, Slot, insert
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
 
 def _with_names() -> QuerySet[Battle]:
     return Battle.objects.annotate(
-        vote_key=F("vote"),
+        # As a join, PostgreSQL's kept plan would read every vote of a young arena.
+        vote_key=Subquery(Vote.objects.filter(battle=OuterRef("pk")).values("pk")),
         model_a=F("submission_a__submission_id"),
         model_b=F("submission_b__submission_id"),
     )
@@ -64,15 +65,16 @@ def _with_names() -> QuerySet[Battle]:
 
 @Prepared
 def _latest_battle() -> QuerySet[Battle]:
-    return _with_names().filter(conversation=Slot("conversation", UUIDField())).order_by("-id")[:1]
+    battles = _with_names().filter(conversation=Slot("conversation", UUIDField()))
+    # Ordered by the bare id, the plan would walk back through everybody's battles to find it.
+    return battles.order_by(-F("id"))[:1]
 
 
-@planned_once()
 def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller: Caller) -> Vote:
     if conversation.ended_at:
         raise Conflict("This conversation is over. Start a new battle.")
     reason = _reason_to_exclude(battle, caller)
-    vote = Vote.objects.create(
+    vote = Vote(
         key=uuid.uuid4().hex,
         battle=battle,
         submission_a_id=battle.submission_a_id,
@@ -84,7 +86,8 @@ def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller
         excluded_reason=standing_reason(conversation.voter) or reason,
         **battle.style,
     )
-    VoteChange.objects.create(vote=vote)
+    insert(vote)
+    insert(VoteChange(vote=vote))
     if battle.redealt:
         # The vote reveals the pair, so the other battles that were dealt it are no longer blind.
         Battle.objects.filter(conversation__voter=conversation.voter, deal=battle.deal).update(

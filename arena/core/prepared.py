@@ -5,13 +5,14 @@ Building and compiling a queryset takes several times as long as running one of 
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Field, QuerySet
+from django.db.models import Expression, Field, Model, QuerySet
 
 Row = TypeVar("Row")
+NewRow = TypeVar("NewRow", bound=Model)
 
 
 @contextmanager
@@ -19,6 +20,7 @@ def planned_once() -> Iterator[None]:
     """Has PostgreSQL keep the plans of the statements inside, as SQLite does for all.
 
     That needs parameters bound on the server, which some of Django's grouped queries cannot take.
+    A plan made for a small table is kept while it grows, so look rows up rather than join them.
     """
     connection: Any = connections[DEFAULT_DB_ALIAS]
     if connection.vendor != "postgresql":
@@ -74,7 +76,34 @@ class Prepared(Generic[Row]):
     def _compiled(self) -> tuple[Any, Any, str, Any]:
         queryset = self._build()
         compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        return queryset, compiler, *compiler.as_sql()
+        sql, parameters = compiler.as_sql()
+        converters = compiler.get_converters([column for column, *_ in compiler.select])
+        return queryset, _copy(compiler, get_converters=lambda _: converters), sql, parameters
+
+
+def insert(row: NewRow) -> NewRow:
+    """Saves a new row of a model that has a serial key, and no `save` or signals of its own."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    if not connection.features.can_return_columns_from_insert:  # SQLite before 3.35.
+        row.save()
+        return row
+    fields, sql = _insertion(type(row))
+    values = [each.get_db_prep_save(each.pre_save(row, True), connection) for each in fields]
+    with planned_once(), connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        (row.pk,) = cursor.fetchone()
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    return row
+
+
+@cache
+def _insertion(model: Any) -> tuple[list[Field], str]:
+    meta, quote = model._meta, connections[DEFAULT_DB_ALIAS].ops.quote_name
+    fields = [each for each in meta.concrete_fields if each is not meta.pk]
+    columns = ", ".join(quote(each.column) for each in fields)
+    slots = ", ".join(["%s"] * len(fields))
+    table, key = quote(meta.db_table), quote(meta.pk.column)
+    return fields, f"INSERT INTO {table} ({columns}) VALUES ({slots}) RETURNING {key}"
 
 
 def _copy(original: Any, **changes: Any) -> Any:

@@ -10,7 +10,7 @@ from arena.battles import turn_leases
 from arena.battles.conversations import open_conversation
 from arena.battles.endings import Ending, finish_turn
 from arena.battles.exclusions import ban_voter, unban_voter
-from arena.battles.models import Battle, Exclusion, Turn, Vote
+from arena.battles.models import Battle, Conversation, Exclusion, Turn, Vote
 from arena.battles.transcripts import Phase, transcript_of
 from arena.battles.turns import start_turn, stop_turn
 from arena.battles.voters import Visitor
@@ -137,3 +137,26 @@ def test_a_banned_voters_vote_is_kept_and_counts_once_the_ban_is_lifted(ready, o
 def test_a_vote_takes_two_reads_and_two_writes(ready, django_assert_max_num_queries):
     with django_assert_max_num_queries(4 + 2):  # And the savepoint's two.
         cast_vote(ready, ANN, "a")
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="it is about PostgreSQL's kept plans")
+def test_a_vote_reads_no_more_rows_as_a_young_arena_grows(models):
+    def rows_read():
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
+                " WHERE relname IN ('battles_battle', 'battles_vote')"
+            )
+            return cursor.fetchone()[0]
+
+    voter, (a, b) = ANN.voter(), models
+    chats = Conversation.objects.bulk_create(Conversation(voter=voter) for _ in range(3000))
+    battles = Battle.objects.bulk_create(
+        Battle(conversation=chat, submission_a=a, submission_b=b, probability=1, complete_turns=1)
+        for chat in chats
+    )
+    for battle in battles[1:100]:
+        cast_vote(battle.conversation_id, ANN, "a")
+    before = rows_read()
+    cast_vote(battles[0].conversation_id, ANN, "a")
+    assert 0 < rows_read() - before < 10
