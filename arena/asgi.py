@@ -7,7 +7,6 @@ django.setup(set_prefix=False)
 
 # These import models, so Django has to be set up first.
 # ruff: noqa: E402
-from channels.auth import AuthMiddlewareStack
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.conf import settings
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
@@ -15,9 +14,10 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from arena.battles.routing import websocket_urlpatterns
 from arena.core.gateway import accept_probes, limit_body_size, require_same_origin
 from arena.core.handler import OneThreadHandler, serve_static_files
+from arena.core.socket_sessions import identify_user
 
 _pages = serve_static_files(accept_probes(limit_body_size(OneThreadHandler())))
-_sockets = AuthMiddlewareStack(URLRouter(websocket_urlpatterns))
+_sockets = identify_user(URLRouter(websocket_urlpatterns))
 
 # The only place that reads X-Forwarded-*: everything inside sees the real address and scheme.
 application = ProxyHeadersMiddleware(

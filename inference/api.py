@@ -2,8 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -14,6 +13,8 @@ from inference.recipes import Server
 from inference.transport import Budget, Target, parse_json, post, read_body
 
 T = TypeVar("T")
+
+_SURPRISES = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 @dataclass
@@ -48,13 +49,18 @@ async def call(server: Server, path: str, body: dict[str, Any], budget: Budget) 
         return parse_json(await read_body(response))
 
 
-@contextmanager
-def expecting(what: str) -> Iterator[None]:
+@dataclass(frozen=True)
+class expecting:  # noqa: N801 (named like contextlib's classes)
     """Turns a surprise in the shape of an answer into a failure of the model."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
-        raise ModelFailed(f"The server's answer is not {what}.") from None
+
+    what: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, _SURPRISES):
+            raise ModelFailed(f"The server's answer is not {self.what}.") from None
 
 
 async def with_accepted_layout(server: Server, attempt: Callable[[Layout], Awaitable[T]]) -> T:

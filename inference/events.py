@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,12 @@ import aiohttp
 
 from inference.api import expecting
 from inference.errors import ModelFailed
-from inference.transport import Target, error_text, parse_json, read_body, read_chunks
+from inference.sse import EventSplitter
+from inference.transport import Target, error_text, parse_json, read_body
 from inference.validation import storable
 
-_MAX_EVENT_BYTES = 2**20
 _LINGER_SECONDS = 0.25
+_EXPECTING_A_COMPLETION = expecting("a completion")
 
 
 @dataclass(slots=True)
@@ -39,55 +40,34 @@ async def read_completion(
             yield event
         return
     finished: dict[int, bool] = {}
-    done = False
-    async with aclosing(_event_data(response, max_bytes)) as events:
-        async for data in events:
-            if data == b"[DONE]":
-                done = True
+    splitter, done, has_more = EventSplitter(max_bytes), False, True
+    while has_more and not done:
+        chunk = await response.content.readany()
+        has_more = bool(chunk)
+        for data in splitter.feed(chunk):
+            if done := data == b"[DONE]":
                 break
             for event in _parse(data, target):
                 if isinstance(event, Delta):
                     finished[event.index] = event.finished or finished.get(event.index, False)
                 yield event
-    if not finished:
-        raise ModelFailed("The server's answer is not a completion.")
-    if not (done or all(finished.values())):
-        raise ModelFailed("The server's reply was cut off.")
+    _require_whole(finished, done=done)
     # Only a response that was read to its end leaves a connection to reuse.
     with suppress(TimeoutError, aiohttp.ClientError):
         async with asyncio.timeout(_LINGER_SECONDS):
             await response.content.wait_eof()
 
 
-async def _event_data(
-    response: aiohttp.ClientResponse, max_bytes: int
-) -> AsyncGenerator[bytes, None]:
-    pending = b""
-    data: list[bytes] = []
-    async with aclosing(read_chunks(response, max_bytes)) as chunks:
-        async for chunk in chunks:
-            *lines, pending = (pending + chunk).split(b"\n")
-            for line in lines:
-                name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
-                if name == b"data":
-                    data.append(value.strip())
-                elif name == b"error":  # Older llama.cpp servers.
-                    data.append(b'{"error":' + value + b"}")
-                elif not line.strip():
-                    if any(data):
-                        yield b"\n".join(data)
-                    data = []
-            if len(pending) > _MAX_EVENT_BYTES:
-                raise ModelFailed(f"The server sent a line of over {_MAX_EVENT_BYTES:,} bytes.")
-    if pending.startswith(b"data:"):
-        data.append(pending.removeprefix(b"data:").strip())
-    if any(data):
-        yield b"\n".join(data)
+def _require_whole(finished: dict[int, bool], *, done: bool) -> None:
+    if not finished:
+        raise ModelFailed("The server's answer is not a completion.")
+    if not (done or all(finished.values())):
+        raise ModelFailed("The server's reply was cut off.")
 
 
 def _parse(data: bytes, target: Target) -> list[Delta | Usage]:
     answer = parse_json(data)
-    with expecting("a completion"):
+    with _EXPECTING_A_COMPLETION:
         if answer.get("error") or answer.get("object") == "error":
             detail = target.redact(error_text(answer))[:300]
             raise ModelFailed(f"The server failed while replying: {detail}")
@@ -107,7 +87,8 @@ def _delta(choice: dict[str, Any]) -> Delta:
         content = "".join(part["text"] for part in content if part.get("type") == "text")
     reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
     index = int(choice.get("index") or 0)
-    return Delta(index, storable(content), storable(reasoning), bool(choice.get("finish_reason")))
+    finished = bool(choice.get("finish_reason"))
+    return Delta(index, storable(content), reasoning and storable(reasoning), finished)
 
 
 def _count(value: object) -> int | None:

@@ -11,7 +11,7 @@ from inference.api import all_or_none, target_of, with_accepted_layout
 from inference.conversation import Conversation, Layout
 from inference.dialects import rejected_fields, request_body, unsupported_fields
 from inference.errors import ModelFailed, RequestRejected
-from inference.events import Usage, read_completion
+from inference.events import Delta, Usage, read_completion
 from inference.params import GenerationParams
 from inference.prompts import Prompt, fit_prompt
 from inference.recipes import ServedModel
@@ -49,6 +49,7 @@ class Generation:
         self.prompt: Prompt = ""
         self.candidates: dict[int, Candidate] = {}
         self.usage = Usage()
+        self._stopped: set[int] = set()
         self._model, self._params, self._n, self._budget = model, params, n, budget
 
     async def run(self, conversation: Conversation) -> "Generation":
@@ -64,9 +65,20 @@ class Generation:
                 return await self._open(stack)
 
             response = await with_accepted_layout(self._model.server, start)
-            async for piece in await stack.enter_async_context(aclosing(self._read(response))):
-                if piece:
+            max_bytes = _BASE_BYTES + _BYTES_PER_TOKEN * self._params.max_output_tokens * self._n
+            events = read_completion(response, self._target, max_bytes)
+            async for event in await stack.enter_async_context(aclosing(events)):
+                if isinstance(event, Usage):
+                    self.usage = event
+                elif piece := self._take(event):
                     yield piece
+                if len(self._stopped) == self._n:
+                    break
+        if not self.candidates:
+            raise ModelFailed("The server's answer is not a completion.")
+        for candidate in self.candidates.values():
+            if piece := candidate.add(candidate.stops.flush()):
+                yield piece
 
     @property
     def _target(self) -> Target:
@@ -85,31 +97,21 @@ class Generation:
                     raise
                 unsupported_fields(server, self._params).update(fields)
 
-    async def _read(self, response: aiohttp.ClientResponse) -> AsyncGenerator[str, None]:
-        max_tokens = self._params.max_output_tokens
-        max_bytes = _BASE_BYTES + _BYTES_PER_TOKEN * max_tokens * self._n
-        async with aclosing(read_completion(response, self._target, max_bytes)) as events:
-            async for event in events:
-                if isinstance(event, Usage):
-                    self.usage = event
-                elif 0 <= event.index < self._n:
-                    candidate = self._candidate(event.index)
-                    candidate.reasoning += event.reasoning
-                    shown = candidate.add(candidate.stops.feed(event.text))
-                    if len(candidate.text) > _CHARACTERS_PER_TOKEN * max_tokens:
-                        raise ModelFailed("The server sent far more than max_output_tokens.")
-                    yield shown
-                    if sum(each.stops.stopped for each in self.candidates.values()) == self._n:
-                        break
-        if not self.candidates:
-            raise ModelFailed("The server's answer is not a completion.")
-        for candidate in self.candidates.values():
-            yield candidate.add(candidate.stops.flush())
-
-    def _candidate(self, index: int) -> Candidate:
-        if index not in self.candidates:
-            self.candidates[index] = Candidate(StopFilter(self._params.stopping_words))
-        return self.candidates[index]
+    def _take(self, delta: Delta) -> str:
+        """Returns what may be shown of it."""
+        candidate = self.candidates.get(delta.index)
+        if candidate is None:
+            if not 0 <= delta.index < self._n:
+                return ""
+            candidate = Candidate(StopFilter(self._params.stopping_words))
+            self.candidates[delta.index] = candidate
+        candidate.reasoning += delta.reasoning
+        shown = candidate.add(candidate.stops.feed(delta.text))
+        if len(candidate.text) > _CHARACTERS_PER_TOKEN * self._params.max_output_tokens:
+            raise ModelFailed("The server sent far more than max_output_tokens.")
+        if candidate.stops.stopped:
+            self._stopped.add(delta.index)
+        return shown
 
 
 async def generate_candidates(

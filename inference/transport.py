@@ -225,16 +225,16 @@ def error_text(answer: Any) -> str:
 
 
 async def read_body(response: aiohttp.ClientResponse, limit: int = MAX_BODY_BYTES) -> bytes:
-    return b"".join([chunk async for chunk in read_chunks(response, limit)])
-
-
-async def read_chunks(response: aiohttp.ClientResponse, limit: int) -> AsyncGenerator[bytes, None]:
-    received = 0
+    body = bytearray()
     while chunk := await response.content.readany():
-        received += len(chunk)
-        if received > limit:
-            raise ModelFailed(f"The server sent more than {limit:,} bytes.")
-        yield chunk
+        body += chunk
+        if len(body) > limit:
+            raise too_much(limit)
+    return bytes(body)
+
+
+def too_much(limit: int) -> ModelFailed:
+    return ModelFailed(f"The server sent more than {limit:,} bytes.")
 
 
 def parse_json(data: bytes) -> Any:

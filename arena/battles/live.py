@@ -155,8 +155,8 @@ class StreamedTurn(RunningTurn):
         super()._end(replace(ending, reply_a=self._pacer.a.shown, reply_b=self._pacer.b.shown))
 
     def _announce(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
+        self._changed.set()  # Those who wait now wake, even once it is cleared.
+        self._changed.clear()
 
 
 def streamed_turn(turn_id: int) -> StreamedTurn | None:

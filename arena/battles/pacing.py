@@ -30,9 +30,9 @@ class Lane:
     def add(self, piece: str) -> None:
         self.text += piece
         # The piece may continue the last word.
-        del self.word_ends[-1:]
-        start = self.word_ends[-1] if self.word_ends else 0
-        self.word_ends += [word.end() for word in _WORD.finditer(self.text, start)]
+        ends = self.word_ends
+        del ends[-1:]
+        ends.extend(map(re.Match.end, _WORD.finditer(self.text, ends[-1] if ends else 0)))
 
     @property
     def shown(self) -> str:
@@ -92,11 +92,11 @@ class Pacer:
 
     def _ready_words(self) -> int:
         a, b = len(self.a.word_ends), len(self.b.word_ends)
-        if self.is_complete:
-            return max(a, b)
         # A last word may be half of one, and half words would mark the side that lags.
-        if self.a.is_complete or self.b.is_complete:
-            return (b if self.a.is_complete else a) - 1
+        if self.a.is_complete:
+            return max(a, b) if self.b.is_complete else b - 1
+        if self.b.is_complete:
+            return a - 1
         return min(a, b) - (abs(a - b) > _LEVEL_WORDS)
 
     def _rate(self, backlog: int) -> float:

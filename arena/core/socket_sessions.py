@@ -1,0 +1,23 @@
+"""Tells a WebSocket whose it is."""
+
+from importlib import import_module
+
+from channels.auth import AuthMiddleware
+from channels.sessions import CookieMiddleware
+from django.conf import settings
+
+from arena.core.gateway import Application, Message, Receive, Send
+
+
+def identify_user(application: Application) -> Application:
+    """Channels' `AuthMiddlewareStack`, less its check at each frame for a session to save."""
+    store, with_user = (
+        import_module(settings.SESSION_ENGINE).SessionStore,
+        AuthMiddleware(application),
+    )
+
+    async def with_session(scope: Message, receive: Receive, send: Send) -> None:
+        session = store(scope["cookies"].get(settings.SESSION_COOKIE_NAME))
+        await with_user(scope | {"session": session}, receive, send)
+
+    return CookieMiddleware(with_session)
