@@ -10,6 +10,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from inference.content_parts import shaped_for
+
 from .errors import Refusal
 
 WORKER = Path(__file__).with_name("template_worker.py")
@@ -22,7 +24,8 @@ class ChatTemplate:
         self._worker = _start_worker()
 
     def render(self, messages: list[dict[str, str]], *, add_generation_prompt: bool) -> str:
-        job = {"conversations": [messages], "add_generation_prompt": add_generation_prompt}
+        shaped = shaped_for(self._fixed["chat_template"], messages)
+        job = {"conversations": [shaped], "add_generation_prompt": add_generation_prompt}
         answer = self._ask(json.dumps(self._fixed | job))
         if "error" in answer:
             raise Refusal(f"The model's chat template failed: {answer['error']}", param="messages")

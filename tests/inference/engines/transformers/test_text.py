@@ -90,3 +90,12 @@ def test_a_template_that_misbehaves_costs_one_request(render, wish, reason):
     with pytest.raises(Refusal, match=reason):
         render(wish)
     assert render("日本\n🦙") == "日本\n🦙"
+
+
+def test_a_template_that_picks_text_out_of_parts_sees_the_message():
+    picking = "{{ messages[0]['content'] | selectattr('text') | map(attribute='text') | join }}"
+    template = ChatTemplate(picking, {})
+    try:
+        assert template.render([{"content": "Hello"}], add_generation_prompt=False) == "Hello"
+    finally:
+        template.close()
