@@ -9,7 +9,7 @@ metadata: {name: deployer, namespace: ringside-models}
 rules:
   - apiGroups: [serving.kserve.io]
     resources: [inferenceservices]
-    verbs: [get, list, create, update, delete]
+    verbs: [get, list, create, delete]
   # Each server's key. Kubernetes deletes it along with its InferenceService.
   - apiGroups: [""]
     resources: [secrets]

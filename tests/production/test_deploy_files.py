@@ -64,6 +64,7 @@ def test_every_pod_is_admitted_as_restricted_and_runs_a_real_command(cluster, ob
     ("verb", "group", "resource", "namespace", "is_allowed"),
     [
         ("create", "serving.kserve.io", "inferenceservices", "ringside-models", True),
+        ("update", "serving.kserve.io", "inferenceservices", "ringside-models", False),
         ("create", "", "secrets", "ringside-models", True),
         ("get", "", "secrets", "ringside-models", False),
         ("create", "", "pods", "ringside-models", False),
