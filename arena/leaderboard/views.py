@@ -125,10 +125,9 @@ def _rating_axis(rows: Sequence[Any]) -> Axis | None:
 
 
 def _exclusions(snapshot: Snapshot | None) -> list[tuple[str, int]]:
-    sentences = dict(Exclusion.choices)
     counts = snapshot.excluded if snapshot else {}
     ordered = sorted(counts, key=lambda reason: -counts[reason])
-    return [(sentences.get(reason, reason), counts[reason]) for reason in ordered]
+    return [(Exclusion.explain(reason), counts[reason]) for reason in ordered]
 
 
 def _completed_pair(request: HttpRequest, best_first: list[str]) -> dict[str, str]:

@@ -37,7 +37,7 @@ def recipe_of(submission: Submission) -> Recipe:
     if submission.submission_type == SubmissionType.FUNCTION:
         url, secret = submission.url.reveal(), submission.secret.reveal()
         return Function(url, secret, submission.allow_private, guard)
-    formatter = Formatter.parse(submission.formatter)
+    formatter = Formatter.stored(submission.formatter)
     return ServedModel(
         server=_server(submission),
         params=GenerationParams.parse(submission.generation_params, has_formatter=bool(formatter)),

@@ -6,6 +6,7 @@ from rest_framework.test import APIClient
 from arena.accounts.models import User
 from arena.accounts.tokens import create_token
 from arena.core.rate_limits import forget_rate_limits
+from tests.scripted_server import ScriptedServer
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +20,12 @@ def no_renewal_of_uncommitted_turns(request, monkeypatch):
     marker = request.node.get_closest_marker("django_db")
     if not ("transactional_db" in request.fixturenames or (marker and marker.kwargs)):
         monkeypatch.setattr("arena.battles.turn_leases._renew", lambda turn_ids: set())
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer() as scripted:
+        yield scripted
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-# ruff: noqa: F811  (fixtures are imported, then named as arguments)
 import json
 import uuid
 
@@ -9,7 +8,7 @@ from arena.accounts.models import User
 from arena.battles.models import Battle, Comment, Report, Turn, Vote, VoteChange
 from arena.submissions.models import Status, Submission
 from tests.arena.battles.factories import make_character
-from tests.arena.battles.fixtures import models, server  # noqa: F401
+from tests.arena.battles.fixtures import models  # noqa: F401
 from tests.arena.submissions.factories import make_submission
 
 pytestmark = pytest.mark.usefixtures("models")

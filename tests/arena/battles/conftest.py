@@ -1,1 +1,1 @@
-from tests.arena.battles.fixtures import models, server  # noqa: F401
+from tests.arena.battles.fixtures import models  # noqa: F401

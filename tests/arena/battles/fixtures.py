@@ -1,13 +1,6 @@
 import pytest
 
 from tests.arena.submissions.factories import make_submission
-from tests.scripted_server import ScriptedServer
-
-
-@pytest.fixture
-def server():
-    with ScriptedServer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ def test_waiting_shows_each_stage_and_download(client, db):
     )
     text = client.get("/").text
     assert "Waiting for two models" in text
-    assert "Stage: fetch, 1.0\xa0MB of 4.0\xa0MB" in text
+    assert "Stage: fetch, 1 MB of 4 MB" in text
 
 
 def test_the_waiting_page_is_told_of_changes_only(client, db):

@@ -4,15 +4,8 @@ from arena.core import jobs
 from arena.submissions import hosting
 from arena.submissions.creation import create_submission
 from tests.arena.submissions.harness import ScriptedDeployer, Workers, fresh, write_model
-from tests.scripted_server import ScriptedServer
 
 _BUILT_ONCE = (hosting.engines, hosting.store, hosting.deployer)
-
-
-@pytest.fixture
-def server():
-    with ScriptedServer() as scripted:
-        yield scripted
 
 
 @pytest.fixture
