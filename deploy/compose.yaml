@@ -11,7 +11,7 @@ services:
     # Model servers are detached, so something has to reap them.
     init: true
     # Every other setting. Those under `environment` win over it.
-    env_file: [{path: arena.env, required: false}]
+    env_file: [from-shell.conf, {path: arena.env, required: false}]
     environment:
       RINGSIDE_DATABASE_URL: postgresql://ringside:${POSTGRES_PASSWORD:?Set it to letters and digits}@postgresql/ringside
       RINGSIDE_REDIS_URL: redis://redis:6379/0

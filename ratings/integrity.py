@@ -19,7 +19,6 @@ from ratings.parallel import blas_threads
 from ratings.tally import count_outcomes, soften, without_idle_models
 
 STAKES = (0.5, 0.75, 0.95)
-THRESHOLD = 100
 ROUNDS = 3
 # The others' ratings are uncertain too, so a voter gets this many standard errors of doubt.
 DOUBT = 2.0
@@ -48,8 +47,10 @@ class Flag:
         )
 
 
-def find_riggers(battles: Battles, *, cleared: Collection[Hashable] = ()) -> list[Flag]:
-    """The voters whose e-value is above `THRESHOLD`, the most suspect first.
+def find_riggers(
+    battles: Battles, *, threshold: float = 100, cleared: Collection[Hashable] = ()
+) -> list[Flag]:
+    """The voters whose e-value is above `threshold`, the most suspect first.
 
     Suspects are left out of the fit and everyone is judged again, so each flag rests on ratings
     that no flagged voter shaped. Fewer than half of the voters can be flagged.
@@ -63,7 +64,7 @@ def find_riggers(battles: Battles, *, cleared: Collection[Hashable] = ()) -> lis
     for _ in range(ROUNDS + 1):
         left_out = suspects
         judgement = ledger.judge(left_out)
-        over = np.flatnonzero(judgement.of_voter > math.log(THRESHOLD))
+        over = np.flatnonzero(judgement.of_voter > math.log(threshold))
         ranked = over[np.argsort(-judgement.of_voter[over], kind="stable")].tolist()
         ranked = [each for each in ranked if battles.voters[each] not in exempt]
         suspects = ranked[: ledger.minority]

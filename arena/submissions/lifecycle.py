@@ -140,7 +140,7 @@ def _acting(
 
 
 def _pipeline_exit(row: Submission) -> moves.Move:
-    """`failed` has no way back, so it is only for a submission that has never run."""
+    """A failed submission cannot be activated, so only one that has never run fails."""
     return moves.CANCEL_ACTIVATION if row.activated_at else moves.FAIL
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.load.clock_model import TOKENS_PER_SECOND
 from benchmarks.load.rig import arena, uvicorn
+from benchmarks.load.stolen_time import undisturbed
 from benchmarks.load.voter import Socket, battle_socket, take_turn
 from tests.services.stack import SIZES
 
@@ -39,13 +40,20 @@ async def delays_at(url: str, battles: int) -> tuple[float, float]:
     return np.median(measured), np.percentile(measured, 99)
 
 
+def trial(url: str, battles: int) -> tuple[float, float]:
+    return undisturbed(
+        lambda: asyncio.run(delays_at(url, battles)),
+        stands=lambda delays: battles > LIGHT_LOAD and delays[1] < MOST_DELAY_SECONDS,
+    )
+
+
 def most_battles(name: str, url: str) -> int:
     """Doubles the load until it is too much, and then halves the gap down to a tenth."""
-    median, worst = asyncio.run(delays_at(url, LIGHT_LOAD))
+    median, worst = trial(url, LIGHT_LOAD)
     good, bad = LIGHT_LOAD if worst < MOST_DELAY_SECONDS else 0, None
     while good and (bad is None or bad > 1.1 * good):
         battles = max(160, 2 * good) if bad is None else (good + bad + 1) // 2
-        delay = asyncio.run(delays_at(url, battles))[1]
+        delay = trial(url, battles)[1]
         print(f"    {battles} battles: p99 {1000 * delay:.0f} ms", file=sys.__stderr__, flush=True)
         if delay < MOST_DELAY_SECONDS:
             good = battles

@@ -101,7 +101,9 @@ def test_compose_passes_on_the_settings_beside_its_file(tmp_path):
     settings = {"RINGSIDE_SIGNUP": "open", "RINGSIDE_PUBLIC_URL": "https://arena.example"}
     (tmp_path / "arena.env").write_text("".join(f"{key}={settings[key]}\n" for key in settings))
     copy = shutil.copy(DEPLOY / "compose.yaml", tmp_path)
+    shutil.copy(DEPLOY / "from-shell.conf", tmp_path)
+    exported = {"RINGSIDE_TRUSTED_PROXIES": "172.18.0.1"}
     command = [program("docker-compose"), "-f", copy, "config", "--format=json"]
     environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "POSTGRES_PASSWORD": "x1"}
-    config = json.loads(subprocess.check_output(command, env=environment))
-    assert settings.items() <= config["services"]["arena"]["environment"].items()
+    config = json.loads(subprocess.check_output(command, env=environment | exported))
+    assert (settings | exported).items() <= config["services"]["arena"]["environment"].items()
