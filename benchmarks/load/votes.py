@@ -1,17 +1,20 @@
 import asyncio
+import random
 import statistics
 import time
 from collections.abc import Iterator
+from itertools import islice
 
 import aiohttp
 
 from benchmarks.load.rig import arena, uvicorn
+from benchmarks.load.stolen_time import TRIES, undisturbed
 from tests.arena.leaderboard.seeding import inside
 from tests.services.stack import SIZES
 from tests.site import wait_for
 
 CLIENTS = 8
-ROUNDS = 3
+ROUNDS = 5
 VOTES_A_ROUND = 1000
 TARGET = 0.5
 
@@ -58,17 +61,22 @@ async def votes_a_second(url: str, token: str, battles: list[str]) -> float:
 
 def compare(size: str) -> None:
     with arena(size) as (site, _), uvicorn("bare_django", site.environment) as bare_url:
-        battles = inside(site, prepare_battles, ROUNDS * VOTES_A_ROUND)
-        rates: dict[str, list[float]] = {bare_url: [], site.url: []}
-        for start in range(ROUNDS):
-            for url, measured in rates.items():
-                measured.append(
-                    asyncio.run(votes_a_second(url, site.token, battles[start::ROUNDS]))
-                )
+        battles = inside(site, prepare_battles, TRIES * ROUNDS * VOTES_A_ROUND)
+        random.Random(0).shuffle(battles)
+        unvoted = iter(battles)
+
+        def both_rates() -> list[float]:
             wait_for(lambda: not site.api("GET", "status/")["votes_awaiting_rating"], "ratings")
-        assert len(site.everything("votes/?page_size=1000")) == len(battles)
-    bare, ours = map(statistics.median, rates.values())
-    verdict = f"{ours / bare:.2f} of it; the target is {TARGET}"
+            batch = list(islice(unvoted, VOTES_A_ROUND))
+            urls = bare_url, site.url
+            return [asyncio.run(votes_a_second(url, site.token, batch)) for url in urls]
+
+        rounds = [undisturbed(both_rates) for _ in range(ROUNDS)]
+        assert len(site.everything("votes/?page_size=1000")) + len(list(unvoted)) == len(battles)
+    bare, ours = map(statistics.median, zip(*rounds, strict=True))
+    ratios = sorted(ours / bare for bare, ours in rounds)
+    spread = f"{statistics.median(ratios):.2f} of it ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+    verdict = f"{spread}; the target is {TARGET}"
     print(f"  {size:<12} bare view {bare:.0f}, Ringside {ours:.0f}: {verdict}", flush=True)
 
 
