@@ -11,7 +11,7 @@ from arena.battles.turn_leases import require_no_running_turn
 from arena.battles.voters import Caller
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput, NotFound
-from arena.core.prepared import Prepared, Slot
+from arena.core.prepared import Prepared, Slot, insert
 from arena.core.rate_limits import enforce_rate_limit
 
 
@@ -25,13 +25,9 @@ def open_conversation(
     caller.limit_address("new battles")
     voter = caller.voter()
     enforce_rate_limit("new battles", voter.pk, settings.RINGSIDE_VOTER_RATE)
+    category = character.category if character else ""
     with write_transaction():
-        return Conversation.objects.create(
-            voter=voter,
-            mode=mode,
-            character=character,
-            category=character.category if character else "",
-        )
+        return insert(Conversation(voter=voter, mode=mode, character=character, category=category))
 
 
 @write_transaction()

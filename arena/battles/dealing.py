@@ -9,14 +9,14 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import BigIntegerField, Count, QuerySet
 
 from arena.battles.activity import live_battles
 from arena.battles.gains import gains_version, load_gains
 from arena.battles.models import Battle, Conversation, Vote
 from arena.core.errors import Unavailable
 from arena.core.policy import current_policy
-from arena.core.prepared import Prepared
+from arena.core.prepared import Compiled, Prepared, Slot, insert
 from arena.submissions.availability import battle_ready
 from ratings.matchmaking import Dealer, skips_allowed
 
@@ -65,7 +65,9 @@ def current_pool() -> Pool:
     keys = {name: key for name, key, _ in ready}
     if len(keys) < 2:
         return Pool(keys, None)
-    with_room = _with_room(ready)
+    live = _live_pairs()
+    can_be_full = 2 * len(live) >= settings.RINGSIDE_SATURATED_AT
+    with_room = _with_room(ready, live) if can_be_full else keys
     models = tuple(with_room if len(with_room) >= 2 else keys)
     return Pool(keys, _dealer(gains_version(), models, current_policy().max_newcomer_share))
 
@@ -91,29 +93,39 @@ def deal_battle(conversation: Conversation, pool: Pool) -> Battle:
                 excluded_reason=skipped.excluded_reason,
             )
     pairing = pool.dealer.draw(_random)
-    return Battle.objects.create(
+    battle = Battle(
         conversation=conversation,
         submission_a_id=pool.keys[pairing.a],
         submission_b_id=pool.keys[pairing.b],
         probability=pairing.probability,
     )
+    return insert(battle)
 
 
 def _is_out_of_skips(voter_id: int) -> bool:
     """Every battle without a vote holds a skip, so opening many at once gains nothing."""
-    skipped = _skipped_battles(voter_id).count()
-    counted_votes = Vote.objects.filter(voter=voter_id, excluded_reason="")
-    return skipped > skips_allowed(0) and skipped > skips_allowed(counted_votes.count())
+    skipped = _skips_held.first(voter=voter_id) or 0
+    if skipped <= skips_allowed(0):
+        return False
+    return skipped > skips_allowed(Vote.objects.filter(voter=voter_id, excluded_reason="").count())
 
 
-def _skipped_battles(voter_id: int) -> QuerySet[Battle]:
+@Compiled
+def _skips_held() -> QuerySet[Any, int]:
+    by_voter = _skipped_battles(Slot("voter", BigIntegerField())).values("conversation__voter")
+    return by_voter.annotate(count=Count("pk")).values_list("count", flat=True)
+
+
+def _skipped_battles(voter_id: int | Slot) -> QuerySet[Battle]:
     return Battle.objects.filter(conversation__voter=voter_id, vote=None, waived=False)
 
 
-def _with_room(ready: Sequence[tuple[str, int, int | None]]) -> list[str]:
+def _with_room(
+    ready: Sequence[tuple[str, int, int | None]], live: Sequence[tuple[int, int]]
+) -> list[str]:
     """Submissions of the same weights share a server, and so its load."""
     server_of = {key: deployment or name for name, key, deployment in ready}
-    load = Counter(server_of.get(key) for pair in _live_pairs() for key in pair)
+    load = Counter(server_of.get(key) for pair in live for key in pair)
     full = {server for server, count in load.items() if count >= settings.RINGSIDE_SATURATED_AT}
     return [name for name, key, _ in ready if server_of[key] not in full]
 

@@ -1,9 +1,11 @@
 """Starting and stopping a turn. `live` gets its replies, and `endings` stores them."""
 
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import BigIntegerField, QuerySet, UUIDField
 
 from arena.battles.conversations import find_conversation, lock_conversation
 from arena.battles.dealing import Pool, current_pool, deal_battle
@@ -14,6 +16,7 @@ from arena.battles.turn_leases import interrupt_turn, lease_expiry, require_no_r
 from arena.battles.voters import Caller
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict
+from arena.core.prepared import Compiled, Slot, insert
 from arena.core.rate_limits import enforce_rate_limit
 from arena.submissions.models import RUNNING, Submission
 from arena.submissions.recipes import recipe_of
@@ -53,7 +56,7 @@ def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
     pool = None if _is_under_way(conversation) else current_pool()
     turn, earlier, has_new_pair = _store_turn(conversation_id, caller, prompt, pool)
     keys = turn.battle.submission_a_id, turn.battle.submission_b_id
-    submissions = Submission.objects.select_related("deployment").in_bulk(keys)
+    submissions = {each.pk: each for each in _pair(a=keys[0], b=keys[1])}
     a, b = (
         _contestant(submissions[key], chat_for(side, conversation, earlier, prompt))
         for side, key in zip(Side, keys, strict=True)
@@ -67,13 +70,34 @@ def stop_turn(conversation_id: UUID, caller: Caller) -> None:
         interrupt_turn(battle, Turn.State.STOPPED)
 
 
+@Compiled
+def _pair() -> QuerySet[Submission]:
+    keys: list[Any] = [Slot(side, BigIntegerField()) for side in "ab"]
+    return Submission.objects.select_related("deployment").filter(pk__in=keys)
+
+
+def _awaiting_vote(conversation: UUID | Slot) -> QuerySet[Battle]:
+    return Battle.objects.filter(conversation=conversation, vote=None, complete_turns__gt=0)
+
+
+@Compiled
+def _statuses_under_way() -> QuerySet[Any, tuple[str, str]]:
+    battles = _awaiting_vote(Slot("conversation", UUIDField()))
+    return battles.values_list("submission_a__status", "submission_b__status")
+
+
+@Compiled
+def _latest_battle() -> QuerySet[Battle]:
+    battles = Battle.objects.filter(conversation=Slot("conversation", UUIDField()))
+    return battles.select_related("vote").order_by("-id")[:1]
+
+
 def _is_under_way(conversation: Conversation) -> bool:
     """Whether a pair has answered and awaits its vote. Refuses if one of the two has left."""
-    battles = conversation.battles.filter(vote=None, complete_turns__gt=0)
-    statuses = battles.values_list("submission_a__status", "submission_b__status").first()
+    statuses = _statuses_under_way.first(conversation=conversation.pk)
     if statuses and not set(statuses) <= set(RUNNING):
         with write_transaction():
-            battles.update(waived=True)
+            _awaiting_vote(conversation.pk).update(waived=True)
         raise Conflict(
             "One of these models has left the arena. Vote on what you have seen, "
             "or start a new battle."
@@ -88,16 +112,16 @@ def _store_turn(
     conversation = lock_conversation(conversation_id, caller)
     if conversation.ended_at or conversation.erased_at:
         raise Conflict("This conversation is over. Start a new battle.")
-    latest = conversation.battles.select_related("vote").last()
+    latest = _latest_battle.first(conversation=conversation.pk)
     earlier = _keep_complete_turns(conversation, latest) if latest else []
     if len(earlier) >= settings.RINGSIDE_MAX_TURNS:
         raise Conflict(f"A conversation has at most {settings.RINGSIDE_MAX_TURNS} turns.")
-    if latest and _goes_on(latest, pool):
+    if latest and _goes_on(conversation, latest, pool):
         battle = latest
     else:
         battle = deal_battle(conversation, pool or current_pool())
     Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry())
-    turn = Turn.objects.create(battle=battle, prompt=prompt)
+    turn = insert(Turn(battle=battle, prompt=prompt))
     return turn, earlier, battle is not latest and not battle.redealt
 
 
@@ -109,9 +133,9 @@ def _keep_complete_turns(conversation: Conversation, latest: Battle) -> list[Tur
     return list(turns.select_related("battle__vote"))
 
 
-def _goes_on(battle: Battle, pool: Pool | None) -> bool:
+def _goes_on(conversation: Conversation, battle: Battle, pool: Pool | None) -> bool:
     """Whether the next turn belongs to this battle, and not to a new one."""
-    is_pick = battle.conversation.mode == Conversation.Mode.PICK
+    is_pick = conversation.mode == Conversation.Mode.PICK
     if hasattr(battle, "vote"):
         if not is_pick:
             raise Conflict("This battle has its vote. Start a new one.")

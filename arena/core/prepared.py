@@ -4,7 +4,7 @@ Building and compiling a queryset takes several times as long as running one of 
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, cached_property
 from typing import Any, Generic, TypeVar
 
@@ -48,7 +48,7 @@ class Slot(Expression):
         return "%s", (self,)
 
 
-class Prepared(Generic[Row]):
+class Compiled(Generic[Row]):
     """Decorates a function that builds a queryset. A call gives its rows, as the queryset would."""
 
     def __init__(self, build: Callable[[], QuerySet[Any, Row]]) -> None:
@@ -66,11 +66,14 @@ class Prepared(Generic[Row]):
         # Threads share the originals. Django's own code then runs the copies and builds the rows.
         compiler = _copy(compiler, connection=connection, as_sql=lambda: (sql, values))
         query = _copy(queryset.query, get_compiler=lambda *_, **__: compiler)
-        with planned_once():
+        with self._planning():
             return list(_copy(queryset, _query=query))
 
     def first(self, **arguments: Any) -> Row | None:
         return next(iter(self(**arguments)), None)
+
+    def _planning(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     @cached_property
     def _compiled(self) -> tuple[Any, Any, str, Any]:
@@ -81,8 +84,15 @@ class Prepared(Generic[Row]):
         return queryset, _copy(compiler, get_converters=lambda _: converters), sql, parameters
 
 
+class Prepared(Compiled[Row]):
+    """Also planned once, which suits a lookup by a unique key, or a table that stays small."""
+
+    def _planning(self) -> AbstractContextManager[None]:
+        return planned_once()
+
+
 def insert(row: NewRow) -> NewRow:
-    """Saves a new row of a model that has a serial key, and no `save` or signals of its own."""
+    """Saves a new row of a model that has no `save` or signals of its own."""
     connection = connections[DEFAULT_DB_ALIAS]
     if not connection.features.can_return_columns_from_insert:  # SQLite before 3.35.
         row.save()
@@ -91,7 +101,9 @@ def insert(row: NewRow) -> NewRow:
     values = [each.get_db_prep_save(each.pre_save(row, True), connection) for each in fields]
     with planned_once(), connection.cursor() as cursor:
         cursor.execute(sql, values)
-        (row.pk,) = cursor.fetchone()
+        (key,) = cursor.fetchone()
+    if row.pk is None:
+        row.pk = key
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
     return row
 
@@ -99,7 +111,7 @@ def insert(row: NewRow) -> NewRow:
 @cache
 def _insertion(model: Any) -> tuple[list[Field], str]:
     meta, quote = model._meta, connections[DEFAULT_DB_ALIAS].ops.quote_name
-    fields = [each for each in meta.concrete_fields if each is not meta.pk]
+    fields = [each for each in meta.concrete_fields if each is not meta.auto_field]
     columns = ", ".join(quote(each.column) for each in fields)
     slots = ", ".join(["%s"] * len(fields))
     table, key = quote(meta.db_table), quote(meta.pk.column)

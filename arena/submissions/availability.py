@@ -17,6 +17,7 @@ from arena.submissions.models import (
     Deployment,
     DeploymentState,
     Submission,
+    SubmissionType,
 )
 from inference.errors import PromptTooLong, ReplyBlocked, RequestRejected
 
@@ -51,7 +52,8 @@ def _battle_ready() -> QuerySet[Submission]:
 def healthy_submissions() -> QuerySet[Submission]:
     """Running, not set aside, and with every server that their replies need ready."""
     broken_members = BlendMember.objects.filter(blend=OuterRef("pk")).filter(~_healthy("member__"))
-    return Submission.objects.filter(_healthy(""), ~Exists(broken_members))
+    has_its_members = ~Q(submission_type=SubmissionType.BLEND) | ~Exists(broken_members)
+    return Submission.objects.filter(_healthy(""), has_its_members)
 
 
 def _healthy(path: str) -> Q:

@@ -48,11 +48,11 @@ def trial(url: str, battles: int) -> tuple[float, float]:
 
 
 def most_battles(name: str, url: str) -> int:
-    """Doubles the load until it is too much, and then halves the gap down to a tenth."""
+    """Raises the load by half until it is too much, and then halves the gap down to a tenth."""
     median, worst = trial(url, LIGHT_LOAD)
     good, bad = LIGHT_LOAD if worst < MOST_DELAY_SECONDS else 0, None
     while good and (bad is None or bad > 1.1 * good):
-        battles = max(160, 2 * good) if bad is None else (good + bad + 1) // 2
+        battles = max(160, 3 * good // 2) if bad is None else (good + bad + 1) // 2
         delay = trial(url, battles)[1]
         print(f"    {battles} battles: p99 {1000 * delay:.0f} ms", file=sys.__stderr__, flush=True)
         if delay < MOST_DELAY_SECONDS:

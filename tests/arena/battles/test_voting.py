@@ -10,7 +10,7 @@ from arena.battles import turn_leases
 from arena.battles.conversations import open_conversation
 from arena.battles.endings import Ending, finish_turn
 from arena.battles.exclusions import ban_voter, unban_voter
-from arena.battles.models import Battle, Conversation, Exclusion, Turn, Vote
+from arena.battles.models import Battle, Conversation, Exclusion, Turn, Vote, Voter
 from arena.battles.transcripts import Phase, transcript_of
 from arena.battles.turns import start_turn, stop_turn
 from arena.battles.voters import Visitor
@@ -160,3 +160,9 @@ def test_a_vote_reads_no_more_rows_as_a_young_arena_grows(models):
     before = rows_read()
     cast_vote(battles[0].conversation_id, ANN, "a")
     assert 0 < rows_read() - before < 10
+
+
+@pytest.mark.django_db(transaction=True)
+def test_tabs_that_start_at_once_share_one_voter():
+    assert race(*[ANN.voter] * 6) == 6
+    assert Voter.objects.count() == 1
