@@ -66,7 +66,7 @@ def worker(queues: tuple[str, ...]) -> None:
 
     # It is about pickled messages, which this worker refuses, and names an option that it lacks.
     warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
-    app.Worker(
+    consumer = app.Worker(
         hostname=f"{'-'.join(queues)}@{socket.gethostname()}",
         queues=list(queues),
         pool_cls="threads",
@@ -75,7 +75,11 @@ def worker(queues: tuple[str, ...]) -> None:
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,
-    ).start()
+    )
+    # Python puts off a full collection until garbage is a quarter of what the last one kept.
+    gc.freeze()
+    gc.collect()
+    consumer.start()
 
 
 @click.command()
