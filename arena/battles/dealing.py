@@ -65,9 +65,7 @@ def current_pool() -> Pool:
     keys = {name: key for name, key, _ in ready}
     if len(keys) < 2:
         return Pool(keys, None)
-    live = _live_pairs()
-    can_be_full = 2 * len(live) >= settings.RINGSIDE_SATURATED_AT
-    with_room = _with_room(ready, live) if can_be_full else keys
+    with_room = _with_room(ready)
     models = tuple(with_room if len(with_room) >= 2 else keys)
     return Pool(keys, _dealer(gains_version(), models, current_policy().max_newcomer_share))
 
@@ -120,12 +118,13 @@ def _skipped_battles(voter_id: int | Slot) -> QuerySet[Battle]:
     return Battle.objects.filter(conversation__voter=voter_id, vote=None, waived=False)
 
 
-def _with_room(
-    ready: Sequence[tuple[str, int, int | None]], live: Sequence[tuple[int, int]]
-) -> list[str]:
+def _with_room(ready: Sequence[tuple[str, int, int | None]]) -> list[str]:
     """Submissions of the same weights share a server, and so its load."""
+    replying = [key for pair in _live_pairs() for key in pair]
+    if len(replying) < settings.RINGSIDE_SATURATED_AT:
+        return [name for name, _, _ in ready]
     server_of = {key: deployment or name for name, key, deployment in ready}
-    load = Counter(server_of.get(key) for pair in live for key in pair)
+    load = Counter(map(server_of.get, replying))
     full = {server for server, count in load.items() if count >= settings.RINGSIDE_SATURATED_AT}
     return [name for name, key, _ in ready if server_of[key] not in full]
 

@@ -11,10 +11,8 @@ from arena.core.gateway import Application, Message, Receive, Send
 
 def identify_user(application: Application) -> Application:
     """Channels' `AuthMiddlewareStack`, less its check at each frame for a session to save."""
-    store, with_user = (
-        import_module(settings.SESSION_ENGINE).SessionStore,
-        AuthMiddleware(application),
-    )
+    store = import_module(settings.SESSION_ENGINE).SessionStore
+    with_user = AuthMiddleware(application)
 
     async def with_session(scope: Message, receive: Receive, send: Send) -> None:
         session = store(scope["cookies"].get(settings.SESSION_COOKIE_NAME))
