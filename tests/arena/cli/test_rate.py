@@ -52,6 +52,11 @@ def test_an_anchor_may_have_an_equals_sign_in_its_name(rate):
     assert ratings_of(result)["t=1"] == pytest.approx(1500)
 
 
+def test_an_anchor_may_be_any_finite_rating(rate):
+    result = rate(VOTES, "--json", "--anchor", "heron=1e6")
+    assert ratings_of(result)["heron"] == pytest.approx(1e6)
+
+
 def test_groups_that_never_met_are_shown_apart(rate):
     result = rate([*VOTES, "ibis,lark,ibis"])
     assert "2 groups that never met" in result.stderr
