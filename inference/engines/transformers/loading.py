@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from . import int8  # noqa: F401 (registers its format)
 from .errors import UnusableModel, first_line
+from .gpu import choose_attention_kernels
 
 LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}
 UNSTATED_CONTEXT_LENGTH = 8192
@@ -83,6 +84,7 @@ def load_model(
     config_class = transformers.CONFIG_MAPPING[kind]
     if config_class not in auto_class._model_mapping:
         raise UnusableModel(f"A {kind} model is not {purpose}.")
+    choose_attention_kernels()
     # "auto" spreads a large model over every GPU that the launcher left visible.
     spread = device.type == "cuda" and torch.cuda.device_count() > 1
     try:
@@ -91,6 +93,8 @@ def load_model(
             dtype=dtype,
             device_map="auto" if spread else {"": device},
             use_safetensors=True,
+            # By default transformers swaps layers for code that it downloads from the Hub.
+            use_kernels=False,
             output_loading_info=True,
             **LOCAL_AND_SAFE,
         )

@@ -81,6 +81,12 @@ def test_code_in_the_folder_is_not_run(folder):
     assert type(load(folder)).__name__ == "LlamaForCausalLM"
 
 
+def test_no_kernel_comes_from_the_hub_or_is_planned_for_each_length(folder):
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    assert not load(folder).use_kernels
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
+
+
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "mixtral", "mamba"])
 def test_a_quantized_model_is_smaller_close_and_served(tmp_path, kind):
     model, small = tiny_model(kind, initializer_range=0.1), tmp_path / "small"
