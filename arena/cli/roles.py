@@ -6,6 +6,7 @@ import warnings
 
 import click
 
+from arena.cli.heap import share_one_heap
 from arena.cli.listening import address_options, listen
 from arena.cli.site import load_site, open_site
 from arena.cli.supervisor import exit_with_supervisor
@@ -60,6 +61,7 @@ def web(host: str, port: int, fd: int | None) -> None:
 )
 def worker(queues: tuple[str, ...]) -> None:
     """Run background jobs."""
+    share_one_heap()
     exit_with_supervisor()
     load_site()
     from arena.celery import app
@@ -76,9 +78,6 @@ def worker(queues: tuple[str, ...]) -> None:
         without_heartbeat=True,
         without_mingle=True,
     )
-    # Python puts off a full collection until garbage is a quarter of what the last one kept.
-    gc.freeze()
-    gc.collect()
     consumer.start()
 
 
