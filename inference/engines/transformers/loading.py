@@ -13,6 +13,12 @@ from .errors import UnusableModel, first_line
 from .gpu import choose_attention_kernels
 
 LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}
+# Else transformers swaps layers for code from the Hub, by default or where a config asks for it.
+BUILT_IN_KERNELS = {
+    "use_kernels": False,
+    "attn_implementation": None,
+    "experts_implementation": None,
+}
 UNSTATED_CONTEXT_LENGTH = 8192
 TASKS = {
     "generate": (transformers.AutoModelForCausalLM, "a text generator"),
@@ -93,9 +99,8 @@ def load_model(
             dtype=dtype,
             device_map="auto" if spread else {"": device},
             use_safetensors=True,
-            # By default transformers swaps layers for code that it downloads from the Hub.
-            use_kernels=False,
             output_loading_info=True,
+            **BUILT_IN_KERNELS,
             **LOCAL_AND_SAFE,
         )
     except (MemoryError, torch.OutOfMemoryError) as error:

@@ -87,6 +87,22 @@ def test_no_kernel_comes_from_the_hub_or_is_planned_for_each_length(folder):
     assert not torch.backends.cuda.cudnn_sdp_enabled()
 
 
+@pytest.mark.parametrize(
+    "wish",
+    [
+        {"attn_implementation": "flash_attention_2"},
+        {"attn_implementation": "someone/attention"},
+        {"experts_implementation": "sonicmoe"},
+    ],
+)
+def test_a_kernel_that_the_config_asks_for_is_ignored(tmp_path, monkeypatch, wish):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    model = tiny_model("mixtral")
+    edit_config(save(model, tmp_path), **wish)
+    before, after = (logits_of(each, prompt_of(20)) for each in (model, load(tmp_path)))
+    assert torch.allclose(after, before, atol=1e-3)
+
+
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "mixtral", "mamba"])
 def test_a_quantized_model_is_smaller_close_and_served(tmp_path, kind):
     model, small = tiny_model(kind, initializer_range=0.1), tmp_path / "small"
