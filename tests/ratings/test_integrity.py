@@ -26,6 +26,13 @@ def test_a_rigger_is_flagged_with_the_evidence():
     assert "43 battles with m2 it scored 95%" in flag.reason
 
 
+def test_the_threshold_decides_who_is_flagged():
+    votes = honest_votes(POOL, 4000), record("m7", "m2", 1, 40, 2, voter="rigger")
+    (flag,) = find_riggers(battles_of(*votes))
+    assert flagged(*votes, threshold=1000) == ["rigger"]
+    assert flagged(*votes, threshold=2 * flag.e_value) == []
+
+
 def test_a_rigger_with_most_of_a_models_votes_cannot_hide_in_the_fit():
     rigged = record("new", "m0", 5000, voter="rigger")
     assert flagged(

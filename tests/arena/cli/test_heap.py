@@ -4,6 +4,9 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
+
+from arena.cli import roles
 
 THREADS_AT_ONCE = """
 import ctypes, threading
@@ -29,3 +32,12 @@ def test_threads_share_one_heap_unless_the_operator_chose_a_number(setting, heap
         check=True,
     )
     assert report.stderr.count("Arena ") == heaps
+
+
+def test_a_worker_shares_its_heap_before_its_first_thread_starts(monkeypatch):
+    calls = []
+    monkeypatch.setattr(roles, "share_one_heap", lambda: calls.append("heap"))
+    monkeypatch.setattr(roles, "exit_with_supervisor", lambda: calls.append("thread"))
+    monkeypatch.setattr(roles, "load_site", sys.exit)
+    CliRunner().invoke(roles.worker)
+    assert calls == ["heap", "thread"]
