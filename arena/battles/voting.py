@@ -12,6 +12,7 @@ from arena.battles.voters import Caller, Visitor
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput
 from arena.core.prepared import Prepared, Slot, insert
+from arena.submissions.models import Submission
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,16 @@ def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
 
 
 def _with_names() -> QuerySet[Battle]:
+    """With joins, PostgreSQL's kept plan can read every vote or battle of a young arena."""
     return Battle.objects.annotate(
-        # As a join, PostgreSQL's kept plan would read every vote of a young arena.
         vote_key=Subquery(Vote.objects.filter(battle=OuterRef("pk")).values("pk")),
-        model_a=F("submission_a__submission_id"),
-        model_b=F("submission_b__submission_id"),
+        model_a=_name_of("submission_a"),
+        model_b=_name_of("submission_b"),
     )
+
+
+def _name_of(side: str) -> Subquery:
+    return Subquery(Submission.objects.filter(pk=OuterRef(side)).values("submission_id"))
 
 
 @Prepared

@@ -1,4 +1,5 @@
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -140,26 +141,32 @@ def test_a_vote_takes_two_reads_and_two_writes(ready, django_assert_max_num_quer
 
 
 @pytest.mark.skipif(connection.vendor != "postgresql", reason="it is about PostgreSQL's kept plans")
-def test_a_vote_reads_no_more_rows_as_a_young_arena_grows(models):
-    def rows_read():
+@pytest.mark.parametrize("size_when_planned", [100, 3000, 20_000])
+def test_a_vote_reads_no_more_rows_as_a_young_arena_grows(models, size_when_planned):
+    def rows_and_index_entries_read():
         with connection.cursor() as cursor:
             cursor.execute(
-                "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
-                " WHERE relname IN ('battles_battle', 'battles_vote')"
+                "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class"
+                " WHERE relnamespace = 'public'::regnamespace"
             )
             return cursor.fetchone()[0]
 
-    voter, (a, b) = ANN.voter(), models
-    chats = Conversation.objects.bulk_create(Conversation(voter=voter) for _ in range(3000))
-    battles = Battle.objects.bulk_create(
-        Battle(conversation=chat, submission_a=a, submission_b=b, probability=1, complete_turns=1)
-        for chat in chats
-    )
-    for battle in battles[1:100]:
-        cast_vote(battle.conversation_id, ANN, "a")
-    before = rows_read()
-    cast_vote(battles[0].conversation_id, ANN, "a")
-    assert 0 < rows_read() - before < 10
+    def add_battles(count):
+        names = (uuid.uuid4().hex for _ in range(count))
+        voters = Voter.objects.bulk_create(Voter(kind="browser", name=name) for name in names)
+        chats = Conversation.objects.bulk_create(Conversation(voter=voter) for voter in voters)
+        pair = {"submission_a": models[0], "submission_b": models[1], "probability": 1}
+        Battle.objects.bulk_create(
+            Battle(conversation=chat, complete_turns=1, **pair) for chat in chats
+        )
+        return chats
+
+    for chat in add_battles(size_when_planned)[:100]:
+        cast_vote(chat.pk, Visitor(chat.voter.name), "a")
+    last = add_battles(1000)[-1]
+    before = rows_and_index_entries_read()
+    cast_vote(last.pk, Visitor(last.voter.name), "a")
+    assert 0 < rows_and_index_entries_read() - before < 30
 
 
 @pytest.mark.django_db(transaction=True)
