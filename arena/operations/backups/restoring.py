@@ -115,6 +115,9 @@ def _fill(zipped: ZipFile, manifest: Manifest, models: Mapping[str, type[Model]]
             _fill_table(zipped, model, manifest.tables[name])
         for statement in connection.ops.sequence_reset_sql(no_style(), list(models.values())):
             cursor.execute(statement)
+        if connection.vendor == "postgresql":
+            # With no statistics, it plans to read every battle for each message.
+            cursor.execute(f"ANALYZE {', '.join(map(connection.ops.quote_name, models))}")
 
 
 def _fill_table(zipped: ZipFile, model: type[Model], table: Table) -> None:

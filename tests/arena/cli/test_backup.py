@@ -2,7 +2,9 @@ import io
 import json
 import subprocess
 import zipfile
+from pathlib import Path
 
+import psycopg
 import pytest
 
 from arena.core.encryption import Secret
@@ -10,6 +12,7 @@ from arena.operations.backups.writing import write_backup
 from tests.arena.submissions.factories import make_submission
 from tests.production.crowd import Crowd
 from tests.scripted_server import ScriptedServer
+from tests.services.postgresql import postgresql
 from tests.services.stack import Stack
 from tests.site import RINGSIDE, Site, wait_for
 
@@ -79,6 +82,17 @@ def test_an_arena_moves_to_postgresql_whole_and_carries_on(original, tmp_path):
         back.run("restore", tmp_path / "again.zip")
         back.run("backup", tmp_path / "back.zip")
         assert tables_of(tmp_path / "back.zip") == tables_of(original.backup)
+
+
+@pytest.mark.services
+def test_postgresql_knows_the_size_of_the_restored_tables_at_once(original, tmp_path):
+    with postgresql(tmp_path) as server:
+        url = server.new_database()
+        Site(tmp_path, DATABASE_URL=url).run("restore", original.backup)
+        with psycopg.connect(url) as database:
+            sizes = dict(database.execute("SELECT relname, reltuples FROM pg_class").fetchall())
+    for name, rows in tables_of(original.backup).items():
+        assert sizes[Path(name).stem] == len(rows)
 
 
 def test_a_restore_never_replaces_an_arena(original):
