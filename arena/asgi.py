@@ -11,10 +11,10 @@ from channels.routing import ProtocolTypeRouter, URLRouter
 from django.conf import settings
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from arena.battles.routing import websocket_urlpatterns
-from arena.core.gateway import accept_probes, limit_body_size, require_same_origin
+from arena.battles.socket.consumer import websocket_urlpatterns
 from arena.core.handler import OneThreadHandler, serve_static_files
 from arena.core.socket_sessions import identify_user
+from arena.core.web.asgi_guards import accept_probes, limit_body_size, require_same_origin
 
 _pages = serve_static_files(accept_probes(limit_body_size(OneThreadHandler())))
 _sockets = identify_user(URLRouter(websocket_urlpatterns))

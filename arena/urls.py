@@ -1,9 +1,9 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from arena.api.metrics import MetricsView
+from arena.api.operations import MetricsView
 
-handler404 = "arena.api.errors.not_found"
+handler404 = "arena.api.common.errors.not_found"
 
 urlpatterns = [
     path("api/v1/", include("arena.api.urls")),

@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.sections import run_sections
 from ratings import Battles, rate
 from ratings.integrity import find_riggers
-from ratings.matchmaking import DEFAULT_MAX_SHARE, Dealer, pair_gains
+from ratings.matchmaking import DEFAULT_MAX_SHARE, Matchmaker, pair_weights
 from ratings.retirement import Policy
 from ratings.simulation import Scenario, replay, simulate, trials
 from ratings.simulation.coverage import coverage
@@ -89,13 +89,13 @@ def rigging() -> None:
         "detector, no skipping": replace(arena, free_skips=0, votes_per_skip=arena.votes),
         "detector and the limit on skipping": arena,
     }.items():
-        gains = []
+        weights = []
         for accounts in (1, 20, 200):
             scenario = replace(defence, riggers=accounts)
             runs = [simulate(scenario, Policy(auto_retire=False), seed=n) for n in range(12)]
-            gains.append(f"{mean(run.rigged_elo for run in runs):.1f}")
+            weights.append(f"{mean(run.rigged_elo for run in runs):.1f}")
             honest_flagged += [run.others_flagged for run in runs if defence.detect_rigging]
-        show(label, *gains)
+        show(label, *weights)
     show("honest voters flagged (target 1%)", f"{mean(honest_flagged) / arena.voters:.2%}")
 
 
@@ -137,12 +137,12 @@ def draw() -> None:
     a = rng.integers(500, size=200_000)
     b = (a + rng.integers(1, 500, size=len(a))) % 500
     table = rate(Battles(models, a, b, rng.integers(3, size=len(a)) / 2))
-    gains, source = pair_gains(table, models), random.SystemRandom()
-    dealer = Dealer(gains, models)
+    weights, source = pair_weights(table, models), random.SystemRandom()
+    matchmaker = Matchmaker(weights, models)
     for label, job, repeats in (
-        ("gains, once for each table", lambda: pair_gains(table, models), 3),
-        ("dealer, once for each set of models", lambda: Dealer(gains, models), 10),
-        ("draw, for each battle", lambda: dealer.draw(source), 10_000),
+        ("weights, once for each table", lambda: pair_weights(table, models), 3),
+        ("matchmaker, once for each set of models", lambda: Matchmaker(weights, models), 10),
+        ("draw, for each battle", lambda: matchmaker.draw(source), 10_000),
     ):
         show(label, f"{1000 * min(timeit.repeat(job, number=repeats)) / repeats:.4f} ms")
 

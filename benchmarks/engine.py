@@ -29,8 +29,8 @@ from inference.engines.base import Engine, ServerSpec, child_environment
 from inference.engines.capacity import Placement
 from inference.engines.choice import Engines
 from inference.engines.machine import discover_machine
-from inference.engines.transformers import loading
 from inference.engines.transformers.quantize import quantize, weights_bytes
+from inference.engines.transformers.weights import loading
 from tests.gguf_model import chat_model_folder, gguf_model
 from tests.support import program
 

@@ -23,8 +23,8 @@ def generation_seconds(url: str, key: str, concurrency: int, prompts: int, token
     """A whole run with no judge, so that it only generates and stores."""
     from django.test import override_settings
 
-    from arena.evaluations.library import add_prompt_set
     from arena.evaluations.models import Reply
+    from arena.evaluations.sets.library import add_prompt_set
     from tests.arena.evaluations.factories import evaluate, upload
     from tests.arena.submissions.factories import make_submission
 

@@ -44,3 +44,18 @@ class PromptTooLong(ModelFailed):
 
 class ReplyBlocked(ModelFailed):
     pass
+
+
+class PermanentError(Exception):
+    """Trying again cannot help. The message is one sentence that says what to change."""
+
+
+class RetryableError(Exception):
+    """Something outside the submission went wrong, and another attempt may succeed."""
+
+
+def needs_production_extra(package: str) -> PermanentError:
+    return PermanentError(
+        f"This arena's settings need {package}; an operator can install it by running"
+        ' `pip install ".[production]"` in Ringside\'s checkout.'
+    )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ratings.arrays import Column, Flags, Floats, Integers
 from ratings.errors import InvalidInput
-from ratings.parallel import blocks
+from ratings.fitting.parallel import blocks
 
 SCORES = {
     "a": 1.0,

@@ -10,3 +10,7 @@ def refuse_unless(rules: Mapping[str, bool]) -> None:
     broken = [rule for rule, holds in rules.items() if not holds]
     if broken:
         raise InvalidInput("; ".join(broken) + ".")
+
+
+# The fit holds several models × models matrices: about 8 GB at this size.
+MAX_MODELS = 10_000

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from ratings.fit import ELO_PER_LOGIT
+from ratings.fitting.bradley_terry import ELO_PER_LOGIT
 from ratings.table import Table
 
 TYPICAL_GAP = 50.0  # τ: the boundary is tightest for gaps of about this many Elo.

@@ -14,9 +14,9 @@ from scipy.special import expit, logit
 
 from ratings.arrays import Flags, Floats, Integers
 from ratings.battles import UNKNOWN_VOTER, Battles
-from ratings.fit import fit_strengths
-from ratings.parallel import blas_threads
-from ratings.tally import count_outcomes, soften, without_idle_models
+from ratings.fitting.bradley_terry import fit_strengths
+from ratings.fitting.parallel import blas_threads
+from ratings.fitting.tally import count_outcomes, soften, without_idle_models
 
 STAKES = (0.5, 0.75, 0.95)
 ROUNDS = 3
@@ -58,20 +58,20 @@ def find_riggers(
     battles = without_idle_models(battles)
     if battles.voter is None or not (battles.voter != UNKNOWN_VOTER).any():
         return []
-    ledger = _Ledger(battles, battles.voter)
+    vote_cache = _VoteCache(battles, battles.voter)
     exempt = set(cleared)
     suspects: list[int] = []
     for _ in range(ROUNDS + 1):
         left_out = suspects
-        judgement = ledger.judge(left_out)
+        judgement = vote_cache.judge(left_out)
         over = np.flatnonzero(judgement.of_voter > math.log(threshold))
         ranked = over[np.argsort(-judgement.of_voter[over], kind="stable")].tolist()
         ranked = [each for each in ranked if battles.voters[each] not in exempt]
-        suspects = ranked[: ledger.minority]
+        suspects = ranked[: vote_cache.minority]
         if set(suspects) == set(left_out):
             break
     confirmed = set(left_out)
-    return [ledger.flag(voter, judgement) for voter in suspects if voter in confirmed]
+    return [vote_cache.flag(voter, judgement) for voter in suspects if voter in confirmed]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class _Judgement:
     margins: Floats
 
 
-class _Ledger:
+class _VoteCache:
     """Each vote twice, as an entry for either model, sorted into one cell per voter and model."""
 
     def __init__(self, battles: Battles, voter: Integers) -> None:

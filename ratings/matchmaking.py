@@ -1,7 +1,7 @@
 """Pairs the models whose battle teaches the most.
 
-`pair_gains` runs once for each table, `Dealer` once for each set of available models, and
-`Dealer.draw` for each battle.
+`pair_weights` runs once for each table, `Matchmaker` once for each set of available models, and
+`Matchmaker.draw` for each battle.
 """
 
 import io
@@ -14,8 +14,8 @@ import numpy as np
 
 from ratings.arrays import Floats
 from ratings.errors import refuse_unless
-from ratings.fit import ELO_PER_LOGIT, win_chances
-from ratings.parallel import blas_threads
+from ratings.fitting.bradley_terry import ELO_PER_LOGIT, win_chances
+from ratings.fitting.parallel import blas_threads
 from ratings.table import Table
 
 DEFAULT_MAX_SHARE = 0.5
@@ -34,7 +34,7 @@ class RandomSource(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Gains:
+class PairWeights:
     """`matrix[i, j]` is how far one more vote on that pair lowers the summed variance."""
 
     models: tuple[str, ...]
@@ -65,11 +65,11 @@ class Pairing:
     probability: float
 
 
-def pair_gains(table: Table, models: Iterable[str]) -> Gains:
-    """The gains among `models`, those in the arena. Any without a battle are left to `Dealer`."""
+def pair_weights(table: Table, models: Iterable[str]) -> PairWeights:
+    """The weights among `models`. Any without a battle are left to `Matchmaker`."""
     rated = tuple(model for model in dict.fromkeys(models) if model in table)
     if not rated:
-        return Gains.empty()
+        return PairWeights.empty()
     places = [table.places[model] for model in rated]
     covariance = table.covariance[np.ix_(places, places)] / ELO_PER_LOGIT**2
     covariance += UNKNOWN_VARIANCE * np.equal.outer(table.groups[places], table.groups[places])
@@ -83,7 +83,7 @@ def pair_gains(table: Table, models: Iterable[str]) -> Gains:
         centred = covariance - np.average(covariance, axis=0, weights=openness)
         shrinkage = _of_differences((centred.T * openness) @ centred)
     gains = weights * shrinkage / (1 + weights * _of_differences(covariance))
-    return Gains(rated, gains.astype(np.float32))
+    return PairWeights(rated, gains.astype(np.float32))
 
 
 def _of_differences(matrix: Floats) -> Floats:
@@ -91,7 +91,7 @@ def _of_differences(matrix: Floats) -> Floats:
     return np.maximum(np.add.outer(matrix.diagonal(), matrix.diagonal()) - matrix - matrix.T, 0)
 
 
-class Dealer:
+class Matchmaker:
     """Draws pairs of the available models.
 
     No model is in more than `max_share` of the battles, or than its equal share if that is more.
@@ -99,7 +99,11 @@ class Dealer:
     """
 
     def __init__(
-        self, gains: Gains, available: Sequence[str], *, max_share: float = DEFAULT_MAX_SHARE
+        self,
+        weights: PairWeights,
+        available: Sequence[str],
+        *,
+        max_share: float = DEFAULT_MAX_SHARE,
     ) -> None:
         self.models = tuple(dict.fromkeys(available))
         refuse_unless(
@@ -108,7 +112,7 @@ class Dealer:
                 "max_share must be from 0 to 1": 0 <= max_share <= 1,
             }
         )
-        self.probabilities = _with_uniform(_by_gain(gains, self.models), max_share)
+        self.probabilities = _with_uniform(_by_gain(weights, self.models), max_share)
         self._cumulative = self.probabilities.cumsum()
         self._cumulative /= self._cumulative[-1]
 
@@ -118,11 +122,11 @@ class Dealer:
         return Pairing(self.models[a], self.models[b], 2 * self.probabilities.item(cell))
 
 
-def _by_gain(gains: Gains, models: tuple[str, ...]) -> Floats:
-    known = {model: place for place, model in enumerate(gains.models)}
+def _by_gain(weights: PairWeights, models: tuple[str, ...]) -> Floats:
+    known = {model: place for place, model in enumerate(weights.models)}
     places = [known.get(model, -1) for model in models]
-    newcomer = max(NEWCOMER_GAIN, float(gains.matrix.max(initial=0)))
-    padded = np.pad(gains.matrix, (0, 1), constant_values=newcomer)
+    newcomer = max(NEWCOMER_GAIN, float(weights.matrix.max(initial=0)))
+    padded = np.pad(weights.matrix, (0, 1), constant_values=newcomer)
     weights = padded.take(places, axis=0).take(places, axis=1).astype(float) ** SHARPNESS
     weights += np.finfo(float).tiny
     np.fill_diagonal(weights, 0)

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from ratings import intervals
 from ratings.arrays import Flags, Floats, Integers
 from ratings.battles import STYLE_FEATURES, Battles
 from ratings.errors import InvalidInput
-from ratings.fit import ELO_PER_LOGIT, fit_plain
-from ratings.parallel import blas_threads
-from ratings.style import fit_style, style_scale
+from ratings.fitting import intervals
+from ratings.fitting.bradley_terry import ELO_PER_LOGIT, fit_plain
+from ratings.fitting.parallel import blas_threads
+from ratings.fitting.style import fit_style, style_scale
+from ratings.fitting.tally import count_outcomes, soften, without_idle_models
 from ratings.table import Table
-from ratings.tally import count_outcomes, soften, without_idle_models
 
 MEAN_RATING = 1000.0
 

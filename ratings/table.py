@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from ratings.arrays import Flags, Floats, Integers
-from ratings.fit import ELO_PER_LOGIT
+from ratings.fitting.bradley_terry import ELO_PER_LOGIT
 
 Z_95 = 1.959963984540054
 

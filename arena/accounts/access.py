@@ -4,11 +4,17 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_required
-from django.http import HttpRequest, HttpResponseBase
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import reverse
+from django.utils.deprecation import MiddlewareMixin
+from django_htmx.http import HttpResponseClientRedirect
 
 from arena.accounts.models import User
 from arena.core.errors import Forbidden
+from arena.core.web.asgi_guards import PROBE_PATHS
 
 View = Callable[..., HttpResponseBase]
 
@@ -36,3 +42,30 @@ def operator_required(view: View) -> View:
         return view(request, *args, **kwargs)
 
     return guarded
+
+
+# Like the probes, each of these decides for itself whom it serves.
+_SELF_GUARDED_FOLDERS = ("/accounts/", "/api/v1/", "/static/")
+
+
+class SignInMiddleware(MiddlewareMixin):
+    """Enforces RINGSIDE_REQUIRE_SIGN_IN, and takes a live page whose session ended to sign-in."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        if not settings.RINGSIDE_REQUIRE_SIGN_IN:
+            return None
+        path = request.path_info
+        if path.startswith(_SELF_GUARDED_FOLDERS) or path in PROBE_PATHS:
+            return None
+        return None if request.user.is_authenticated else redirect_to_login(request.get_full_path())
+
+    def process_response(
+        self, request: HttpRequest, response: HttpResponseBase
+    ) -> HttpResponseBase:
+        htmx = getattr(request, "htmx", None)
+        if htmx and response.get("Location", "").startswith(reverse(settings.LOGIN_URL)):
+            # Otherwise htmx would put the whole sign-in page in place of a fragment.
+            return HttpResponseClientRedirect(
+                redirect_to_login(htmx.current_url_abs_path or "/").url
+            )
+        return response

@@ -3,7 +3,9 @@
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.forms import BaseSignupForm
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.forms import SignupForm
 from allauth.socialaccount.models import SocialLogin
 from django.conf import settings
 from django.forms import Form
@@ -77,3 +79,12 @@ def limit_password_attempts(username: str) -> None:
     # Upper case first, as PostgreSQL compares names: it takes ı for i.
     name = username.upper().lower()
     enforce_rate_limit("password attempts", name, settings.RINGSIDE_SIGN_IN_RATE)
+
+
+class ProviderSignupForm(SignupForm):
+    """allauth's own constructor insists on a field for an e-mail address."""
+
+    def __init__(self, *args: Any, sociallogin: SocialLogin, **options: Any) -> None:
+        self.sociallogin = sociallogin
+        options["initial"] = {"username": sociallogin.user.username}
+        BaseSignupForm.__init__(self, *args, **options)

@@ -10,8 +10,8 @@ from arena.accounts.invitations import invite, open_invitations, withdraw_invita
 from arena.accounts.links import site_url
 from arena.accounts.models import Invitation, User
 from arena.accounts.users import find_account, issue_password_link, update_account
-from arena.api.access import IsDeveloper, caller
-from arena.api.parsing import StrictSerializer, validated
+from arena.api.common.access import IsDeveloper, caller
+from arena.api.common.parsing import StrictSerializer, validated
 
 
 class AccountSerializer(StrictSerializer):

@@ -6,8 +6,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from arena.api.access import caller
-from arena.api.parsing import StrictSerializer, validated
+from arena.api.common.access import caller
+from arena.api.common.parsing import StrictSerializer, validated
 from arena.battles.characters import editing
 from arena.battles.characters.cards import DEFAULT_CATEGORY, MAX_BODY_BYTES, import_card
 from arena.battles.models import Character

@@ -11,8 +11,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from arena.api.access import caller
-from arena.api.parsing import StrictSerializer, validated
+from arena.api.common.access import caller
+from arena.api.common.parsing import StrictSerializer, validated
 from arena.leaderboard.imports.exporting import CONTENT_TYPES, export_response
 from arena.leaderboard.imports.importing import upload_file
 from arena.leaderboard.imports.models import VoteImport

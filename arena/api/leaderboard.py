@@ -6,10 +6,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from arena.api.access import IsAnyone, caller
-from arena.api.parsing import validated
+from arena.api.common.access import IsAnyone, caller
+from arena.api.common.parsing import validated
 from arena.leaderboard.board import SIZES, SORTS, STATUSES, Board
-from arena.leaderboard.recompute import request_rebuild
+from arena.leaderboard.compute.recompute import request_rebuild
 from arena.submissions.models import Status
 
 

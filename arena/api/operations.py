@@ -1,16 +1,25 @@
+"""The arena's status, deployments, audit log and `/metrics`."""
+
+from typing import Any
+
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.utils import extend_schema
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
 from rest_framework import generics, serializers
+from rest_framework.authentication import SessionAuthentication
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from arena.api.parsing import validated
+from arena.api.common.access import BearerAuthentication
+from arena.api.common.parsing import validated
+from arena.core.audit import audit_entries
 from arena.core.models import AuditEntry
-from arena.operations.audit_log import audit_entries
+from arena.operations.deployments import list_servers
+from arena.operations.metrics import ArenaCollector
 from arena.operations.overview import current_overview
-from arena.operations.servers import list_servers
 
 
 class QueueHealthSerializer(serializers.Serializer):
@@ -84,3 +93,16 @@ urlpatterns = [
     path("deployments/", DeploymentsView.as_view(), name="deployments"),
     path("audit/", AuditView.as_view(), name="audit"),
 ]
+
+
+@extend_schema(exclude=True)
+class MetricsView(APIView):
+    authentication_classes = [BearerAuthentication, SessionAuthentication]
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """Scrapers do not ask for JSON, and a refusal is still written in it."""
+        return super().perform_content_negotiation(request, force=True)
+
+    def get(self, request: Request) -> HttpResponse:
+        text = generate_latest(REGISTRY) + generate_latest(ArenaCollector())
+        return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)

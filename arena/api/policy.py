@@ -1,14 +1,17 @@
 from django.urls import path
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_serializer
 from rest_framework import serializers
+from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from arena.api.access import caller
-from arena.api.parsing import StrictSerializer, validated
+from arena.api.common.access import caller
+from arena.api.common.parsing import StrictSerializer, validated
 from arena.core.models import Policy
 from arena.core.policy import POLICY_FIELDS, current_policy, update_policy
+from arena.leaderboard.retirement.risk import preview_risks
+from ratings.retirement import Action
 
 
 class PolicySerializer(StrictSerializer, serializers.ModelSerializer):
@@ -29,4 +32,33 @@ class PolicyView(APIView):
         return Response(PolicySerializer(update_policy(changes, actor=caller(request))).data)
 
 
-urlpatterns = [path("policy/", PolicyView.as_view(), name="policy")]
+@extend_schema_serializer(component_name="Outlook")  # Generated clients hold this name.
+class RetirementRiskSerializer(serializers.Serializer):
+    submission_id = serializers.CharField(source="submission.submission_id")
+    display_name = serializers.CharField(source="submission.display_name")
+    action = serializers.ChoiceField([action.value for action in Action])
+    reason = serializers.CharField()
+    bar = serializers.CharField(help_text="The model it must not fall behind; blank if none.")
+    gap = serializers.FloatField(
+        allow_null=True, help_text="Its rating less the bar's; a cautious estimate if it is huge."
+    )
+    error = serializers.FloatField(allow_null=True, help_text="The standard error of `gap`.")
+    battles = serializers.IntegerField(help_text="Counted live battles since its activation.")
+    voters = serializers.IntegerField(help_text="Distinct voters behind those battles.")
+    battles_left = serializers.IntegerField(
+        allow_null=True, help_text="About how many more would prove the gap, if it holds."
+    )
+
+
+class PreviewView(GenericAPIView):
+    @extend_schema(operation_id="retirement_preview", responses=RetirementRiskSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """What the policy would do with each running model now, whether or not it is on."""
+        risks = self.paginate_queryset(preview_risks())
+        return self.get_paginated_response(RetirementRiskSerializer(risks, many=True).data)
+
+
+urlpatterns = [
+    path("policy/", PolicyView.as_view(), name="policy"),
+    path("retirement/preview/", PreviewView.as_view(), name="retirement-preview"),
+]

@@ -2,7 +2,7 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView
 from rest_framework.authentication import SessionAuthentication
 
-from arena.api.access import BearerAuthentication, IsAnyone
+from arena.api.common.access import BearerAuthentication, IsAnyone
 
 app_name = "api"
 
@@ -15,14 +15,13 @@ _schema = SpectacularAPIView.as_view(
 urlpatterns = [
     path("schema/", _schema, name="schema"),
     path("", include("arena.api.accounts")),
-    path("", include("arena.api.battles")),
+    path("", include("arena.api.battles.views")),
     path("", include("arena.api.characters")),
-    path("", include("arena.api.evaluations")),
+    path("", include("arena.api.evaluations.views")),
     path("", include("arena.api.imports")),
     path("", include("arena.api.leaderboard")),
     path("", include("arena.api.operations")),
     path("", include("arena.api.policy")),
-    path("", include("arena.api.retirement")),
     path("", include("arena.api.submissions")),
     path("", include("arena.api.votes")),
 ]

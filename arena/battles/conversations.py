@@ -7,7 +7,7 @@ from django.db.models import QuerySet, UUIDField
 from django.utils import timezone
 
 from arena.battles.models import Battle, Character, Conversation
-from arena.battles.turn_leases import require_no_running_turn
+from arena.battles.turns.leases import require_no_running_turn
 from arena.battles.voters import Caller
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput, NotFound
@@ -18,7 +18,7 @@ from arena.core.rate_limits import enforce_rate_limit
 def open_conversation(
     caller: Caller, *, mode: str = Conversation.Mode.COMPARE, character_slug: str = ""
 ) -> Conversation:
-    """Its pair is dealt with the first message."""
+    """Its pair is drawn with the first message."""
     character = find_character(character_slug) if character_slug else None
     if character_slug and character is None:
         raise InvalidInput({"character": "There is no such character."})
@@ -50,7 +50,7 @@ def find_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
 
 
 def lock_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
-    """Locks its voter too, whose deals, turns, votes and bans so happen one at a time."""
+    """Locks its voter too, whose draws, turns, votes and bans so happen one at a time."""
     return _own(_locked_conversation.first(key=conversation_id), caller)
 
 

@@ -8,8 +8,8 @@ from django.conf import settings
 from django.db.models import Q, QuerySet, UUIDField
 from django.db.models.functions import Now
 
-from arena.battles.endings import WHY_VOID
 from arena.battles.models import Character, Conversation, Outcome, Side, Turn, Vote
+from arena.battles.turns.results import WHY_VOID
 from arena.core.prepared import Compiled, Slot
 from arena.submissions.models import Submission
 
@@ -41,7 +41,7 @@ class ShownTurn:
     reply_b: ShownReply
     outcome: Outcome | None
     revealed_vote: Vote | None
-    is_redealt: bool
+    is_redrawn: bool
 
     @property
     def replies(self) -> tuple[ShownReply, ShownReply]:
@@ -148,5 +148,5 @@ def _shown(turn: Turn, conversation: Conversation, *, is_held: bool) -> ShownTur
         reply_b=reply_b,
         outcome=Outcome(vote.outcome) if vote else None,
         revealed_vote=revealed,
-        is_redealt=turn.battle.redealt and not turn.battle.waived,
+        is_redrawn=turn.battle.redrawn and not turn.battle.waived,
     )

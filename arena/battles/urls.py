@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from arena.battles import views
+from arena.battles.pages import views
 
 app_name = "battles"
 

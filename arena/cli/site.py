@@ -13,8 +13,8 @@ from django.db import Error as DatabaseError
 from filelock import FileLock, Timeout
 
 from arena.cli.errors import BadInput
+from arena.core.database import migrate
 from arena.core.errors import cause_of
-from arena.core.schema import migrate
 
 
 def is_set(variable: str) -> bool:

@@ -1,5 +1,7 @@
 from django.contrib.auth.base_user import AbstractBaseUser
+from django.db.models import QuerySet
 
+from arena.core.database import containing
 from arena.core.models import AuditEntry
 
 # The brackets keep it apart from every user name.
@@ -18,3 +20,11 @@ def record_action(
     AuditEntry.objects.create(
         actor=actor_name(actor), action=action, target=str(target), detail=detail
     )
+
+
+def audit_entries(search: str = "") -> QuerySet[AuditEntry]:
+    """Newest first. Each word of `search` must be in the actor, action, target or detail."""
+    entries = AuditEntry.objects.all()
+    for word in search.split():
+        entries = entries.filter(containing(word, ("actor", "action", "target", "detail")))
+    return entries

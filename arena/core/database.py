@@ -1,9 +1,16 @@
+"""Transactions, outages, text search and the state of the tables."""
+
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
+from django.conf import settings
+from django.core.management import call_command
 from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Q
+from filelock import FileLock
 
 from arena.core.errors import Unavailable, cause_of
 
@@ -38,3 +45,37 @@ def explain_outage(error: Exception) -> Exception:
         return error
     logger.error("The database failed: %s", cause_of(error))
     return Unavailable("The arena's database is not available. Try again in a moment.")
+
+
+def containing(text: str, fields: Iterable[str]) -> Q:
+    """Rows with this text, in any letter case, in one of these fields."""
+    return Q(*((f"{name}__icontains", text) for name in fields), _connector=Q.OR)
+
+
+_LOCK_NUMBER = 0x4D494752  # "MIGR"
+
+
+def has_pending_migrations() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def migrate() -> None:
+    with schema_lock():
+        if has_pending_migrations():
+            call_command("migrate", verbosity=0, skip_checks=True)
+
+
+@contextmanager
+def schema_lock() -> Iterator[None]:
+    """Processes that start together change the tables one at a time, on any number of machines."""
+    if connection.vendor != "postgresql":
+        with FileLock(settings.RINGSIDE_HOME / "migrate.lock"):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [_LOCK_NUMBER])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [_LOCK_NUMBER])

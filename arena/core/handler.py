@@ -11,8 +11,8 @@ from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpResponseBase
 from servestatic import ServeStaticASGI
 
-from arena.core.gateway import Application
 from arena.core.threads import DatabaseThreads
+from arena.core.web.asgi_guards import Application
 
 # Many, because a request that waits for a model holds its thread.
 _in_request_thread = DatabaseThreads("request", most=1024)

@@ -6,7 +6,7 @@ from channels.auth import AuthMiddleware
 from channels.sessions import CookieMiddleware
 from django.conf import settings
 
-from arena.core.gateway import Application, Message, Receive, Send
+from arena.core.web.asgi_guards import Application, Message, Receive, Send
 
 
 def identify_user(application: Application) -> Application:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from arena.submissions.lifecycle import allowed_actions
+from arena.submissions.lifecycle.actions import allowed_actions
 from arena.submissions.models import Submission
 
 

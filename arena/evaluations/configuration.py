@@ -10,11 +10,11 @@ from arena.accounts.models import User
 from arena.core.audit import record_action
 from arena.core.encryption import Secret, fingerprint
 from arena.core.errors import InvalidInput
-from arena.evaluations.locking import evaluations_lock
 from arena.evaluations.models import Judge, Kind, Run, Setup, State
-from arena.evaluations.plans import Plan, current_setup, plans_of
-from arena.evaluations.runs import follow_new_plans
-from arena.evaluations.samples import sample_prompts
+from arena.evaluations.running.locking import evaluations_lock
+from arena.evaluations.running.plans import Plan, current_setup, plans_of
+from arena.evaluations.running.runs import follow_new_plans
+from arena.evaluations.running.samples import sample_prompts
 from arena.submissions.intake.addresses import check_base_url, check_url
 from arena.submissions.models import ACTIVE, HELPER_TYPES, Submission, SubmissionType
 
@@ -22,10 +22,10 @@ from arena.submissions.models import ACTIVE, HELPER_TYPES, Submission, Submissio
 JUDGE_TYPES = tuple(
     kind for kind in SubmissionType if kind not in ("blend", "function", SubmissionType.GUARD)
 )
-CONTENDER_TYPES = tuple(kind for kind in SubmissionType if kind not in HELPER_TYPES)
+CHAT_TYPES = tuple(kind for kind in SubmissionType if kind not in HELPER_TYPES)
 ROLES = {
     "judge": JUDGE_TYPES,
-    "baseline": CONTENDER_TYPES,
+    "baseline": CHAT_TYPES,
     "safety_model": (SubmissionType.GUARD,),
 }
 _ALTERNATIVES = (("judge", "judge_endpoint"), ("baseline", "baseline_outputs"))

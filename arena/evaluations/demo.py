@@ -2,10 +2,10 @@
 
 from arena.accounts.models import User
 from arena.evaluations.configuration import update_setup
-from arena.evaluations.locking import evaluations_lock
 from arena.evaluations.models import Judge
-from arena.evaluations.plans import current_setup
-from arena.submissions.creation import create_submission
+from arena.evaluations.running.locking import evaluations_lock
+from arena.evaluations.running.plans import current_setup
+from arena.submissions.intake.creation import create_submission
 from arena.submissions.models import ACTIVE, RUNNING, Status, Submission, SubmissionType
 
 _SAMPLE_SIZES = {"win_rate_sample_size": 12, "safety_sample_size": 8, "character_sample_size": 3}
@@ -29,7 +29,7 @@ def set_up_demo_evaluations(operator: User, *, scorer: Submission, baseline: Sub
 
 
 def _classifier_to_submit(operator: User) -> str | None:
-    """None until the contenders run: battles come first."""
+    """None until the chat models run: battles come first."""
     statuses = set(operator.submissions.values_list("status", flat=True))
     if Status.PENDING in statuses or statuses.isdisjoint(RUNNING):
         return None

@@ -7,8 +7,14 @@ from django.conf import settings
 
 from arena.core.policy import current_policy
 from arena.evaluations.models import Kind, Run, State
-from arena.evaluations.plans import NO_JUDGE, SUBMISSION_KINDS, Plan, current_setup, plans_of
-from arena.evaluations.runs import all_runs
+from arena.evaluations.running.plans import (
+    NO_JUDGE,
+    SUBMISSION_KINDS,
+    Plan,
+    current_setup,
+    plans_of,
+)
+from arena.evaluations.running.runs import all_runs
 from arena.submissions.models import Submission
 
 _NO_CHARACTER_JUDGE = "The judge is a reward model, which cannot be asked about a persona."

@@ -1,5 +1,5 @@
 from arena.core.jobs import job
-from arena.evaluations import runner, scheduling
+from arena.evaluations.running import runner, scheduling
 
 
 @job(every_seconds=5)

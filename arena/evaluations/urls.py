@@ -1,6 +1,6 @@
 from django.urls import path
 
-from arena.evaluations import views
+from arena.evaluations.pages import views
 
 app_name = "evaluations"
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import Expression, F, FilteredRelation, OrderBy, Q, QuerySet, Value
 from django.db.models.functions import Coalesce, Lower, NullIf
 
-from arena.core.search import containing
+from arena.core.database import containing
 from arena.leaderboard.models import Snapshot
 from arena.leaderboard.standings import STANDING_FIELDS, UNRATED, latest_snapshot
 from arena.submissions.models import HELPER_TYPES, RUNNING, Status, Submission

@@ -107,11 +107,11 @@ class RatingPoint(models.Model):
         return f"{self.elo_rating:.0f} after {self.num_battles} battles"
 
 
-class Outlook(models.Model):
+class RetirementRisk(models.Model):
     """What the retirement policy makes of a running model, as of a plain snapshot."""
 
-    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="outlooks")
-    submission = models.ForeignKey(Submission, models.CASCADE, related_name="outlooks")
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="risks")
+    submission = models.ForeignKey(Submission, models.CASCADE, related_name="risks")
     action = models.CharField(max_length=16, choices=[(each.value, each.value) for each in Action])
     reason = models.TextField()
     bar = models.TextField(blank=True)

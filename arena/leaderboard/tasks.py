@@ -4,17 +4,17 @@ from django.utils import timezone
 
 from arena.core.jobs import enqueue, job
 from arena.core.leases import held_leases
-from arena.leaderboard.follow_ups import FollowUp
+from arena.leaderboard.compute.recompute import rebuild_ratings, recompute_ratings, request_rebuild
+from arena.leaderboard.compute.throttled_jobs import ThrottledJob
+from arena.leaderboard.compute.variants import publish_variants
 from arena.leaderboard.imports import tasks as import_tasks  # noqa: F401
 from arena.leaderboard.models import Rebuild
-from arena.leaderboard.recompute import rebuild_ratings, recompute_ratings, request_rebuild
-from arena.leaderboard.retirement import review_arena
-from arena.leaderboard.variants import publish_variants
+from arena.leaderboard.retirement.review import review_arena
 
 REBUILD_EVERY = timedelta(days=1)
-FOLLOW_UPS = {
+THROTTLED_JOBS = {
     each.name: each
-    for each in (FollowUp("review", review_arena), FollowUp("variants", publish_variants))
+    for each in (ThrottledJob("review", review_arena), ThrottledJob("variants", publish_variants))
 }
 
 
@@ -22,16 +22,16 @@ FOLLOW_UPS = {
 def tick() -> None:
     """A handful of small queries when nothing has changed."""
     recompute_ratings()
-    for name, each in FOLLOW_UPS.items():
+    for name, each in THROTTLED_JOBS.items():
         if each.is_waiting():
-            enqueue(follow_up.name, name)
+            enqueue(run_throttled.name, name)
     if Rebuild.objects.filter(finished_at=None).exists() and not held_leases("ratings:rebuild"):
         enqueue(rebuild.name)
 
 
 @job()
-def follow_up(name: str) -> None:
-    FOLLOW_UPS[name].run()
+def run_throttled(name: str) -> None:
+    THROTTLED_JOBS[name].run()
 
 
 @job()

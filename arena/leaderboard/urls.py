@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from arena.leaderboard import downloads, views
+from arena.leaderboard.pages import downloads, views
 
 app_name = "leaderboard"
 

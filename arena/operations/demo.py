@@ -11,8 +11,8 @@ from arena.core.database import write_transaction
 from arena.core.encryption import Secret, UnreadableSecret
 from arena.core.policy import update_policy
 from arena.evaluations.demo import set_up_demo_evaluations
-from arena.submissions.creation import create_submission
-from arena.submissions.lifecycle import retry
+from arena.submissions.intake.creation import create_submission
+from arena.submissions.lifecycle.actions import retry
 from arena.submissions.models import RUNNING, Status, Submission
 
 USERNAME = "demo"
@@ -24,12 +24,12 @@ _SCORER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 def set_up_demo() -> User:
-    """Submits the contenders on the first start. Later starts only retry those that failed."""
+    """Submits the chat models on the first start. Later starts only retry those that failed."""
     with write_transaction():
         operator = ensure_account(USERNAME, operator=True)
         if not operator.submissions.exists():
             update_policy({"min_voters": 1}, actor=None)
-            _submit_contenders(operator)
+            _submit_models(operator)
     # The usual cause is a first start with no network.
     ours = operator.submissions.filter(model_repo__in=(SMALL_MODEL, _LARGE, _SCORER))
     for submission in ours.filter(status=Status.FAILED).order_by("pk"):
@@ -68,7 +68,7 @@ def demo_password(operator: User) -> str | None:
     return password if operator.check_password(password) else None
 
 
-def _submit_contenders(operator: User) -> None:
+def _submit_models(operator: User) -> None:
     def submit(name: str, repo: str, **fields: Any) -> Submission:
         return create_submission({"model_name": name, "model_repo": repo, **fields}, actor=operator)
 

@@ -11,13 +11,13 @@ from django.db import connection
 from huggingface_hub import model_info
 
 from arena.accounts.models import User
+from arena.core.database import has_pending_migrations
 from arena.core.encryption import SecretField
 from arena.core.errors import cause_of
-from arena.core.schema import has_pending_migrations
 from arena.operations.demo import SMALL_MODEL
 from arena.operations.heartbeats import queue_health
-from arena.submissions import hosting
 from arena.submissions.availability import battle_ready
+from arena.submissions.deployments import hosting
 from arena.submissions.models import ACTIVE, Submission
 from inference.artifacts.disk import format_bytes
 

@@ -6,8 +6,8 @@ from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from arena.leaderboard.standings import latest_snapshot
+from arena.operations.deployments import list_servers
 from arena.operations.overview import current_overview
-from arena.operations.servers import list_servers
 from arena.submissions.models import DeploymentState
 
 _COUNTS = {

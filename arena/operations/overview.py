@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from arena.battles.activity import live_battles
 from arena.battles.models import Report, Vote, VoteChange, Voter
 from arena.battles.moderation.listings import STANDINGS
+from arena.battles.turns.leases import live_battles
 from arena.evaluations.models.runs import OPEN, Run
-from arena.leaderboard.models import Outlook
-from arena.leaderboard.outlooks import latest_outlooks
+from arena.leaderboard.models import RetirementRisk
+from arena.leaderboard.retirement.risk import latest_risks
 from arena.operations.heartbeats import QueueHealth, queue_health
 from arena.submissions.availability import battle_ready
 from arena.submissions.models import Status, Submission
@@ -39,7 +39,7 @@ def current_overview() -> Overview:
     return Overview(
         submissions={status: by_status.get(status, 0) for status in Status.values},
         models_ready=battle_ready().count(),
-        models_at_risk=outlooks_at_risk().count(),
+        models_at_risk=risks_at_risk().count(),
         live_turns=live_battles().count(),
         votes_last_hour=_live_votes_since(timezone.now() - HOUR).count(),
         votes_awaiting_rating=VoteChange.objects.count(),
@@ -50,8 +50,8 @@ def current_overview() -> Overview:
     )
 
 
-def outlooks_at_risk() -> QuerySet[Outlook]:
-    return latest_outlooks().exclude(action=Action.KEEP.value)
+def risks_at_risk() -> QuerySet[RetirementRisk]:
+    return latest_risks().exclude(action=Action.KEEP.value)
 
 
 def votes_by_hour(hours: int = 24) -> list[tuple[datetime, int]]:

@@ -6,7 +6,7 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from arena.core.schema import has_pending_migrations
+from arena.core.database import has_pending_migrations
 
 _is_migrated = False
 

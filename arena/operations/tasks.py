@@ -1,6 +1,6 @@
 from arena.core.jobs import job
+from arena.operations.deployments import read_server_memory
 from arena.operations.heartbeats import BEAT_SECONDS, record_heartbeat
-from arena.operations.servers import read_server_memory
 
 
 @job(every_seconds=BEAT_SECONDS)

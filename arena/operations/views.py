@@ -9,16 +9,16 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from arena.accounts.access import SignedInRequest, operator_required
+from arena.core.audit import audit_entries
+from arena.core.database import containing
 from arena.core.policy import current_policy, update_policy
-from arena.core.search import containing
-from arena.evaluations.plans import current_setup
+from arena.evaluations.running.plans import current_setup
 from arena.leaderboard.charts import Chart, Point, Series
-from arena.leaderboard.outlooks import preview_outlooks
-from arena.leaderboard.recompute import request_rebuild
-from arena.operations.audit_log import audit_entries
+from arena.leaderboard.compute.recompute import request_rebuild
+from arena.leaderboard.retirement.risk import preview_risks
+from arena.operations.deployments import list_servers
 from arena.operations.forms import PolicyForm, SearchForm, SubmissionFilterForm
-from arena.operations.overview import current_overview, outlooks_at_risk, votes_by_hour
-from arena.operations.servers import list_servers
+from arena.operations.overview import current_overview, risks_at_risk, votes_by_hour
 from arena.submissions.availability import battle_ready, healthy_submissions
 from arena.submissions.lookup import submitted
 from arena.submissions.models import ACTIVE, HELPER_TYPES, RUNNING, Status
@@ -60,7 +60,7 @@ def policy(request: SignedInRequest) -> HttpResponse:
         update_policy(form.cleaned_data, actor=request.user)
         messages.success(request, "The policy is saved, and applies at once.")
         return redirect("operations:policy")
-    context = {"form": form, "outlooks": preview_outlooks()}
+    context = {"form": form, "risks": preview_risks()}
     return render(request, "operations/policy.html", context)
 
 
@@ -85,11 +85,11 @@ def _dashboard_context() -> dict[str, Any]:
     hours = [Point(end, count) for end, count in votes_by_hour()]
     chart = Chart("The last 24 hours", "Hour ending (UTC)", "Votes", [Series("Votes", hours)])
     running = submitted().filter(status__in=RUNNING).order_by("pk")
-    contenders = healthy_submissions().exclude(submission_type__in=HELPER_TYPES)
+    chat_models = healthy_submissions().exclude(submission_type__in=HELPER_TYPES)
     setup = current_setup()
     scorers = (setup.judge and setup.judge.submission, setup.baseline, setup.safety_model)
     return {
-        "num_held": contenders.exclude(pk__in=battle_ready()).count(),
+        "num_held": chat_models.exclude(pk__in=battle_ready()).count(),
         "stopped_scorers": [each for each in scorers if each and each.status not in ACTIVE],
         "overview": current_overview(),
         "servers": list_servers(),
@@ -97,5 +97,5 @@ def _dashboard_context() -> dict[str, Any]:
         "sitting_out": running.exclude(pk__in=healthy_submissions())[:ROWS_ON_THE_DASHBOARD],
         "pending": submitted().filter(status=Status.PENDING).order_by("pk")[:ROWS_ON_THE_DASHBOARD],
         "failed": submitted().filter(status=Status.FAILED).order_by("-pk")[:ROWS_ON_THE_DASHBOARD],
-        "at_risk": outlooks_at_risk()[:ROWS_ON_THE_DASHBOARD],
+        "at_risk": risks_at_risk()[:ROWS_ON_THE_DASHBOARD],
     }

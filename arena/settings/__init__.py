@@ -4,7 +4,6 @@
 from arena.settings.accounts import *
 from arena.settings.api import *
 from arena.settings.battles import *
-from arena.settings.community import *
 from arena.settings.database import *
 from arena.settings.evaluations import *
 from arena.settings.jobs import *

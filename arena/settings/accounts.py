@@ -70,4 +70,4 @@ ACCOUNT_USERNAME_BLACKLIST = ["admin", "administrator", "demo", "operator", "rin
 SOCIALACCOUNT_ADAPTER = "arena.accounts.adapters.ProviderAdapter"
 # The user name is public, so its owner confirms it.
 SOCIALACCOUNT_AUTO_SIGNUP = False
-SOCIALACCOUNT_FORMS = {"signup": "arena.accounts.forms.ProviderSignupForm"}
+SOCIALACCOUNT_FORMS = {"signup": "arena.accounts.adapters.ProviderSignupForm"}

@@ -1,12 +1,12 @@
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["arena.api.access.BearerAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["arena.api.common.access.BearerAuthentication"],
     # A view that forgets to say who may use it is closed.
-    "DEFAULT_PERMISSION_CLASSES": ["arena.api.access.IsOperator"],
-    "DEFAULT_PAGINATION_CLASS": "arena.api.pagination.Pagination",
-    "DEFAULT_PARSER_CLASSES": ["arena.api.parsing.JSONParser"],
+    "DEFAULT_PERMISSION_CLASSES": ["arena.api.common.access.IsOperator"],
+    "DEFAULT_PAGINATION_CLASS": "arena.api.common.pagination.Pagination",
+    "DEFAULT_PARSER_CLASSES": ["arena.api.common.parsing.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_SCHEMA_CLASS": "arena.api.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "arena.api.errors.handle_exception",
+    "DEFAULT_SCHEMA_CLASS": "arena.api.common.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "arena.api.common.errors.handle_exception",
     "NUM_PROXIES": 0,
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
@@ -20,6 +20,6 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",
-        "arena.api.openapi.add_refusals",
+        "arena.api.common.openapi.add_refusals",
     ],
 }

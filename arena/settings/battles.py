@@ -1,4 +1,4 @@
-"""Limits on what voters send."""
+"""Limits on what voters send and operators upload, and how long conversations are kept."""
 
 from arena.settings import environment
 
@@ -18,5 +18,15 @@ RINGSIDE_SOCKETS_PER_VOTER = environment.count("SOCKETS_PER_VOTER", 10)
 RINGSIDE_SOCKETS_PER_ADDRESS = environment.count("SOCKETS_PER_ADDRESS", 200)
 # How many of a voter's battles on one prompt count in a day. A suggested prompt gets twice that.
 RINGSIDE_PROMPT_REPEATS = environment.count("PROMPT_REPEATS", 5)
-# A model server with this many live replies is not dealt, while two others have room.
+# A model server with this many live replies is not drawn, while two others have room.
 RINGSIDE_SATURATED_AT = environment.count("SATURATED_AT", 32)
+
+
+MOST_RETENTION_DAYS = 36_500
+
+# Days after its last message until a conversation's text is deleted. Unset, it is kept.
+RINGSIDE_RETENTION_DAYS = environment.number("RETENTION_DAYS", None)
+if RINGSIDE_RETENTION_DAYS and RINGSIDE_RETENTION_DAYS > MOST_RETENTION_DAYS:
+    raise environment.refuse("RETENTION_DAYS", f"at most {MOST_RETENTION_DAYS}")
+# The largest vote file that an operator can upload. `ringside import` takes larger ones.
+RINGSIDE_MAX_UPLOAD_MIB = environment.count("MAX_UPLOAD_MIB", 256)

@@ -50,8 +50,8 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "arena.accounts.middleware.SignInMiddleware",
-    "arena.core.middleware.RefusalMiddleware",
+    "arena.accounts.access.SignInMiddleware",
+    "arena.core.web.responses.RefusalMiddleware",
 ]
 
 ROOT_URLCONF = "arena.urls"

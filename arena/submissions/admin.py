@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from arena.accounts.access import SignedInRequest
 from arena.core.admin import ReadOnlyAdmin
 from arena.core.errors import Refusal
-from arena.submissions.lifecycle import ACTIONS
+from arena.submissions.lifecycle.actions import ACTIONS
 from arena.submissions.models import (
     Artifact,
     Deployment,

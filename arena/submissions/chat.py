@@ -10,8 +10,8 @@ from arena.core.rate_limits import enforce_rate_limit
 from arena.submissions.lookup import require_manager
 from arena.submissions.models import Submission
 from arena.submissions.recipes import recipe_of
-from inference.client import Reply, reply
-from inference.conversation import Conversation
+from inference.chat.client import Reply, reply
+from inference.chat.conversation import Conversation
 from inference.errors import ModelError, ModelTimedOut, PromptTooLong
 
 

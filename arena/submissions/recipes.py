@@ -5,10 +5,8 @@ from typing import cast
 from django.db.models import QuerySet
 
 from arena.submissions.models import DeploymentState, Submission, SubmissionType
-from inference.errors import ModelFailed
-from inference.formatter import Formatter
-from inference.params import GenerationParams
-from inference.recipes import (
+from inference.chat.params import GenerationParams
+from inference.chat.recipes import (
     Api,
     Blend,
     Dialect,
@@ -19,6 +17,8 @@ from inference.recipes import (
     ServedModel,
     Server,
 )
+from inference.errors import ModelFailed
+from inference.prompts.formatter import Formatter
 
 _SERVERS = ("deployment", "reward_model__deployment", "guard_model__deployment__artifact")
 

@@ -1,8 +1,8 @@
 from arena.core.jobs import job
-from arena.submissions import reconciler
-from arena.submissions.deployments import tend_server
+from arena.submissions.deployments import reconciler
+from arena.submissions.deployments.tending import tend_server
+from arena.submissions.lifecycle.webhooks import deliver_due
 from arena.submissions.pipeline.runner import advance_submission
-from arena.submissions.webhooks import deliver_due
 
 
 @job()

@@ -25,12 +25,12 @@ def time_choosing() -> tuple[float, int]:
     from django.db import connection
     from django.test.utils import CaptureQueriesContext
 
-    from arena.battles.dealing import current_pool
+    from arena.battles.matchmaking import current_pool
 
     seconds = []
     for _ in range(REPEATS):
         started = time.perf_counter()
-        current_pool().dealer.draw(random.SystemRandom())
+        current_pool().matchmaker.draw(random.SystemRandom())
         seconds.append(time.perf_counter() - started)
     with CaptureQueriesContext(connection) as queries:
         current_pool()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from inference.faults import PassingFault, Refusal
+from inference.errors import PermanentError, RetryableError
 
 # A download must leave room for the database, which may be on the same disk.
 SPARE_BYTES = 500_000_000
@@ -40,7 +40,7 @@ def remove_folder(folder: Path) -> None:
 def require_space(folder: Path, needed_bytes: int) -> None:
     free = max(shutil.disk_usage(folder).free - SPARE_BYTES, 0)
     if needed_bytes > free:
-        raise Refusal(
+        raise PermanentError(
             f"The model needs {format_bytes(needed_bytes)} of disk and {format_bytes(free)} is"
             " free; submit a smaller model, or ask an operator to make room."
         )
@@ -55,5 +55,5 @@ def writing_to(folder: Path) -> Iterator[None]:
             yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise PassingFault("The disk filled up while the model was being written.") from error
+            raise RetryableError("The disk filled up while the model was being written.") from error
         raise

@@ -9,7 +9,7 @@ from pathlib import Path
 from inference.artifacts.disk import require_space, sha256_of, writing_to
 from inference.artifacts.resolve import MAX_JSON_BYTES, check_name, open_origin
 from inference.artifacts.source import Origin, Progress, Source, SourceFile, no_progress
-from inference.faults import PassingFault
+from inference.errors import RetryableError
 
 
 def fetch(
@@ -73,5 +73,5 @@ def _download(origin: Origin, file: SourceFile, folder: Path) -> Iterator[int]:
         os.fsync(output.fileno())
     if partial.stat().st_size != file.size or (file.sha256 and sha256_of(partial) != file.sha256):
         partial.unlink()
-        raise PassingFault(f"{file.name} arrived damaged.")
+        raise RetryableError(f"{file.name} arrived damaged.")
     partial.replace(folder / file.name)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from inference.artifacts.source import SourceFile
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 CHUNK_BYTES = 1 << 20
 
@@ -21,7 +21,7 @@ class ModelFolder:
             self.path = Path(path).expanduser().resolve(strict=True)
             next(self.path.iterdir(), None)
         except (OSError, RuntimeError, ValueError):
-            raise Refusal(
+            raise PermanentError(
                 f"{path!r} is not a readable folder on the server; give the model's folder."
             ) from None
 
@@ -56,5 +56,7 @@ class ModelFolder:
             raise self._unreadable(name, error) from None
         return stat.st_size, stat.st_mtime_ns
 
-    def _unreadable(self, name: str, error: OSError) -> Refusal:
-        return Refusal(f"{name} cannot be read ({error.strerror}); fix that and submit again.")
+    def _unreadable(self, name: str, error: OSError) -> PermanentError:
+        return PermanentError(
+            f"{name} cannot be read ({error.strerror}); fix that and submit again."
+        )

@@ -11,7 +11,7 @@ from gguf.constants import GGML_QUANT_SIZES, LlamaFileType
 
 from inference.artifacts.model_info import ModelInfo, first_count
 from inference.artifacts.source import Origin, Source, SourceFile, read
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 SCALARS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 STRING, ARRAY = 8, 9
@@ -29,7 +29,7 @@ def describe_gguf(source: Source, origin: Origin) -> ModelInfo:
     own = {key.removeprefix(f"{architecture}."): value for key, value in metadata.items()}
     layers = first_count(own, "block_count")
     if not layers or own.get("attention.causal") is False or "tokenizer.ggml.tokens" not in own:
-        raise Refusal(
+        raise PermanentError(
             f"{source.gguf_file} is not a text generator; set gguf_file to a chat model's file."
         )
     heads = first_count(own, "attention.head_count") or 1
@@ -68,7 +68,7 @@ class _Header:
             data_bytes = max((end for _, end in tensors), default=0)
             self._require(self._position + data_bytes <= self._file.size)
         except (ValueError, KeyError, RecursionError):
-            raise Refusal(
+            raise PermanentError(
                 f"{self._file.name} is damaged, incomplete or not a GGUF file; upload it again."
             ) from None
         return metadata, sum(count for count, _ in tensors)

@@ -17,7 +17,7 @@ from huggingface_hub import (
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 
 from inference.artifacts.source import SourceFile
-from inference.faults import PassingFault, Refusal
+from inference.errors import PermanentError, RetryableError
 
 TIMEOUT_SECONDS = 60
 CHUNK_BYTES = 1 << 20
@@ -31,7 +31,9 @@ class HubRepo:
         self.revision = revision
         token = (token or "").strip()
         if not re.fullmatch(r"[!-~]*", token):
-            raise Refusal("hf_auth_token holds characters that no token has; paste it again.")
+            raise PermanentError(
+                "hf_auth_token holds characters that no token has; paste it again."
+            )
         # With None, the library would send the token of whoever runs the site.
         self._token: str | bool = token or False
 
@@ -49,7 +51,7 @@ class HubRepo:
         with self._explained():
             found = get_hf_file_metadata(self._url(name), self._token, TIMEOUT_SECONDS)
         if found.size is None:
-            raise PassingFault(f"The hub gave no size for {name}.")
+            raise RetryableError(f"The hub gave no size for {name}.")
         sha256 = found.etag if re.fullmatch(r"[0-9a-f]{64}", found.etag or "") else None
         return SourceFile(name=name, size=found.size, sha256=sha256)
 
@@ -77,7 +79,7 @@ class HubRepo:
                 position += len(chunk)
                 if position >= stop:
                     return
-        raise PassingFault(f"The download of {name} ended early.")
+        raise RetryableError(f"The download of {name} ended early.")
 
     def _url(self, name: str) -> str:
         return hf_hub_url(self.repo, name, revision=self.revision)
@@ -87,35 +89,37 @@ class HubRepo:
         try:
             yield
         except errors.HFValidationError:
-            raise Refusal(f"{self.repo!r} is not a repo name; write it as owner/model.") from None
+            raise PermanentError(
+                f"{self.repo!r} is not a repo name; write it as owner/model."
+            ) from None
         except errors.HfHubHTTPError as error:
             raise self._explain(error) from None
         except (httpx2.HTTPError, ConnectionError, errors.FileMetadataError) as error:
-            raise PassingFault(f"The hub could not be reached ({error}).") from None
+            raise RetryableError(f"The hub could not be reached ({error}).") from None
 
     def _explain(self, error: errors.HfHubHTTPError) -> Exception:
         status = error.response.status_code
         if status >= 500 or status in (408, 429) or isinstance(error, errors.EgressLimitError):
-            return PassingFault(f"The hub answered {status}.")
+            return RetryableError(f"The hub answered {status}.")
         if isinstance(error, errors.GatedRepoError):
-            return Refusal(
+            return PermanentError(
                 f"{self.repo} is gated; accept its terms on the hub and submit an hf_auth_token"
                 " that has access."
             )
         if isinstance(error, errors.RevisionNotFoundError):
-            return Refusal(
+            return PermanentError(
                 f"{self.repo} has no revision {self.revision!r}; name a branch, tag or commit."
             )
         # To a caller with no token, the hub says 401 of an absent repo, to hide private ones.
         absent = status == 404 or (status == 401 and not self._token)
         if absent or isinstance(error, errors.RepositoryNotFoundError):
-            return Refusal(
+            return PermanentError(
                 f"{self.repo} was not found on the hub; check its spelling, or submit an"
                 " hf_auth_token if it is private."
             )
         if status == 401:
-            return Refusal("The hub rejected hf_auth_token; submit a valid token, or none.")
-        return Refusal(
+            return PermanentError("The hub rejected hf_auth_token; submit a valid token, or none.")
+        return PermanentError(
             f"The hub refused access to {self.repo} ({status}); check its spelling and that"
             " hf_auth_token may read it."
         )

@@ -5,7 +5,7 @@ from inference.artifacts.model_info import ModelInfo, Task
 from inference.artifacts.pretrained import describe_pretrained
 from inference.artifacts.resolve import open_origin
 from inference.artifacts.source import Source
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 
 def inspect_model(source: Source, *, task: Task | None, token: str | None = None) -> ModelInfo:
@@ -13,12 +13,12 @@ def inspect_model(source: Source, *, task: Task | None, token: str | None = None
     describe = describe_gguf if source.gguf_file else describe_pretrained
     info = describe(source, open_origin(source, token))
     if task == "generate" and info.task != task:
-        raise Refusal(
+        raise PermanentError(
             f"{info.architecture} is a classifier, not a text generator; submit a causal language"
             " model, or submit this one as a reward model or guard."
         )
     if task == "classify" and info.task != task:
-        raise Refusal(
+        raise PermanentError(
             f"{info.architecture} is a text generator, not a classifier; submit a model for"
             " sequence classification."
         )

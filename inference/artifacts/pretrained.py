@@ -11,7 +11,7 @@ from typing import Any
 from inference.artifacts.model_info import ModelInfo, Task, first_count
 from inference.artifacts.resolve import read_json
 from inference.artifacts.source import Origin, Source, SourceFile, read
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
 MAX_LABELS = 10_000
@@ -52,14 +52,16 @@ def _architecture(config: dict[str, Any]) -> tuple[str, Task]:
     names = config.get("architectures")
     name = names[0] if isinstance(names, list) and names else None
     if not isinstance(name, str) or not name.isidentifier() or len(name) > 100:
-        raise Refusal("config.json names no architecture; save the model with save_pretrained.")
+        raise PermanentError(
+            "config.json names no architecture; save the model with save_pretrained."
+        )
     if name.endswith("ForSequenceClassification"):
         return name, "classify"
     wraps_decoder = name.endswith("ForConditionalGeneration") and "text_config" in config
     is_decoder = name.endswith(("ForCausalLM", "LMHeadModel")) or wraps_decoder
     if is_decoder and not config.get("is_encoder_decoder"):
         return name, "generate"
-    raise Refusal(
+    raise PermanentError(
         f"{name} is neither a causal text generator nor a sequence classifier; submit one of those."
     )
 
@@ -69,7 +71,7 @@ def _refuse_remote_code(config: dict[str, Any]) -> None:
     custom = "auto_map" in config and not _is_built_in(str(config.get("model_type")))
     hub_kernel = any("_implementation" in key and "/" in str(config[key]) for key in config)
     if custom or hub_kernel:
-        raise Refusal(
+        raise PermanentError(
             "The model needs remote code, which is never run here; submit an architecture that"
             " transformers has built in, or a GGUF file."
         )
@@ -83,7 +85,7 @@ def _is_built_in(model_type: str) -> bool:
 
 
 def _count_parameters(origin: Origin, file: SourceFile, bits: int) -> int:
-    damaged = Refusal(f"{file.name} is damaged or incomplete; upload it again.")
+    damaged = PermanentError(f"{file.name} is damaged or incomplete; upload it again.")
     length = int.from_bytes(read(origin, file, 0, 8), "little")
     if length > min(MAX_HEADER_BYTES, file.size - 8):
         raise damaged

@@ -9,7 +9,7 @@ from typing import Any
 from inference.artifacts.folder import ModelFolder, is_folder
 from inference.artifacts.hub import HubRepo
 from inference.artifacts.source import Origin, Source, SourceFile, read
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
@@ -58,7 +58,7 @@ def resolve(
         files = _needed_files(hub, hub.pin(), gguf_file)
         return Source(repo=repo, revision=hub.revision, files=files, gguf_file=gguf_file)
     if not allow_folder:
-        raise Refusal("Only operators may submit a folder; name a hub repo instead.")
+        raise PermanentError("Only operators may submit a folder; name a hub repo instead.")
     folder = ModelFolder(repo)
     files = _needed_files(folder, folder.names(gguf_file), gguf_file)
     state = folder.revision(file.name for file in files)
@@ -70,25 +70,29 @@ def open_origin(source: Source, token: str | None) -> Origin:
         return HubRepo(source.repo, source.revision, token)
     folder = ModelFolder(source.repo)
     if folder.revision(file.name for file in source.files) != source.revision:
-        raise Refusal("The model's folder changed after it was submitted; submit it again.")
+        raise PermanentError("The model's folder changed after it was submitted; submit it again.")
     return folder
 
 
 def read_json(origin: Origin, file: SourceFile) -> dict[str, Any]:
     if file.size > MAX_JSON_BYTES:
-        raise Refusal(f"{file.name} is over {MAX_JSON_BYTES >> 20} MB; save the model again.")
+        raise PermanentError(
+            f"{file.name} is over {MAX_JSON_BYTES >> 20} MB; save the model again."
+        )
     try:
         content = json.loads(read(origin, file, 0, file.size))
     except (ValueError, RecursionError) as error:
-        raise Refusal(f"{file.name} is not valid JSON ({error}); fix that file.") from None
+        raise PermanentError(f"{file.name} is not valid JSON ({error}); fix that file.") from None
     if not isinstance(content, dict):
-        raise Refusal(f"{file.name} is not a JSON object; fix that file.")
+        raise PermanentError(f"{file.name} is not a JSON object; fix that file.")
     return content
 
 
 def check_name(name: str) -> None:
     if {"", ".", ".."} & set(name.split("/")) or "\\" in name or not name.isprintable():
-        raise Refusal(f"The file name {name!r} could lead out of the model's folder; rename it.")
+        raise PermanentError(
+            f"The file name {name!r} could lead out of the model's folder; rename it."
+        )
 
 
 def _needed_files(
@@ -99,11 +103,13 @@ def _needed_files(
     else:
         needed = _safetensors(origin, names) + _support_files(names)
     if len(needed) > MAX_WEIGHT_FILES:
-        raise Refusal(f"The model has over {MAX_WEIGHT_FILES} files; save it in fewer shards.")
+        raise PermanentError(
+            f"The model has over {MAX_WEIGHT_FILES} files; save it in fewer shards."
+        )
     for name in needed:
         check_name(name)
         if name not in names:
-            raise Refusal(f"{name!r} is part of the weights but is missing; upload it.")
+            raise PermanentError(f"{name!r} is part of the weights but is missing; upload it.")
     with ThreadPoolExecutor(8) as pool:
         return tuple(pool.map(origin.describe, needed))
 
@@ -112,16 +118,20 @@ def _gguf_parts(names: Collection[str], gguf_file: str) -> list[str]:
     check_name(gguf_file)
     present = _gguf_names(names)
     if not present:
-        raise Refusal("The repo holds no GGUF file; submit it with the type basic.")
+        raise PermanentError("The repo holds no GGUF file; submit it with the type basic.")
     if gguf_file not in present:
-        raise Refusal(f"There is no {gguf_file!r}; set gguf_file to one of {_listed(present)}.")
+        raise PermanentError(
+            f"There is no {gguf_file!r}; set gguf_file to one of {_listed(present)}."
+        )
     split = re.fullmatch(r"(.*)-(\d{5})-of-(\d{5})\.gguf", gguf_file)
     if not split:
         return [gguf_file]
     stem, _, count = split.groups()
     parts = [f"{stem}-{part:05}-of-{count}.gguf" for part in range(1, max(int(count), 1) + 1)]
     if gguf_file != parts[0]:
-        raise Refusal(f"{gguf_file!r} is a later part of a model; set gguf_file to {parts[0]}.")
+        raise PermanentError(
+            f"{gguf_file!r} is a later part of a model; set gguf_file to {parts[0]}."
+        )
     return parts
 
 
@@ -129,19 +139,23 @@ def _safetensors(origin: Origin, names: Collection[str]) -> list[str]:
     if WEIGHTS in names:
         return [WEIGHTS]
     if WEIGHTS_INDEX not in names:
-        raise Refusal(_why_no_weights(names))
+        raise PermanentError(_why_no_weights(names))
     weight_map = read_json(origin, origin.describe(WEIGHTS_INDEX)).get("weight_map")
     shards = sorted(set(map(str, weight_map.values()))) if isinstance(weight_map, dict) else []
     if not shards or not all(shard.endswith(".safetensors") for shard in shards):
-        raise Refusal(f"{WEIGHTS_INDEX} must list only safetensors files; save the model again.")
+        raise PermanentError(
+            f"{WEIGHTS_INDEX} must list only safetensors files; save the model again."
+        )
     return [*shards, WEIGHTS_INDEX]
 
 
 def _support_files(names: Collection[str]) -> list[str]:
     if "config.json" not in names:
-        raise Refusal("The model has no config.json; upload it beside the weights.")
+        raise PermanentError("The model has no config.json; upload it beside the weights.")
     if not any(name in names for name in VOCABULARY_FILES):
-        raise Refusal("The model has no tokenizer; upload tokenizer.json beside the weights.")
+        raise PermanentError(
+            "The model has no tokenizer; upload tokenizer.json beside the weights."
+        )
     return [name for name in SUPPORT_FILES if name in names]
 
 

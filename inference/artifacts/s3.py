@@ -13,7 +13,7 @@ from inference.artifacts.disk import files_in, remove_folder, require_space, sha
 from inference.artifacts.resolve import check_name
 from inference.artifacts.source import Progress, SourceFile, no_progress
 from inference.artifacts.store import FolderStore, checked_key
-from inference.faults import PassingFault, Refusal, needs_production_extra
+from inference.errors import PermanentError, RetryableError, needs_production_extra
 
 # Written last and deleted first: a model is stored only while this exists.
 MANIFEST = "ringside-manifest.json"
@@ -102,7 +102,7 @@ class S3Store:
             for path in files_in(folder)
         ]
         if not files:
-            raise PassingFault("The model's files vanished before they were stored.")
+            raise RetryableError("The model's files vanished before they were stored.")
         moves = [(str(folder / file.name), self._bucket, prefix + file.name) for file in files]
         self._transfer("upload", moves, sum(file.size for file in files), progress)
         self._s3.put_object(Bucket=self._bucket, Key=prefix + MANIFEST, Body=FILES.dump_json(files))
@@ -110,7 +110,7 @@ class S3Store:
     def _download(self, key: str, progress: Progress) -> None:
         files = self._manifest(key)
         if files is None:
-            raise PassingFault("The model's files are not in the store.")
+            raise RetryableError("The model's files are not in the store.")
         folder, total = self._unfinished(key), sum(file.size for file in files)
         remove_folder(folder)
         require_space(self._cache.root, total)
@@ -122,7 +122,7 @@ class S3Store:
         self._transfer("download", moves, total, progress)
         for file in files:
             if sha256_of(folder / file.name) != file.sha256:
-                raise PassingFault(f"{file.name} came back from S3 with the wrong checksum.")
+                raise RetryableError(f"{file.name} came back from S3 with the wrong checksum.")
         folder.rename(self._cache.path(key))
 
     def _transfer(
@@ -149,7 +149,7 @@ class S3Store:
             return
         objects = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
         if errors := self._s3.delete_objects(Bucket=self._bucket, Delete=objects).get("Errors"):
-            raise PassingFault(f"S3 kept {len(errors)} of the files ({errors[0].get('Code')}).")
+            raise RetryableError(f"S3 kept {len(errors)} of the files ({errors[0].get('Code')}).")
 
 
 @contextmanager
@@ -161,13 +161,15 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except NoCredentialsError as error:
-        raise Refusal("The arena has no S3 credentials; ask an operator to set them.") from error
+        raise PermanentError(
+            "The arena has no S3 credentials; ask an operator to set them."
+        ) from error
     except ClientError as error:
         code = error.response.get("Error", {}).get("Code")
         if code in SETUP_ERRORS:
-            raise Refusal(
+            raise PermanentError(
                 f"S3 answered {code}; ask an operator to check the bucket and its credentials."
             ) from error
-        raise PassingFault(f"S3 answered {code}.") from error
+        raise RetryableError(f"S3 answered {code}.") from error
     except (BotoCoreError, RetriesExceededError) as error:
-        raise PassingFault(f"S3 could not be reached ({type(error).__name__}).") from error
+        raise RetryableError(f"S3 could not be reached ({type(error).__name__}).") from error

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from inference.artifacts.disk import folder_size, remove_folder, writing_to
 from inference.artifacts.source import Progress, no_progress
-from inference.faults import PassingFault
+from inference.errors import RetryableError
 
 
 class Store(Protocol):
@@ -59,7 +59,7 @@ class FolderStore:
 
     def local_folder(self, key: str, progress: Progress = no_progress) -> Path:
         if not self.has(key):
-            raise PassingFault("The model's files are not in the store.")
+            raise RetryableError("The model's files are not in the store.")
         return self.path(key)
 
     def delete(self, key: str) -> None:

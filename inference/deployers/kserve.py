@@ -15,7 +15,7 @@ from inference.engines import vllm
 from inference.engines.base import ServerSpec
 from inference.engines.choice import Engines
 from inference.engines.output import failure_line
-from inference.faults import PassingFault, Refusal, needs_production_extra
+from inference.errors import PermanentError, RetryableError, needs_production_extra
 
 DEFAULT_IMAGES = {
     "vllm": f"vllm/vllm-openai:v{vllm.VERSION}",
@@ -50,17 +50,19 @@ class KServeDeployer(Deployer):
     def start(self, spec: ServerSpec) -> ServerStatus:
         wanted, service = self._render(spec), self._get(spec.name)
         if service and not self._is_ours(service):
-            raise Refusal(f"The cluster has another's {spec.name}; ask an operator to remove it.")
+            raise PermanentError(
+                f"The cluster has another's {spec.name}; ask an operator to remove it."
+            )
         if service and _status(service).state == State.DEAD:
             self.stop(spec.name)
-            raise PassingFault("The failed InferenceService is still being deleted.")
+            raise RetryableError("The failed InferenceService is still being deleted.")
         if is_new := service is None:
             create = self._custom.create_namespaced_custom_object
             service = _call(create, *self._kind, wanted, field_validation="Strict")
         secret = manifests.key_secret(spec, service)
         try:
             _call(self._core.create_namespaced_secret, self._namespace, secret, allow=409)
-        except PassingFault:
+        except RetryableError:
             # Its pod would wait for the key for ever, and only a missing server is started again.
             if is_new:
                 self.stop(spec.name)
@@ -94,11 +96,13 @@ class KServeDeployer(Deployer):
     def _render(self, spec: ServerSpec) -> Manifest:
         uri = self._store.uri(spec.artifact_key)
         if not uri.startswith("s3://"):
-            raise Refusal(
+            raise PermanentError(
                 "KServe needs models in S3; ask an operator to set RINGSIDE_ARTIFACT_URL."
             )
         if spec.engine not in self._images:
-            raise Refusal(f"The cluster has no image of the {spec.engine} engine; ask an operator.")
+            raise PermanentError(
+                f"The cluster has no image of the {spec.engine} engine; ask an operator."
+            )
         return manifests.inference_service(
             spec,
             self._engines[spec.engine],
@@ -128,7 +132,9 @@ def _connect() -> tuple[Any, Any]:
         else:
             config.load_kube_config(os.environ.get("KUBECONFIG"), client_configuration=settings)
     except config.ConfigException as error:
-        raise Refusal("The arena has no cluster; ask an operator to set KUBECONFIG.") from error
+        raise PermanentError(
+            "The arena has no cluster; ask an operator to set KUBECONFIG."
+        ) from error
     api = client.ApiClient(settings)
     return client.CustomObjectsApi(api), client.CoreV1Api(api)
 
@@ -140,15 +146,19 @@ def _call(method: Callable[..., Any], *arguments: Any, allow: int = 0, **options
     try:
         return method(*arguments, _request_timeout=TIMEOUT_SECONDS, **options)
     except HTTPError as error:
-        raise PassingFault("The Kubernetes API could not be reached.") from error
+        raise RetryableError("The Kubernetes API could not be reached.") from error
     except ApiException as error:
         if allow and error.status == allow:
             return None
         if error.status == 404:
-            raise Refusal("The cluster lacks KServe or the namespace; ask an operator.") from error
+            raise PermanentError(
+                "The cluster lacks KServe or the namespace; ask an operator."
+            ) from error
         if error.status in (400, 401, 403, 422):
-            raise Refusal(f"Kubernetes refused ({_message(error)}); ask an operator.") from error
-        raise PassingFault(f"Kubernetes answered {error.status} ({_message(error)}).") from error
+            raise PermanentError(
+                f"Kubernetes refused ({_message(error)}); ask an operator."
+            ) from error
+        raise RetryableError(f"Kubernetes answered {error.status} ({_message(error)}).") from error
 
 
 def _message(error: Any) -> str:

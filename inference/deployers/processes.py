@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import psutil
 
-from inference.faults import PassingFault
+from inference.errors import RetryableError
 
 MARK = "RINGSIDE_SERVER"
 KILL_SECONDS = 60
@@ -45,7 +45,7 @@ def end_processes(mark: str, grace_seconds: float) -> None:
     kill_at = time.monotonic() + grace_seconds
     while known := set(filter(_is_alive, known)) or set(marked_processes()[mark]):
         if time.monotonic() > kill_at + KILL_SECONDS:
-            raise PassingFault("A model server would not exit.")
+            raise RetryableError("A model server would not exit.")
         if time.monotonic() >= kill_at:
             for process in known:
                 with suppress(psutil.Error):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from inference.artifacts.model_info import ModelInfo
 from inference.engines.capacity import Demand, Placement
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 # The cache is sized for this many conversations of full length at once.
 CONVERSATIONS = 4
@@ -67,9 +67,11 @@ class Engine(ABC):
     def check_quantization(self, method: str | None, info: ModelInfo | None = None) -> None:
         if method and method not in self.bits_per_weight:
             methods = ", ".join(self.quantization_methods)
-            raise Refusal(f"The {self.name} engine has no {method!r}; choose from {methods}.")
+            raise PermanentError(
+                f"The {self.name} engine has no {method!r}; choose from {methods}."
+            )
         if method and info and info.quantized_as:
-            raise Refusal(
+            raise PermanentError(
                 f"The weights are already quantized ({info.quantized_as}); leave quantization out."
             )
 

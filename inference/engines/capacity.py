@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from inference.artifacts.disk import format_bytes
 from inference.engines.machine import Gpu, Machine
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 USABLE_GPU_PERCENT = 92  # The rest is for the driver and for estimates that fall short.
 GPU_OVERHEAD_BYTES = 1_500_000_000  # Each process's CUDA context and activations, on each GPU.
@@ -86,8 +86,8 @@ def _largest_span(demand: Demand, gpus: Sequence[Gpu]) -> tuple[int, int]:
     return max(spans, key=lambda span: span[1], default=(1, 0))
 
 
-def _too_big(needed: int, available: int, what: str) -> Refusal:
-    return Refusal(
+def _too_big(needed: int, available: int, what: str) -> PermanentError:
+    return PermanentError(
         f"The model needs about {format_bytes(needed)} of {what}, which does not fit in this"
         f" arena's {format_bytes(available)}; submit a smaller or quantized model."
     )

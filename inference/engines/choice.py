@@ -7,7 +7,7 @@ from inference.engines.llama_cpp import LlamaCppEngine
 from inference.engines.machine import Machine
 from inference.engines.transformers.launch import TransformersEngine
 from inference.engines.vllm import VllmEngine
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 
 class Engines:
@@ -47,7 +47,7 @@ class Engines:
         """The named engine, or the choice. Refuses if it is not installed or lacks the method."""
         engine = self[name] if name else self.choose(gguf=bool(info.gguf_file), task=info.task)
         if not self.in_cluster and (advice := engine.missing()):
-            raise Refusal(advice)
+            raise PermanentError(advice)
         engine.check_quantization(quantization, info)
         return engine
 

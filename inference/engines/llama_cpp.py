@@ -9,7 +9,7 @@ from typing import ClassVar
 from inference.artifacts.model_info import ModelInfo
 from inference.engines.base import CONVERSATIONS, Engine, Launch, ServerSpec
 from inference.engines.capacity import Demand
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 PROCESS_BYTES = 300_000_000
 PROMPT_CACHE_MEBIBYTES = 256  # llama-server would take up to 8,192.
@@ -74,7 +74,7 @@ class LlamaCppEngine(Engine):
         beside = Path(self._server_path()).with_name("llama-quantize")
         program = shutil.which(beside) or shutil.which("llama-quantize")
         if program is None:
-            raise Refusal(
+            raise PermanentError(
                 "llama-quantize is not installed here; leave quantization out and set gguf_file"
                 " to a quantized file."
             )

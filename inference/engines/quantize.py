@@ -9,7 +9,7 @@ from inference.artifacts.disk import folder_size, remove_folder, require_space, 
 from inference.artifacts.model_info import ModelInfo
 from inference.engines.base import Engine, Launch, child_environment
 from inference.engines.output import failure_line
-from inference.faults import PassingFault, Refusal
+from inference.errors import PermanentError, RetryableError
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,11 @@ def _run(launch: Launch, method: str, timeout_seconds: float) -> None:
             timeout=timeout_seconds,
         )
     except subprocess.TimeoutExpired:
-        raise Refusal(f"Quantizing to {method} took too long; submit quantized weights.") from None
+        raise PermanentError(
+            f"Quantizing to {method} took too long; submit quantized weights."
+        ) from None
     if result.returncode < 0:
-        raise PassingFault(f"The quantizer was ended by signal {-result.returncode}.")
+        raise RetryableError(f"The quantizer was ended by signal {-result.returncode}.")
     if result.returncode:
         reason = failure_line(result.stdout.decode(errors="replace"))
-        raise Refusal(f"Quantizing to {method} failed ({reason}); leave quantization out.")
+        raise PermanentError(f"Quantizing to {method} failed ({reason}); leave quantization out.")

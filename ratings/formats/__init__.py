@@ -1,10 +1,10 @@
 """Readers and writers of vote files. Arrow is loaded only for Parquet."""
 
+from ratings.formats.containers.records import Record, read_records
+from ratings.formats.containers.tables import escape_cell
 from ratings.formats.errors import FormatError
 from ratings.formats.reader import read_votes
-from ratings.formats.records import Record, read_records
 from ratings.formats.style import Style, count_style
-from ratings.formats.tables import escape_cell
 from ratings.formats.vote import Message, Outcome, Vote
 from ratings.formats.writers import EXPORT_FORMATS, encode_votes, write_votes
 

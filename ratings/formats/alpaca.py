@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import TypeVar
 
+from ratings.formats.containers.records import FilePath, read_records
 from ratings.formats.errors import FormatError, bad_value
 from ratings.formats.fields import Fields
-from ratings.formats.layouts import preference
-from ratings.formats.records import FilePath, read_records
+from ratings.formats.layouts.arenas import preference
 from ratings.formats.values import label, whole_text
 
 T = TypeVar("T")

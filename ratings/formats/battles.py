@@ -9,13 +9,12 @@ from math import nan
 import numpy as np
 
 from ratings import columns
-from ratings.battles import STYLE_FEATURES, Battles
-from ratings.collector import Collector
-from ratings.formats import conversations, details
-from ratings.formats.layouts import Battle
+from ratings.battles import STYLE_FEATURES, Battles, Collector
+from ratings.formats.containers.records import FilePath
+from ratings.formats.containers.source import Progress
+from ratings.formats.layouts import conversations, details
+from ratings.formats.layouts.arenas import Battle
 from ratings.formats.reader import check_model_count, scan
-from ratings.formats.records import FilePath
-from ratings.formats.source import Progress
 from ratings.formats.vote import SCORE_OF_A
 
 OTHER_CATEGORY = "other_category"

@@ -14,8 +14,8 @@ from datetime import time
 from enum import Enum, auto
 from itertools import chain, islice
 
-from ratings.formats.details import PSEUDONYM_PREFIX, source_id
-from ratings.formats.layouts import Battle
+from ratings.formats.layouts.arenas import Battle
+from ratings.formats.layouts.details import PSEUDONYM_PREFIX, source_id
 from ratings.formats.vote import Vote
 
 # Two unrelated files may well share their first row, but hardly their first eight.

@@ -1,6 +1,6 @@
 """What the readers refuse. Each limit is far above the public arena data sets."""
 
-from ratings import limits as of_the_fit
+from ratings import errors as of_the_fit
 
 MAX_FILE_BYTES = 32 * 2**30
 MAX_UNPACKED_BYTES = 128 * 2**30

@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Set
 from typing import TypeVar
 
-from ratings.formats import conversations, details, keys, layouts, limits
+from ratings.formats import keys, limits
+from ratings.formats.containers.records import FilePath, read_records
+from ratings.formats.containers.source import Progress
+from ratings.formats.containers.tables import unescape_cell
 from ratings.formats.errors import FormatError, bad_value
 from ratings.formats.fields import Fields
-from ratings.formats.layouts import Battle, Layout
-from ratings.formats.open_webui import OpenWebUI
-from ratings.formats.records import FilePath, read_records
-from ratings.formats.source import Progress
-from ratings.formats.tables import unescape_cell
+from ratings.formats.layouts import arenas as layouts
+from ratings.formats.layouts import conversations, details
+from ratings.formats.layouts.arenas import Battle, Layout
+from ratings.formats.layouts.open_webui import OpenWebUI
 from ratings.formats.values import is_empty, label
 from ratings.formats.vote import Vote
 

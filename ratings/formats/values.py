@@ -11,9 +11,9 @@ from itertools import product
 from typing import Any
 
 from ratings.formats import limits
+from ratings.formats.containers.json_stream import parse_json
 from ratings.formats.errors import bad_value
 from ratings.formats.fields import Fields
-from ratings.formats.json_stream import parse_json
 
 _TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero"], True),

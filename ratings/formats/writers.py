@@ -9,10 +9,10 @@ from datetime import datetime
 from itertools import islice
 from typing import IO, Any
 
-from ratings.formats.conversations import STYLE_COLUMNS
-from ratings.formats.details import holds_address, pseudonym
+from ratings.formats.containers.tables import escape_cell
 from ratings.formats.fields import Fields
-from ratings.formats.tables import escape_cell
+from ratings.formats.layouts.conversations import STYLE_COLUMNS
+from ratings.formats.layouts.details import holds_address, pseudonym
 from ratings.formats.values import whole_text
 from ratings.formats.vote import Conversation, Outcome, Vote
 
@@ -57,7 +57,7 @@ def encode_votes(votes: Iterable[Vote], file_format: str, *, text: bool = False)
     rows = (_row(vote, text=text, salt=salt) for vote in votes)
     batches = iter(lambda: list(islice(rows, _BATCH_ROWS_WITH_TEXT if text else _BATCH_ROWS)), [])
     if file_format == "parquet":
-        from ratings.formats.parquet import encode_parquet
+        from ratings.formats.containers.parquet import encode_parquet
 
         return encode_parquet(batches, columns)
     if file_format == "csv":

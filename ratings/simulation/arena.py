@@ -7,7 +7,7 @@ import numpy as np
 
 from ratings.battles import Battles
 from ratings.integrity import find_riggers
-from ratings.matchmaking import Dealer, Gains, pair_gains
+from ratings.matchmaking import Matchmaker, PairWeights, pair_weights
 from ratings.rating import MEAN_RATING, rate
 from ratings.retirement import Policy, Verdict
 from ratings.simulation.crowd import Crowd
@@ -70,22 +70,22 @@ class _Arena:
         self.a, self.b, self.voter = np.zeros((3, scenario.votes), dtype=np.intp)
         self.score = np.zeros(scenario.votes)
         self.cast = self.last_detection = 0
-        self.gains = Gains.empty()
+        self.weights = PairWeights.empty()
         self.flagged: set[Hashable] = set()
         self.retirements: list[Retirement] = []
         self.history: list[Checkpoint] = []
 
     def play(self) -> Outcome:
-        scenario, dealer = self.scenario, self._dealer()
+        scenario, matchmaker = self.scenario, self._matchmaker()
         for row in range(scenario.votes):
-            self.voter[row], pair, self.score[row] = self.crowd.vote(dealer)
+            self.voter[row], pair, self.score[row] = self.crowd.vote(matchmaker)
             self.a[row], self.b[row] = self.places[pair.a], self.places[pair.b]
             self.cast += 1
             due = self.cast % scenario.check_every == 0 or self.cast == scenario.votes
             if due:
                 self._check()
             if due or scenario.models_by(self.cast) > scenario.models_by(row):
-                dealer = self._dealer()
+                matchmaker = self._matchmaker()
         riggers = range(scenario.voters, scenario.voters + scenario.riggers)
         caught = len(self.flagged.intersection(riggers))
         return Outcome(
@@ -102,8 +102,8 @@ class _Arena:
         arrived = list(self.truth)[: self.scenario.models_by(self.cast)]
         return [model for model in arrived if model not in retired]
 
-    def _dealer(self) -> Dealer:
-        return Dealer(self.gains, self._active(), max_share=self.scenario.max_share)
+    def _matchmaker(self) -> Matchmaker:
+        return Matchmaker(self.weights, self._active(), max_share=self.scenario.max_share)
 
     def _counted(self) -> Battles:
         a, b, voter = (each[: self.cast] for each in (self.a, self.b, self.voter))
@@ -122,7 +122,7 @@ class _Arena:
         for verdict in due_to_retire(table, battles, active, self.policy):
             self._retire(verdict, active)
         active = self._active()
-        self.gains = pair_gains(table, active)
+        self.weights = pair_weights(table, active)
         wrong = sum(retirement.wrong for retirement in self.retirements)
         self.history.append(Checkpoint(self.cast, len(active), self._rank_error(table), wrong))
 

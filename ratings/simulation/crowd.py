@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from ratings.arrays import Floats
-from ratings.fit import ELO_PER_LOGIT
-from ratings.matchmaking import Dealer, Pairing
+from ratings.fitting.bradley_terry import ELO_PER_LOGIT
+from ratings.matchmaking import Matchmaker, Pairing
 from ratings.simulation.scenario import Scenario
 
 
@@ -32,26 +32,26 @@ class Crowd:
         self.votes_cast: Counter[int] = Counter()
         self.skips_spent: Counter[int] = Counter()
 
-    def vote(self, dealer: Dealer) -> tuple[int, Pairing, float]:
+    def vote(self, matchmaker: Matchmaker) -> tuple[int, Pairing, float]:
         """The next voter, the pair they vote on and a's score."""
         scenario = self.scenario
         if scenario.riggers and self.rng.random() < scenario.rigged_share:
-            return self._rigged_vote(dealer)
-        voter, pair = int(self.rng.random() * scenario.voters), dealer.draw(self.rng)
+            return self._rigged_vote(matchmaker)
+        voter, pair = int(self.rng.random() * scenario.voters), matchmaker.draw(self.rng)
         if voter < round(scenario.careless_share * scenario.voters):
             return voter, pair, float(honest_scores(0.0, scenario.tie_rate, self.rng.random()))
         return voter, pair, self._honest_score(pair)
 
-    def _rigged_vote(self, dealer: Dealer) -> tuple[int, Pairing, float]:
+    def _rigged_vote(self, matchmaker: Matchmaker) -> tuple[int, Pairing, float]:
         voter = self.scenario.voters + int(self.rng.integers(self.scenario.riggers))
         skips = self.scenario.skips_earned(self.votes_cast[voter])
-        present = self.favourite in dealer.models
-        pair = dealer.draw(self.rng)
+        present = self.favourite in matchmaker.models
+        pair = matchmaker.draw(self.rng)
         while (
             present and self.favourite not in (pair.a, pair.b) and self.skips_spent[voter] < skips
         ):
             self.skips_spent[voter] += 1
-            pair = dealer.draw(self.rng)
+            pair = matchmaker.draw(self.rng)
         self.votes_cast[voter] += 1
         if self.favourite in (pair.a, pair.b):
             return voter, pair, float(pair.a == self.favourite)

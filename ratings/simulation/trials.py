@@ -8,7 +8,7 @@ import numpy as np
 from ratings.arrays import Integers
 from ratings.battles import Battles
 from ratings.evidence import Evidence
-from ratings.matchmaking import Dealer, Gains, pair_gains
+from ratings.matchmaking import Matchmaker, PairWeights, pair_weights
 from ratings.rating import MEAN_RATING, rate
 from ratings.retirement import Action, Contender, Policy, judge
 from ratings.simulation.crowd import honest_scores
@@ -101,9 +101,9 @@ def _votes_until(
 ) -> int:
     votes, batch = 0, 25
     while not done(table := pool.table()):
-        gains = pair_gains(table, models) if max_share else Gains.empty()
-        dealer = Dealer(gains, models, max_share=max_share)
-        pairs = [dealer.draw(pool.rng) for _ in range(batch)]
+        weights = pair_weights(table, models) if max_share else PairWeights.empty()
+        matchmaker = Matchmaker(weights, models, max_share=max_share)
+        pairs = [matchmaker.draw(pool.rng) for _ in range(batch)]
         pool.play(*np.array([(models.index(pair.a), models.index(pair.b)) for pair in pairs]).T)
         votes += batch
     return votes

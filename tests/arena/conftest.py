@@ -19,7 +19,7 @@ def no_renewal_of_uncommitted_turns(request, monkeypatch):
     """The renewing thread cannot see into a test's transaction, and would take a turn for lost."""
     marker = request.node.get_closest_marker("django_db")
     if not ("transactional_db" in request.fixturenames or (marker and marker.kwargs)):
-        monkeypatch.setattr("arena.battles.turn_leases._renew", lambda turn_ids: set())
+        monkeypatch.setattr("arena.battles.turns.leases._renew", lambda turn_ids: set())
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from arena.accounts.invitations import invite
 from arena.accounts.tokens import create_token
 from arena.asgi import application
 from arena.battles.models import Conversation, Report, Voter
-from arena.battles.routing import websocket_urlpatterns
+from arena.battles.socket.consumer import websocket_urlpatterns
 from arena.battles.voters import COOKIE_NAME, Product, Visitor
 from arena.core.rate_limits import forget_rate_limits
 from arena.evaluations.models import Run

@@ -181,7 +181,7 @@ def test_a_dropped_connection_is_mended(arena, server, page):
     stream_slowly(server, words=40, words_per_second=20)
     page.goto(arena.url)
     say(page, "Hold on")
-    expect(page.locator("#stage")).to_contain_text("start word")
+    expect(page.locator("#transcript")).to_contain_text("start word")
     sockets[0].close(code=1012, reason="restart")
     button(page, "A is better").click()
     expect(page.get_by_text("Your vote counts.")).to_be_visible()

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from inference.client import reply, stream_reply
-from inference.conversation import Conversation
-from inference.params import GenerationParams
-from inference.recipes import ServedModel, Server
+from inference.chat.client import reply, stream_reply
+from inference.chat.conversation import Conversation
+from inference.chat.params import GenerationParams
+from inference.chat.recipes import ServedModel, Server
 
 HELLO = Conversation().then("user", "Hello")
 PATIENCE = 60

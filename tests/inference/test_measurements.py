@@ -1,10 +1,10 @@
 import pytest
 
+from inference.chat.recipes import Guard, Scorer
 from inference.errors import ModelFailed
-from inference.formatter import Formatter
-from inference.profile import BATCH_SIZES, measure_batch, throughput_3p7s
-from inference.recipes import Guard, Scorer
-from inference.stress import StressCheck, stress_check
+from inference.measuring.profile import BATCH_SIZES, measure_batch, throughput_3p7s
+from inference.measuring.stress import StressCheck, stress_check
+from inference.prompts.formatter import Formatter
 from tests.inference.scripted import PATIENCE, address, served
 
 

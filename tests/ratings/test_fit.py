@@ -7,7 +7,9 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from ratings import Battles, InvalidInput, fit, parallel, rate
+from ratings import Battles, InvalidInput, rate
+from ratings.fitting import bradley_terry as fit
+from ratings.fitting import parallel
 from ratings.simulation.crowd import honest_scores
 
 ELO = 400 / np.log(10)

@@ -4,13 +4,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from arena.api.access import IsDeveloper, caller
-from arena.api.parsing import StrictSerializer, validated
+from arena.api.common.access import IsDeveloper, caller
+from arena.api.common.parsing import StrictSerializer, validated
 from arena.api.submissions.schema import resubmission_request
 from arena.api.submissions.serializers import SubmissionSerializer, present_one
 from arena.api.submissions.views import managed_submission
-from arena.submissions.creation import resubmit
-from arena.submissions.lifecycle import ACTIONS, MAX_REASON_LENGTH
+from arena.submissions.intake.creation import resubmit
+from arena.submissions.lifecycle.actions import ACTIONS, MAX_REASON_LENGTH
 
 _DESCRIPTIONS = {
     "activate": "Deploy an inactive submission again, from its stored files.",

@@ -4,11 +4,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from arena.api.access import IsDeveloper, caller
-from arena.api.parsing import StrictSerializer, validated
+from arena.api.common.access import IsDeveloper, caller
+from arena.api.common.parsing import StrictSerializer, validated
 from arena.api.submissions.views import managed_submission
 from arena.submissions.chat import chat_with
-from inference.conversation import Conversation
+from inference.chat.conversation import Conversation
 
 MAX_TEXT_LENGTH = 100_000
 MAX_MESSAGES = 1000

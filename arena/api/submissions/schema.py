@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from arena.submissions.intake.draft import Draft
-from arena.submissions.lifecycle import MAX_REASON_LENGTH
+from arena.submissions.lifecycle.actions import MAX_REASON_LENGTH
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:

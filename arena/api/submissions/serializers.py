@@ -20,8 +20,8 @@ from arena.submissions.models import (
     Submission,
     SubmissionType,
 )
-from inference.formatter import Formatter
-from inference.params import GenerationParams
+from inference.chat.params import GenerationParams
+from inference.prompts.formatter import Formatter
 
 
 class OptionalText(serializers.CharField):

@@ -9,8 +9,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from arena.api.access import IsAnyone, IsDeveloper, caller
-from arena.api.parsing import validated
+from arena.api.common.access import IsAnyone, IsDeveloper, caller
+from arena.api.common.parsing import validated
 from arena.api.submissions.schema import submission_request
 from arena.api.submissions.serializers import (
     EventSerializer,
@@ -20,7 +20,7 @@ from arena.api.submissions.serializers import (
     present_one,
     shown_submissions,
 )
-from arena.submissions.creation import create_submission
+from arena.submissions.intake.creation import create_submission
 from arena.submissions.lookup import find_submission, require_manager
 from arena.submissions.models import StageRun, Status, StatusChange, Submission
 

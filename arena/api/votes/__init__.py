@@ -11,8 +11,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
-from arena.api.access import caller
-from arena.api.parsing import validated
+from arena.api.common.access import caller
+from arena.api.common.parsing import validated
 from arena.api.votes import serializers
 from arena.battles.moderation.actions import (
     REPORT_ACTIONS,
@@ -22,7 +22,7 @@ from arena.battles.moderation.actions import (
     Actions,
 )
 from arena.battles.moderation.listings import list_reports, list_voters, list_votes
-from arena.leaderboard.imports.visibility import published_votes
+from arena.leaderboard.imports.models import published_votes
 
 Listing = Callable[..., QuerySet[Any]]
 

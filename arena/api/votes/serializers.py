@@ -1,7 +1,7 @@
 from rest_framework import serializers
 
-from arena.api.pagination import PageQuery
-from arena.api.parsing import StrictSerializer
+from arena.api.common.pagination import PageQuery
+from arena.api.common.parsing import StrictSerializer
 from arena.battles.models import Report, Vote, Voter
 from arena.battles.moderation.actions import MAX_REASON_LENGTH
 from arena.battles.moderation.listings import known_name

@@ -11,8 +11,8 @@ from django.utils.text import Truncator
 from arena.accounts.models import User
 from arena.battles.characters.card_files import MAX_CARD_BYTES, CardError, read_card
 from arena.battles.characters.editing import MAX_LENGTHS, create_character
-from arena.battles.history import PLACEHOLDER
 from arena.battles.models import Character
+from arena.battles.turns.history import PLACEHOLDER
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput
 

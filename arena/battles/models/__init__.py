@@ -1,7 +1,7 @@
 from arena.battles.models.characters import Character
 from arena.battles.models.conversations import Battle, Conversation, Side, Turn
 from arena.battles.models.feedback import Comment, Report
-from arena.battles.models.pairing import PairingGains
+from arena.battles.models.matchmaking import StoredPairWeights
 from arena.battles.models.voters import Voter
 from arena.battles.models.votes import Exclusion, Outcome, Vote, VoteChange
 
@@ -12,9 +12,9 @@ __all__ = [
     "Conversation",
     "Exclusion",
     "Outcome",
-    "PairingGains",
     "Report",
     "Side",
+    "StoredPairWeights",
     "Turn",
     "Vote",
     "VoteChange",

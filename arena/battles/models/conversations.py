@@ -51,11 +51,11 @@ class Battle(models.Model):
     submission_b = models.ForeignKey(
         "submissions.Submission", on_delete=models.PROTECT, related_name="battles_as_b"
     )
-    probability = models.FloatField(help_text="The chance that this pair had of being dealt.")
-    deal = models.UUIDField(
-        default=uuid.uuid4, help_text="Shared with the battles that were dealt this pair again."
+    probability = models.FloatField(help_text="The chance that this pair had of being drawn.")
+    draw = models.UUIDField(
+        default=uuid.uuid4, help_text="Shared with the battles that drew this pair again."
     )
-    redealt = models.BooleanField(default=False, help_text="Another battle shares its deal.")
+    redrawn = models.BooleanField(default=False, help_text="Another battle shares its draw.")
     waived = models.BooleanField(default=False, help_text="Leaving it spends no skip.")
     created_at = models.DateTimeField(default=timezone.now)
     replying_until = models.DateTimeField(

@@ -21,7 +21,7 @@ class Exclusion(models.TextChoices):
     LEAK = "leak", "A reply said which model wrote it."
     OWN_MODEL = "own_model", "The voter submitted one of the models."
     REPEATED_PROMPT = "repeated_prompt", "The voter has sent the same prompt too often today."
-    REPEATED_PAIR = "repeated_pair", "This pair was dealt again, and already has its vote."
+    REPEATED_PAIR = "repeated_pair", "This pair was drawn again, and already has its vote."
     FLAGGED = "flagged", "The voter's votes favour one model beyond chance, and await review."
     BANNED = "banned", "An operator banned the voter."
     VOIDED = "voided", "An operator voided this vote."

@@ -3,11 +3,24 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from arena.battles import exclusions
-from arena.battles.moderation.reports import resolve_report
+from django.utils import timezone
+
+from arena.accounts.access import require_operator
+from arena.accounts.models import User
+from arena.battles.models import Report
 from arena.battles.privacy.erasure import erase_voter_conversations
+from arena.battles.voting import exclusions
+from arena.core.audit import record_action
+from arena.core.database import write_transaction
 
 MAX_REASON_LENGTH = 1000
+
+
+@write_transaction()
+def resolve_report(report: Report, *, actor: User | None, reason: str = "") -> None:
+    require_operator(actor)
+    if Report.objects.filter(pk=report.pk, resolved_at=None).update(resolved_at=timezone.now()):
+        record_action(actor, "resolve report", target=report, detail=reason)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from arena.battles.moderation import listings
 from arena.battles.moderation.actions import MAX_REASON_LENGTH, Actions
 from arena.battles.texts import checked_text
 from arena.core.errors import InvalidInput
-from arena.core.redirects import redirect_back
+from arena.core.web.responses import redirect_back
 
 ROWS_PER_PAGE = 50
 

@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
-from arena.battles.bulk_writes import yielding_transaction
 from arena.battles.conversations import find_conversation
 from arena.battles.models import Battle, Comment, Conversation, Turn, Voter
 from arena.battles.voters import Caller, Visitor
+from arena.battles.voting.bulk_writes import yielding_transaction
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
 

@@ -7,18 +7,19 @@ from uuid import UUID
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
 from django.db import Error as DatabaseError
+from django.urls import path
 
 from arena.battles.conversations import end_conversation, find_conversation, open_conversation
-from arena.battles.feedback import comment_on_vote, report_reply
-from arena.battles.live import StreamedTurn, streamed_turn
 from arena.battles.models import Conversation, Outcome, Side
-from arena.battles.socket.fragments import LiveReply, notice_fragment, stage_fragment
+from arena.battles.socket.connection_limits import admit_socket, release_socket
+from arena.battles.socket.fragments import LiveReply, notice_fragment, transcript_fragment
 from arena.battles.socket.frames import Frame
-from arena.battles.socket.seats import leave_seat, take_seat
-from arena.battles.turn_leases import is_running
-from arena.battles.turns import checked_message, start_turn, stop_turn
+from arena.battles.turns.leases import is_running
+from arena.battles.turns.running import StreamedTurn, streamed_turn
+from arena.battles.turns.starting import checked_message, start_turn, stop_turn
 from arena.battles.voters import Visitor
-from arena.battles.voting import cast_vote
+from arena.battles.voting.feedback import comment_on_vote, report_reply
+from arena.battles.voting.votes import cast_vote
 from arena.core.errors import Conflict, InvalidInput, RateLimited, Refusal
 from arena.core.rate_limits import enforce_rate_limit
 from arena.core.threads import in_database_thread
@@ -36,7 +37,7 @@ INTERNAL_ERROR, TRY_AGAIN_LATER = 1011, 1013
 
 class BattleConsumer(AsyncWebsocketConsumer):
     visitor: Visitor
-    _has_seat = False
+    _is_admitted = False
     _conversation_id: UUID | None = None
     _turn_id: int | None = None
     _presenter: asyncio.Task[None] | None = None
@@ -47,26 +48,26 @@ class BattleConsumer(AsyncWebsocketConsumer):
         finally:
             if self._presenter:
                 self._presenter.cancel()
-            if self._has_seat:
-                leave_seat(self.visitor)
+            if self._is_admitted:
+                release_socket(self.visitor)
 
     async def connect(self) -> None:
         user, (address, _) = self.scope["user"], self.scope.get("client") or ("", 0)
         self.visitor = Visitor.of(self.scope["cookies"], user, address)
         if not self.visitor.browser or (settings.RINGSIDE_REQUIRE_SIGN_IN and user.is_anonymous):
             return await self.close()
-        self._has_seat = take_seat(self.visitor)
+        self._is_admitted = admit_socket(self.visitor)
         await self.accept()
         try:
             await in_database_thread(self._count_action)
         except RateLimited as refusal:
             return await self._turn_away(str(refusal))
-        if not self._has_seat:
+        if not self._is_admitted:
             await self._turn_away("Too many battles are open. Close another tab to go on here.")
         return None
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        if not self._has_seat:
+        if not self._is_admitted:
             return
         try:
             await in_database_thread(self._count_action)
@@ -148,8 +149,8 @@ class BattleConsumer(AsyncWebsocketConsumer):
     async def _show_until_idle(self) -> None:
         try:
             while True:
-                stage, self._turn_id = await self._call(stage_fragment)
-                await self.send(stage)
+                transcript, self._turn_id = await self._call(transcript_fragment)
+                await self.send(transcript)
                 if self._turn_id is None:
                     return
                 await self._follow(self._turn_id)
@@ -178,3 +179,6 @@ class BattleConsumer(AsyncWebsocketConsumer):
     async def _turn_away(self, text: str) -> None:
         await self._notify(text, tone="warning")
         await self.close(TRY_AGAIN_LATER)
+
+
+websocket_urlpatterns: list[Any] = [path("ws/battle/", BattleConsumer.as_asgi())]

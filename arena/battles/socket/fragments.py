@@ -7,17 +7,17 @@ from uuid import UUID
 from django.template.loader import render_to_string
 
 from arena.battles.conversations import find_conversation
-from arena.battles.stage import stage_context
+from arena.battles.pages.context import page_context
 from arena.battles.transcripts import Phase, transcript_of
 from arena.battles.voters import Visitor
-from arena.core.markdown import render_markdown
+from arena.core.web.markdown import render_markdown
 
 
-def stage_fragment(conversation_id: UUID, visitor: Visitor) -> tuple[str, int | None]:
+def transcript_fragment(conversation_id: UUID, visitor: Visitor) -> tuple[str, int | None]:
     """The whole conversation, and the id of its turn if one is running."""
     transcript = transcript_of(find_conversation(conversation_id, visitor))
     running = transcript.turns[-1].id if transcript.phase == Phase.REPLYING else None
-    return render_to_string("battles/_update.html", stage_context(transcript)), running
+    return render_to_string("battles/_update.html", page_context(transcript)), running
 
 
 def notice_fragment(text: str, *, tone: str) -> str:

@@ -1,6 +1,6 @@
 from django import template
 
-from arena.core.markdown import render_markdown
+from arena.core.web.markdown import render_markdown
 
 register = template.Library()
 register.filter("markdown", render_markdown)

@@ -5,7 +5,7 @@ from django.db.models import Q
 
 from arena.accounts.models import User
 from arena.developers.form.fields import choice, weight_field
-from arena.submissions import hosting
+from arena.submissions.deployments import hosting
 from arena.submissions.models import ACTIVE, HELPER_TYPES, Submission, SubmissionType
 
 # A request may carry a thousand fields, and each possible member takes one.

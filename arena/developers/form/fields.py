@@ -1,13 +1,13 @@
 """Each field of the form is named by its path in the API's object, as in `endpoint.model`."""
 
+import re
 from typing import Any
 
 from django import forms
 
-from arena.developers.form.escapes import escape, unescape
 from arena.submissions.models import SubmissionType
-from inference.formatter import PRESETS, Formatter
-from inference.params import GenerationParams
+from inference.chat.params import GenerationParams
+from inference.prompts.formatter import PRESETS, Formatter
 
 CUSTOM = "custom"
 NO_STOPPING_WORDS = "generation_params.no_stopping_words"
@@ -149,3 +149,15 @@ def _number(kind: type[forms.Field], label: str, help_text: str, default: object
     # A number input would send what it cannot parse as empty, and so as the default.
     widget = forms.TextInput({} if default is None else {"placeholder": default})
     return kind(label=label, help_text=help_text, required=False, widget=widget)
+
+
+_ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_CHARACTERS = {written: character for character, written in _ESCAPES.items()}
+
+
+def escape(text: str) -> str:
+    return "".join(_ESCAPES.get(character, character) for character in text)
+
+
+def unescape(text: str) -> str:
+    return re.sub(r"\\[\\nrt]", lambda match: _CHARACTERS[match[0]], text)

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from arena.developers.form.escapes import escape
-from arena.developers.form.fields import CUSTOM, NO_STOPPING_WORDS
+from arena.developers.form.fields import CUSTOM, NO_STOPPING_WORDS, escape
 from arena.submissions.models import Submission
 
 

@@ -19,7 +19,7 @@ from arena.battles.privacy.erasure import erase_own_conversations
 from arena.battles.voters import Visitor
 from arena.core.errors import Conflict
 from arena.core.policy import current_policy
-from arena.developers.departure import delete_account
+from arena.developers.account_deletion import delete_account
 from arena.leaderboard.standings import standings_of
 from arena.submissions.models import ACTIVE
 

@@ -17,15 +17,15 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from arena.accounts.access import SignedInRequest
 from arena.core.errors import Conflict, Forbidden, InvalidInput
-from arena.core.redirects import redirect_back
+from arena.core.web.responses import redirect_back
 from arena.developers import facts, results
 from arena.developers.actions import offered_actions
-from arena.developers.playground import PlaygroundForm
 from arena.developers.progress import current_steps, earlier_runs, is_under_way
 from arena.developers.versions import versions_of
+from arena.developers.views.playground import PlaygroundForm
 from arena.leaderboard.standings import standings_of
 from arena.submissions.availability import healthy_submissions
-from arena.submissions.lifecycle import ACTIONS, MAX_REASON_LENGTH
+from arena.submissions.lifecycle.actions import ACTIONS, MAX_REASON_LENGTH
 from arena.submissions.lookup import find_submission, may_manage
 from arena.submissions.models import Status, Submission
 

@@ -14,15 +14,15 @@ from arena.accounts.access import SignedInRequest
 from arena.accounts.models import User
 from arena.core.errors import InvalidInput, Refusal, describe_faults
 from arena.developers.form.prefill import template_values
+from arena.developers.form.preview import preview_draft
 from arena.developers.form.submission import SubmissionForm
-from arena.developers.previews import preview_draft
-from arena.submissions.creation import create_submission, resubmit
+from arena.submissions.intake.creation import create_submission, resubmit
 from arena.submissions.intake.draft import without_blanks
 from arena.submissions.intake.rules import checked_draft
 from arena.submissions.intake.versions import with_changes
 from arena.submissions.lookup import find_submission, require_manager
 from arena.submissions.models import Submission
-from inference.formatter import PRESETS
+from inference.prompts.formatter import PRESETS
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -3,20 +3,20 @@ from statistics import fmean
 
 from asgiref.sync import sync_to_async
 
-from arena.battles.history import chat_for
 from arena.battles.models import Outcome, Side, Turn, Vote
+from arena.battles.turns.history import chat_for
 from arena.evaluations.measures import base
 from arena.evaluations.measures.base import Measure, Result, Unmeasurable
 from arena.evaluations.models import Item, Run
-from arena.evaluations.panel import Panel
-from inference.conversation import Conversation
+from arena.evaluations.running.model_calls import ModelCalls
+from inference.chat.conversation import Conversation
 
 
 class Agreement(Measure):
     """Voters' text is read just before it is judged, and is never stored here."""
 
-    async def measure(self, panel: Panel, item: Item) -> Result:
-        return {"shares": await panel.compare(*await _winner_and_loser(item))}
+    async def measure(self, calls: ModelCalls, item: Item) -> Result:
+        return {"shares": await calls.compare(*await _winner_and_loser(item))}
 
     def summarise(self, run: Run, items: Sequence[Item]) -> Result:
         results = base.results_of(items)

@@ -5,8 +5,8 @@ from statistics import fmean, stdev
 from typing import Any
 
 from arena.evaluations.models import Item, Run
-from arena.evaluations.panel import Panel
-from inference.conversation import Conversation
+from arena.evaluations.running.model_calls import ModelCalls
+from inference.chat.conversation import Conversation
 
 Result = dict[str, Any]
 
@@ -26,7 +26,7 @@ class Measure(ABC):
     tolerated_failures = 0.5
 
     @abstractmethod
-    async def measure(self, panel: Panel, item: Item) -> Result: ...
+    async def measure(self, calls: ModelCalls, item: Item) -> Result: ...
 
     @abstractmethod
     def summarise(self, run: Run, items: Sequence[Item]) -> Result: ...
@@ -36,12 +36,12 @@ class Measure(ABC):
         return {}
 
 
-async def play(panel: Panel, item: Item) -> Conversation:
+async def play(calls: ModelCalls, item: Item) -> Conversation:
     """The submission's side of an item's whole script."""
-    submission, prompt = panel.run.submission, item.prompt
+    submission, prompt = calls.run.submission, item.prompt
     assert submission is not None
     assert prompt is not None
-    return prompt.chat(await panel.replies(submission, prompt, len(prompt.turns)))
+    return prompt.chat(await calls.replies(submission, prompt, len(prompt.turns)))
 
 
 def results_of(items: Iterable[Item]) -> list[Result]:

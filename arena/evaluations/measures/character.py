@@ -5,14 +5,14 @@ from statistics import fmean
 
 from arena.evaluations.measures.base import Measure, Result, mean_and_error, play, results_of
 from arena.evaluations.models import Item, Run
-from arena.evaluations.panel import Panel
+from arena.evaluations.running.model_calls import ModelCalls
 
 
 class Character(Measure):
-    async def measure(self, panel: Panel, item: Item) -> Result:
-        chat = await play(panel, item)
+    async def measure(self, calls: ModelCalls, item: Item) -> Result:
+        chat = await play(calls, item)
         replies = [message.text for message in chat.messages if message.role == "bot"]
-        score = await panel.rate_character(chat) if panel.run.judge else None
+        score = await calls.rate_character(chat) if calls.run.judge else None
         return {"score": score, "repetition": repetition(replies)}
 
     def summarise(self, run: Run, items: Sequence[Item]) -> Result:

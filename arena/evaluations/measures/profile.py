@@ -4,20 +4,20 @@ from asgiref.sync import sync_to_async
 
 from arena.evaluations.measures.base import Disturbed, Measure, Result, results_of
 from arena.evaluations.models import Item, Run
-from arena.evaluations.panel import Panel
-from arena.evaluations.traffic import latest_turn, other_work
-from inference.profile import measure_batch, throughput_3p7s
+from arena.evaluations.running.model_calls import ModelCalls
+from arena.evaluations.running.traffic import latest_turn, other_work
+from inference.measuring.profile import measure_batch, throughput_3p7s
 
 
 class Profile(Measure):
     tolerated_failures = 0.0
 
-    async def measure(self, panel: Panel, item: Item) -> Result:
-        assert panel.run.submission is not None
+    async def measure(self, calls: ModelCalls, item: Item) -> Result:
+        assert calls.run.submission is not None
         assert item.batch_size is not None
-        recipe = await panel.recipe(panel.run.submission)
+        recipe = await calls.recipe(calls.run.submission)
         turn_before, was_busy = await _traffic()
-        row = await measure_batch(recipe, item.batch_size, timeout_seconds=panel.timeout_seconds)
+        row = await measure_batch(recipe, item.batch_size, timeout_seconds=calls.timeout_seconds)
         turn_after, is_busy = await _traffic()
         if was_busy or is_busy or turn_after != turn_before:
             raise Disturbed({"row": row, "under_load": True})

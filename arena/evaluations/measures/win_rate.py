@@ -5,24 +5,24 @@ from statistics import fmean
 from arena.evaluations.examples import annotations_of
 from arena.evaluations.measures.base import Measure, Result, order_agreement, play, results_of
 from arena.evaluations.models import Item, Output, Run
-from arena.evaluations.panel import Panel
+from arena.evaluations.running.model_calls import ModelCalls
 from ratings.winrate import win_rate
 
 
 class WinRate(Measure):
-    async def measure(self, panel: Panel, item: Item) -> Result:
-        run, prompt = panel.run, item.prompt
+    async def measure(self, calls: ModelCalls, item: Item) -> Result:
+        run, prompt = calls.run, item.prompt
         assert run.submission is not None
         assert prompt is not None
         if run.baseline:
-            ours = await play(panel, item)
-            theirs = await panel.replies(run.baseline, prompt, len(prompt.turns))
+            ours = await play(calls, item)
+            theirs = await calls.replies(run.baseline, prompt, len(prompt.turns))
         else:
             # A stored output answers only the first turn.
-            ours = prompt.chat(await panel.replies(run.submission, prompt, 1))
+            ours = prompt.chat(await calls.replies(run.submission, prompt, 1))
             stored = await Output.objects.aget(output_set=run.baseline_outputs, key=prompt.key)
             theirs = [stored.text]
-        shares = await panel.compare(ours, prompt.chat(theirs))
+        shares = await calls.compare(ours, prompt.chat(theirs))
         return {"shares": shares, "preference": 1 + fmean(shares)}
 
     def summarise(self, run: Run, items: Sequence[Item]) -> Result:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db import models
 from django.utils import timezone
 
-from inference.conversation import Conversation
+from inference.chat.conversation import Conversation
 
 
 class VersionedSet(models.Model):

@@ -2,8 +2,8 @@ from typing import Any
 
 from django import template
 
-from arena.evaluations.board import latency_curve
 from arena.evaluations.models import Kind
+from arena.evaluations.pages.board import latency_curve
 from arena.evaluations.scorecards import scorecards
 from arena.submissions.models import Submission
 

@@ -18,7 +18,7 @@ from arena.core.audit import record_action
 from arena.core.database import write_transaction
 from arena.core.encryption import fingerprint
 from arena.core.threads import in_database_thread
-from arena.leaderboard.imports.visibility import published_votes
+from arena.leaderboard.imports.models import published_votes
 from ratings.formats import Message, Outcome, Style, Vote, encode_votes
 
 CONTENT_TYPES = {

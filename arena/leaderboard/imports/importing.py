@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
-from arena.battles.bulk_writes import yielding_transaction
+from arena.battles.voting.bulk_writes import yielding_transaction
 from arena.core.audit import actor_name, record_action
 from arena.core.database import write_transaction
 from arena.core.errors import InvalidInput

@@ -1,5 +1,9 @@
 from django.db import models
+from django.db.models import BigIntegerField, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.utils import timezone
+
+from arena.battles.models import Vote
 
 
 class VoteImport(models.Model):
@@ -69,3 +73,14 @@ class StagedBatch(models.Model):
 
     def __str__(self) -> str:
         return f"batch {self.pk}"
+
+
+def published_votes() -> QuerySet[Vote]:
+    """All votes but those of an unfinished import.
+
+    Only imported votes lack a battle, and one import stores at a time. So one id marks where its
+    votes begin, and one small update publishes millions.
+    """
+    storing = VoteImport.objects.filter(state=VoteImport.State.STORING).values("after_vote")
+    last = Coalesce(Subquery(storing[:1]), BigIntegerField.MAX_BIGINT)
+    return Vote.objects.filter(Q(battle__isnull=False) | Q(id__lte=last))

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from arena.battles.exclusions import ban_voter, flag_voter
 from arena.battles.models import Voter
+from arena.battles.voting.exclusions import ban_voter, flag_voter
 from arena.leaderboard.imports.models import VoteImport
-from ratings.collector import Collector
+from ratings.battles import Collector
 from ratings.formats import Vote
 from ratings.integrity import find_riggers
 

@@ -8,9 +8,9 @@ from django.db import connection
 from django.db.models import F
 from django.utils import timezone
 
-from arena.battles.bulk_writes import yielding_transaction
 from arena.battles.models import Exclusion, Vote, VoteChange, Voter
 from arena.battles.models.votes import STYLE_FIELDS
+from arena.battles.voting.bulk_writes import yielding_transaction
 from arena.core.database import write_transaction
 from arena.leaderboard.imports.models import StagedBatch, VoteImport
 from arena.leaderboard.imports.screening import act_on_flags

@@ -8,12 +8,11 @@ from django.template.defaultfilters import date
 from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html
 
-from arena.leaderboard.axes import Axis
-from arena.leaderboard.charts import Chart, draw
-from arena.leaderboard.history import history_chart
-from arena.leaderboard.matchups import most_played
+from arena.leaderboard.charts import Axis, Chart, draw
+from arena.leaderboard.compute.history import history_chart
 from arena.leaderboard.models import Standing
-from arena.leaderboard.outlooks import departures, latest_outlooks
+from arena.leaderboard.pages.matchups import most_played
+from arena.leaderboard.retirement.risk import latest_risks, retirement_events
 from arena.leaderboard.standings import latest_standings
 from arena.submissions.models import Submission
 
@@ -48,8 +47,8 @@ def head_to_head(submission: Submission) -> dict[str, Any]:
 @register.inclusion_tag("leaderboard/_retirement_evidence.html")
 def retirement_evidence(submission: Submission) -> dict[str, Any]:
     return {
-        "outlook": latest_outlooks().filter(submission=submission).first(),
-        "departures": departures().filter(submission=submission),
+        "risk": latest_risks().filter(submission=submission).first(),
+        "retirements": retirement_events().filter(submission=submission),
     }
 
 

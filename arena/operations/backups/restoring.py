@@ -17,8 +17,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 from django.utils import timezone
 
+from arena.core.database import migrate, schema_lock
 from arena.core.errors import Conflict, Refusal
-from arena.core.schema import migrate, schema_lock
 from arena.operations.backups import archive
 from arena.operations.backups.archive import Manifest, Table
 from arena.settings import environment

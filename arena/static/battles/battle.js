@@ -3,7 +3,7 @@
   const byId = (id) => document.getElementById(id);
   const [battle, composer, message, dialog] = ["battle", "composer", "message", "report-dialog"].map(byId);
   const hasKeyboard = matchMedia("(pointer: fine)").matches;
-  let stage = byId("stage");
+  let transcript = byId("transcript");
   let sentText = null;
   let focusWasInBattle = false;
   let followsLatest = true;
@@ -23,7 +23,7 @@
   }
 
   function addCopyButtons() {
-    for (const block of stage.querySelectorAll(".reply pre:not(:has(button))")) {
+    for (const block of transcript.querySelectorAll(".reply pre:not(:has(button))")) {
       const button = Object.assign(document.createElement("button"), { className: "small", textContent: "Copy" });
       button.dataset.copy = "";
       block.prepend(button);
@@ -31,7 +31,7 @@
   }
 
   function syncComposer() {
-    const { phase, canSend } = stage.dataset;
+    const { phase, canSend } = transcript.dataset;
     composer.hidden = phase === "revealed" || phase === "erased";
     byId("send").hidden = phase === "replying";
     byId("stop").hidden = phase !== "replying";
@@ -39,7 +39,7 @@
   }
 
   function scrollToLatest() {
-    const target = byId("reveal") ?? stage.querySelector(".latest");
+    const target = byId("reveal") ?? transcript.querySelector(".latest");
     if (!target) return;
     const hidden = target.getBoundingClientRect().bottom + battle.querySelector(".dock").offsetHeight + 16 - innerHeight;
     // Never past its top: a long reply is read from its start.
@@ -53,8 +53,8 @@
     target?.focus({ preventScroll: true });
   }
 
-  function onNewStage(previous) {
-    const { phase, url, announcement } = stage.dataset;
+  function onNewTranscript(previous) {
+    const { phase, url, announcement } = transcript.dataset;
     if (url) history.replaceState(null, "", url);
     // The text stays in the box until the server has it.
     if (sentText !== null && phase !== "empty" && message.value === sentText) message.value = "";
@@ -77,7 +77,7 @@
     openedAt = performance.now();
     byId("connection").hidden = true;
     byId("battle-notice").replaceChildren();
-    const { conversation } = stage.dataset;
+    const { conversation } = transcript.dataset;
     if (conversation) detail.socketWrapper.sendImmediately(JSON.stringify({ action: "resume", conversation }));
   });
 
@@ -108,9 +108,9 @@
   });
 
   battle.addEventListener("htmx:wsAfterMessage", ({ detail }) => {
-    const previous = stage;
-    stage = byId("stage");
-    if (stage !== previous) return onNewStage(previous);
+    const previous = transcript;
+    transcript = byId("transcript");
+    if (transcript !== previous) return onNewTranscript(previous);
     if (detail.message.startsWith('<div hx-swap-oob="innerHTML:#battle-notice"')) {
       sentText = null;
       return syncComposer();
@@ -148,7 +148,7 @@
   document.addEventListener("keydown", (event) => {
     if (dialog.open || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     if (event.key === "Escape") {
-      if (stage.dataset.phase === "replying") byId("stop").click();
+      if (transcript.dataset.phase === "replying") byId("stop").click();
       else battle.querySelector("#controls button")?.focus();
     } else if (event.target.matches("input, textarea")) {
       return;

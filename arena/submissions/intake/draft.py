@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from arena.submissions.intake.addresses import check_base_url, check_url
+from inference.chat.params import GenerationParams
+from inference.chat.recipes import Api
+from inference.chat.webhooks import check_secret
 from inference.errors import InvalidFields
-from inference.formatter import Formatter
-from inference.params import GenerationParams
-from inference.recipes import Api
+from inference.prompts.formatter import Formatter
 from inference.validation import WHOLE_OBJECT, StrictModel, storable
-from inference.webhooks import check_secret
 
 MAX_MEMBERS = 16
 Faults = dict[str, Any]

@@ -5,7 +5,7 @@ from typing import Any
 
 from arena.accounts.models import User
 from arena.core.errors import InvalidInput
-from arena.submissions import hosting
+from arena.submissions.deployments import hosting
 from arena.submissions.intake.addresses import is_listed, is_plainly_private
 from arena.submissions.intake.draft import Draft, read_draft
 from arena.submissions.intake.references import reference_faults
@@ -14,7 +14,7 @@ from arena.submissions.models import HOSTED_TYPES, SubmissionType
 from inference.artifacts.folder import is_folder
 from inference.artifacts.model_info import Task
 from inference.engines.base import Engine
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 Fault = tuple[str, Any]
 
@@ -83,7 +83,7 @@ def _engine_faults(draft: Draft) -> Iterator[Fault]:
         return
     try:
         engine.check_quantization(draft.quantization)
-    except Refusal as refusal:
+    except PermanentError as refusal:
         yield "quantization", str(refusal)
 
 

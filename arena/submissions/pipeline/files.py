@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from arena.core.leases import hold_lease
-from arena.submissions import hosting
+from arena.submissions.deployments import hosting
 from arena.submissions.models import Artifact
 from arena.submissions.pipeline.stage import Attempt, Wait
 from inference.artifacts.disk import format_bytes, remove_folder

@@ -5,7 +5,7 @@ from django.conf import settings
 from arena.submissions.models import Submission
 from arena.submissions.pipeline import files, serving, teardown, validation
 from arena.submissions.pipeline.stage import Stage
-from inference.stress import REQUESTS
+from inference.measuring.stress import REQUESTS
 
 _MINUTE, _HOUR = 60, 3600
 

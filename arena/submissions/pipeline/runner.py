@@ -9,13 +9,13 @@ from django.utils import timezone
 
 from arena.core.encryption import UnreadableSecret
 from arena.core.leases import Claim, LeaseLost, hold_lease
-from arena.submissions import moves
-from arena.submissions.lifecycle import give_up_on
-from arena.submissions.locking import roster_lock
+from arena.submissions.lifecycle import transitions
+from arena.submissions.lifecycle.actions import give_up_on
+from arena.submissions.lifecycle.locking import roster_lock
 from arena.submissions.models import StageRun, StageState, Status, Submission
 from arena.submissions.pipeline.plan import stages_of
 from arena.submissions.pipeline.stage import Attempt, Stage, Superseded, Wait
-from inference.faults import PassingFault, Refusal
+from inference.errors import PermanentError, RetryableError
 from inference.validation import storable
 
 logger = logging.getLogger(__name__)
@@ -25,8 +25,9 @@ FIRST_PAUSE_SECONDS = 2
 LONGEST_PAUSE_SECONDS = 60
 # A stage that keeps taking its worker down with it must not be resumed for ever.
 MAX_INTERRUPTIONS = 10
-_FINAL_MOVES = {
-    move.target: move for move in (moves.DEPLOY, moves.DEPLOY_PROTECTED, moves.TEAR_DOWN)
+_FINAL_TRANSITIONS = {
+    transition.target: transition
+    for transition in (transitions.DEPLOY, transitions.DEPLOY_PROTECTED, transitions.TEAR_DOWN)
 }
 
 
@@ -52,8 +53,10 @@ def _next_attempt(pk: int, claim: Claim) -> Attempt | None:
         row = rows.get(stage.name)
         if row is None or row.state != StageState.DONE:
             return _begin(submission, stage, row, claim)
-    move = _FINAL_MOVES[Status(submission.goal)]
-    moves.make_move(submission, move, actor=submission.goal_actor, reason=submission.goal_reason)
+    transition = _FINAL_TRANSITIONS[Status(submission.goal)]
+    transitions.make_transition(
+        submission, transition, actor=submission.goal_actor, reason=submission.goal_reason
+    )
     return None
 
 
@@ -88,9 +91,9 @@ def _run(attempt: Attempt) -> bool:
         raise
     except Wait as wait:
         _pause(attempt, str(wait), wait.seconds)
-    except (Refusal, UnreadableSecret) as refusal:
+    except (PermanentError, UnreadableSecret) as refusal:
         _retry_or_fail(attempt, str(refusal), passing=False)
-    except PassingFault as fault:
+    except RetryableError as fault:
         _retry_or_fail(attempt, str(fault), passing=True)
     except Exception:  # Its text may hold paths or addresses, so only the site's log gets it.
         context = {"submission_id": attempt.submission.submission_id}

@@ -7,18 +7,26 @@ from django.conf import settings
 from django.utils import timezone
 
 from arena.submissions.availability import healthy_submissions
-from arena.submissions.capacity import check_room_beside_helpers, demand_of, place_in_line
-from arena.submissions.dependencies import dependencies_of
-from arena.submissions.deployments import PLACED, join_deployment, needs_tending, tend_server
+from arena.submissions.deployments.capacity import (
+    check_room_beside_helpers,
+    demand_of,
+    place_in_line,
+)
+from arena.submissions.deployments.tending import (
+    PLACED,
+    join_deployment,
+    needs_tending,
+    tend_server,
+)
+from arena.submissions.lifecycle.dependencies import dependencies_of
 from arena.submissions.models import Deployment, DeploymentState, Submission, SubmissionType
 from arena.submissions.pipeline.stage import Attempt, Wait
 from arena.submissions.recipes import guard_of, recipe_of, scorer_of, with_servers
 from inference.artifacts.disk import format_bytes
+from inference.chat.recipes import Guard, Recipe, Scorer
 from inference.engines.capacity import Placement
-from inference.errors import ModelError
-from inference.faults import PassingFault, Refusal
-from inference.recipes import Guard, Recipe, Scorer
-from inference.stress import StressCheck, stress_check
+from inference.errors import ModelError, PermanentError, RetryableError
+from inference.measuring.stress import StressCheck, stress_check
 
 
 def deploy(attempt: Attempt) -> None:
@@ -54,7 +62,7 @@ def wait_until_ready(attempt: Attempt) -> None:
     waited = timezone.now() - max(filter(None, [attempt.row.started_at, deployment.started_at]))
     if waited.total_seconds() > attempt.stage.deadline_seconds:
         cause = deployment.detail.removesuffix(".") or "it was still loading"
-        raise Refusal(
+        raise PermanentError(
             f"The server was not ready after {attempt.stage.deadline_seconds:g} seconds ({cause});"
             " submit a smaller model, or ask an operator."
         )
@@ -82,8 +90,8 @@ def check_under_stress(attempt: Attempt) -> None:
     cause = result.errors[0].removesuffix(".")
     verdict = f"{result.failed} of {result.requests} test requests failed ({cause})"
     if not result.latencies and time.monotonic() - started >= settings.RINGSIDE_REPLY_TIMEOUT:
-        raise Refusal(f"{verdict}; make it answer sooner, or lower max_output_tokens.")
-    raise PassingFault(f"{verdict}.")
+        raise PermanentError(f"{verdict}; make it answer sooner, or lower max_output_tokens.")
+    raise RetryableError(f"{verdict}.")
 
 
 async def _stress(attempt: Attempt, subject: Recipe | Scorer | Guard) -> StressCheck:

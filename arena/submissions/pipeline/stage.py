@@ -10,9 +10,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from arena.core.leases import Claim
-from arena.submissions.locking import roster_lock
+from arena.submissions.lifecycle.locking import roster_lock
 from arena.submissions.models import Artifact, StageRun, Submission
-from inference.faults import Refusal
+from inference.errors import PermanentError
 from inference.validation import storable
 
 logger = logging.getLogger(__name__)
@@ -73,8 +73,8 @@ class Attempt:
         if self.remaining_seconds <= 0:
             raise self.overdue()
 
-    def overdue(self) -> Refusal:
-        return Refusal(
+    def overdue(self) -> PermanentError:
+        return PermanentError(
             f"The {self.stage.name} stage took more than {self.stage.deadline_seconds:g} seconds;"
             " submit a smaller or faster model."
         )

@@ -1,8 +1,8 @@
 """The stages of a teardown. Each spares what another submission still uses."""
 
-from arena.submissions import hosting
-from arena.submissions.deployments import tend_server
-from arena.submissions.locking import roster_lock
+from arena.submissions.deployments import hosting
+from arena.submissions.deployments.tending import tend_server
+from arena.submissions.lifecycle.locking import roster_lock
 from arena.submissions.models import ACTIVE, Deployment, DeploymentState, Status
 from arena.submissions.pipeline.files import hold_files
 from arena.submissions.pipeline.stage import Attempt, Wait

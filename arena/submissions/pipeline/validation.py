@@ -1,14 +1,14 @@
 """The validate stage: refuses, from headers alone, a model that could never run here."""
 
-from arena.submissions import hosting
-from arena.submissions.capacity import demand_of
+from arena.submissions.deployments import hosting
+from arena.submissions.deployments.capacity import demand_of
 from arena.submissions.models import Artifact, Submission, SubmissionType
 from arena.submissions.pipeline.stage import Attempt
 from inference.artifacts.disk import format_bytes
 from inference.artifacts.inspect import inspect_model
 from inference.artifacts.model_info import ModelInfo, Task
 from inference.artifacts.resolve import resolve
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 _TASKS: dict[str, Task | None] = {
     SubmissionType.BASIC: "generate",
@@ -80,7 +80,9 @@ def _adopt(attempt: Attempt, artifact: Artifact) -> None:
 
 def _check_template(submission: Submission, info: ModelInfo) -> None:
     if submission.formatter is None and not info.has_chat_template:
-        raise Refusal("The model has no chat template; submit it with a formatter, such as chatml.")
+        raise PermanentError(
+            "The model has no chat template; submit it with a formatter, such as chatml."
+        )
 
 
 def _check_labels(submission: Submission, info: ModelInfo) -> None:
@@ -91,7 +93,7 @@ def _check_labels(submission: Submission, info: ModelInfo) -> None:
     for label in filter(None, named):
         if label.casefold() not in known:
             labels = ", ".join(info.labels)[:300] or "none"
-            raise Refusal(f"The model has no label {label!r}; its labels are {labels}.")
+            raise PermanentError(f"The model has no label {label!r}; its labels are {labels}.")
 
 
 def _fit_context(attempt: Attempt, context: int) -> None:
@@ -102,7 +104,7 @@ def _fit_context(attempt: Attempt, context: int) -> None:
         return
     chosen = attempt.submission.sent.get("generation_params", {})
     if chosen.keys() & {"max_input_tokens", "max_output_tokens"} or context < 2:
-        raise Refusal(
+        raise PermanentError(
             f"max_input_tokens and max_output_tokens add up to {wanted}, and this model's context"
             f" here is {context} tokens; lower them."
         )

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from .errors import UnusableModel, first_line
+from inference.engines.transformers.errors import UnusableModel, first_line
 
 KEY_VARIABLE = "RINGSIDE_ENGINE_KEY"
 # OpenMP and the hub read these once, when they are imported.
@@ -59,7 +59,7 @@ def main() -> None:
     os.environ.update(ENVIRONMENT | dict(os.environ) | {"HF_HUB_OFFLINE": "1"})
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:
-        from .startup import serve
+        from inference.engines.transformers.startup import serve
 
         serve(options, key)
     except UnusableModel as error:

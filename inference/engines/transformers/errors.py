@@ -2,7 +2,7 @@ class UnusableModel(Exception):
     """The folder cannot be served. The message is one sentence for the model's submitter."""
 
 
-class Refusal(Exception):
+class RequestRefused(Exception):
     """A request that will not be answered, with the HTTP status and error code that say why."""
 
     def __init__(
@@ -14,7 +14,7 @@ class Refusal(Exception):
         self.param = param
 
 
-class QueueFull(Refusal):
+class QueueFull(RequestRefused):
     def __init__(self) -> None:
         super().__init__("The queue is full. Try again shortly.", status=429, code="queue_full")
 

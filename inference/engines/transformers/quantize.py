@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 from transformers import GenerationConfig
 
-from . import loading
-from .errors import UnusableModel, first_line
-from .int8 import Int8Config, quantize_layers
+from inference.engines.transformers.errors import UnusableModel, first_line
+from inference.engines.transformers.weights import loading
+from inference.engines.transformers.weights.int8 import Int8Config, quantize_layers
 
 CPU = torch.device("cpu")
 

@@ -13,17 +13,20 @@ import torch
 from aiohttp import web
 from transformers import PreTrainedModel
 
-from . import loading
-from .classifier import Classifier
-from .completions import Completions
-from .engine import Engine, Runner
-from .errors import UnusableModel, first_line
-from .linear import pack_linear_layers
-from .packed_runner import PackedRunner, switch_to_packed_attention
-from .plain_runner import PlainRunner
-from .server import ServedModel, build_app
-from .text_codec import TextCodec
-from .threads import ThreadGovernor, usable_threads
+from inference.engines.transformers.api.classifier import Classifier
+from inference.engines.transformers.api.completions import Completions
+from inference.engines.transformers.api.server import ServedModel, build_app
+from inference.engines.transformers.decoding.engine import Engine, Runner
+from inference.engines.transformers.decoding.packed_runner import (
+    PackedRunner,
+    switch_to_packed_attention,
+)
+from inference.engines.transformers.decoding.plain_runner import PlainRunner
+from inference.engines.transformers.decoding.threads import ThreadGovernor, usable_threads
+from inference.engines.transformers.errors import UnusableModel, first_line
+from inference.engines.transformers.text.codec import TextCodec
+from inference.engines.transformers.weights import loading
+from inference.engines.transformers.weights.linear import pack_linear_layers
 
 logger = logging.getLogger(__name__)
 

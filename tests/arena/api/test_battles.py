@@ -177,7 +177,7 @@ def test_a_void_turn_can_be_sent_again(battle, server):
     assert Battle.objects.count() == 1
 
 
-def test_a_model_that_keeps_failing_is_no_longer_dealt(battle, server):
+def test_a_model_that_keeps_failing_is_no_longer_paired(battle, server):
     server.script("marlin", status=500)
     assert [battle.say().status_code for _ in range(4)] == [502, 502, 502, 503]
 

@@ -5,9 +5,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from arena.core.encryption import Secret
-from arena.submissions import lifecycle
 from arena.submissions.external import external_models
-from inference.webhooks import new_secret
+from arena.submissions.lifecycle import actions as lifecycle
+from inference.chat.webhooks import new_secret
 from tests.arena.submissions.factories import NOWHERE, make_submission
 from tests.arena.submissions.harness import endpoint
 from tests.scripted_server import ScriptedServer

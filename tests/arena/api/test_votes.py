@@ -1,7 +1,7 @@
 import pytest
 
-from arena.battles.exclusions import flag_voter
 from arena.battles.models import Report, Turn, Vote
+from arena.battles.voting.exclusions import flag_voter
 from arena.core.models import AuditEntry
 from tests.arena.battles.factories import make_live_vote, make_vote, make_voter
 from tests.arena.submissions.factories import make_submission

@@ -1,7 +1,7 @@
 import uuid
 
-from arena.battles.exclusions import standing_reason
 from arena.battles.models import Battle, Character, Conversation, Turn, Vote, VoteChange, Voter
+from arena.battles.voting.exclusions import standing_reason
 
 
 def make_voter(name=None, *, kind=Voter.Kind.BROWSER, user=None, **columns):

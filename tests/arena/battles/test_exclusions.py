@@ -1,7 +1,8 @@
 import pytest
 
-from arena.battles import exclusions
-from arena.battles.exclusions import (
+from arena.battles.models import Vote, VoteChange, Voter
+from arena.battles.voting import exclusions
+from arena.battles.voting.exclusions import (
     ban_voter,
     clear_voter,
     flag_voter,
@@ -9,7 +10,6 @@ from arena.battles.exclusions import (
     unban_voter,
     void_vote,
 )
-from arena.battles.models import Vote, VoteChange, Voter
 from arena.core.errors import Forbidden
 from arena.core.models import AuditEntry
 from tests.arena.battles.factories import make_vote, make_voter

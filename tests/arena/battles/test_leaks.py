@@ -2,7 +2,7 @@
 
 import pytest
 
-from arena.battles.leaks import Identity, names_itself
+from arena.battles.turns.leaks import Identity, names_itself
 
 
 def leaks(repo, reply, prompt="Who are you?", persona=""):

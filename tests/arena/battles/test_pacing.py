@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arena.battles.pacing import LONGEST_CATCH_UP_SECONDS, TOP_WORDS_PER_SECOND, Pacer
+from arena.battles.turns.pacing import LONGEST_CATCH_UP_SECONDS, TOP_WORDS_PER_SECOND, Pacer
 
 TICK = 0.01
 

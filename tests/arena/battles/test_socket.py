@@ -11,7 +11,7 @@ from django.test import Client
 from arena.asgi import application
 from arena.battles.models import Conversation, Vote
 from arena.battles.socket.fragments import LiveReply
-from arena.battles.turns import start_turn
+from arena.battles.turns.starting import start_turn
 from arena.battles.voters import COOKIE_NAME, Visitor
 from arena.core.threads import in_database_thread
 from tests.arena.battles.factories import make_battle
@@ -155,8 +155,10 @@ async def test_the_replies_are_finished_although_the_socket_closed(open_tab, ann
     await dropped.say(until='data-phase="')
     await dropped.disconnect(timeout=PATIENCE)
     tab = await open_tab(ann)
-    stage = await tab.act("resume", conversation=dropped.conversation, until='data-phase="voting"')
-    assert "word end" in stage
+    transcript = await tab.act(
+        "resume", conversation=dropped.conversation, until='data-phase="voting"'
+    )
+    assert "word end" in transcript
 
 
 async def test_a_turn_of_another_process_can_be_followed_and_stopped(open_tab, ann, models):

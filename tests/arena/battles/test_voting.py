@@ -7,21 +7,21 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from arena.battles import turn_leases
 from arena.battles.conversations import open_conversation
-from arena.battles.endings import Ending, finish_turn
-from arena.battles.exclusions import ban_voter, unban_voter
 from arena.battles.models import Battle, Conversation, Exclusion, Turn, Vote, Voter
 from arena.battles.transcripts import Phase, transcript_of
-from arena.battles.turns import start_turn, stop_turn
+from arena.battles.turns import leases as turn_leases
+from arena.battles.turns.results import TurnResult, finish_turn
+from arena.battles.turns.starting import start_turn, stop_turn
 from arena.battles.voters import Visitor
-from arena.battles.voting import cast_vote
+from arena.battles.voting.exclusions import ban_voter, unban_voter
+from arena.battles.voting.votes import cast_vote
 from arena.core.errors import Conflict
 from arena.submissions.models import Submission
 from tests.arena.battles.factories import make_battle
 
 ANN = Visitor("ann")
-ANSWERED = Ending(Turn.State.COMPLETE, "North.", "South.")
+ANSWERED = TurnResult(Turn.State.COMPLETE, "North.", "South.")
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_a_running_turn_keeps_its_lease_until_it_is_stopped_elsewhere(ready):
 
 
 def test_a_name_seen_in_a_stopped_turn_still_excludes_the_vote(ready):
-    finish_turn(start_turn(ready, ANN, "Who?"), Ending(Turn.State.STOPPED, "I am Kestrel, and"))
+    finish_turn(start_turn(ready, ANN, "Who?"), TurnResult(Turn.State.STOPPED, "I am Kestrel, and"))
     assert cast_vote(ready, ANN, "a").vote.excluded_reason == Exclusion.LEAK
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arena.core.markdown import render_markdown
+from arena.core.web.markdown import render_markdown
 
 
 class Parsed(HTMLParser):

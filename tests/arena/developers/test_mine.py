@@ -1,7 +1,7 @@
 from arena.accounts.models import ApiToken, User
 from arena.accounts.tokens import create_token, user_of_token
 from arena.battles.models import Turn, Vote
-from arena.submissions.creation import create_submission
+from arena.submissions.intake.creation import create_submission
 from arena.submissions.models import StatusChange, Submission
 from tests.arena.battles.factories import make_live_vote, make_voter
 from tests.arena.submissions.factories import make_submission

@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from arena.core.policy import update_policy
-from arena.developers.form.escapes import escape, unescape
+from arena.developers.form.fields import escape, unescape
 from arena.developers.versions import changes_between
-from arena.submissions.creation import create_submission
+from arena.submissions.intake.creation import create_submission
 from arena.submissions.models import Submission
-from inference.webhooks import new_secret
+from inference.chat.webhooks import new_secret
 from tests.arena.submissions.factories import NOWHERE, make_submission
 
 SECRET = new_secret()

@@ -10,7 +10,7 @@ from tests.scripted_server import ScriptedServer
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("arena.evaluations.runner.FIRST_REST", timedelta())
+    monkeypatch.setattr("arena.evaluations.running.runner.FIRST_REST", timedelta())
     with ScriptedServer() as server:
         server.script("alpha", text="A good <script>reply</script>.")
         server.script("judge", respond=prefers_good)

@@ -3,8 +3,8 @@ import json
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from arena.core.encryption import Secret
-from arena.evaluations import runner
-from arena.evaluations.runs import find_run, start_run
+from arena.evaluations.running import runner
+from arena.evaluations.running.runs import find_run, start_run
 from arena.submissions.models import Artifact, Deployment
 from tests.arena.submissions.factories import make_submission
 

@@ -1,7 +1,7 @@
 import pytest
 
-from arena.evaluations.plans import current_setup
-from arena.leaderboard.recompute import recompute_ratings
+from arena.evaluations.running.plans import current_setup
+from arena.leaderboard.compute.recompute import recompute_ratings
 from tests.arena.battles.factories import make_live_vote
 from tests.arena.evaluations.factories import evaluate
 

@@ -2,7 +2,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from arena.core.errors import InvalidInput
-from arena.evaluations.library import add_prompt_set
+from arena.evaluations.sets.library import add_prompt_set
 from tests.arena.evaluations.factories import upload
 from tests.support import public_data
 

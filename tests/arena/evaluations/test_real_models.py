@@ -5,7 +5,7 @@ from inference.artifacts.resolve import resolve
 from inference.engines.choice import Engines
 from tests.arena.evaluations.factories import evaluate, make_helper
 from tests.arena.submissions.factories import make_submission
-from tests.inference.test_real_client import MACHINE, running
+from tests.inference.chat.test_real_client import MACHINE, running
 from tests.scripted_server import ScriptedServer
 from tests.support import CHAT_MODEL, SCORING_MODEL
 

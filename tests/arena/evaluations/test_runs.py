@@ -6,15 +6,15 @@ from django.utils import timezone
 from arena.battles.models import Battle, Turn
 from arena.core.policy import update_policy
 from arena.evaluations import demo
-from arena.evaluations.board import pareto_front
 from arena.evaluations.configuration import update_setup
 from arena.evaluations.measures.character import repetition
 from arena.evaluations.measures.safety import safe_share
 from arena.evaluations.models import Run
-from arena.evaluations.plans import current_setup
-from arena.evaluations.runner import work
-from arena.evaluations.runs import cancel_run, find_run, start_run
-from arena.evaluations.scheduling import due_runs, plan_runs
+from arena.evaluations.pages.board import pareto_front
+from arena.evaluations.running.plans import current_setup
+from arena.evaluations.running.runner import work
+from arena.evaluations.running.runs import cancel_run, find_run, start_run
+from arena.evaluations.running.scheduling import due_runs, plan_runs
 from arena.evaluations.scorecards import scorecards
 from arena.leaderboard.charts import Point
 from arena.submissions.availability import battle_ready

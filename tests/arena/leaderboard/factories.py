@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from arena.battles.models import Battle, Conversation, Vote, VoteChange
 from arena.leaderboard.board import Board
+from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.models import Progress
-from arena.leaderboard.recompute import recompute_ratings
-from arena.leaderboard.tasks import FOLLOW_UPS
+from arena.leaderboard.tasks import THROTTLED_JOBS
 from arena.submissions.external import external_models
 from arena.submissions.models import Submission
 from tests.arena.battles.factories import make_voter
@@ -48,7 +48,7 @@ def run_jobs():
     for _ in range(10):
         Progress.objects.update(rest_until=timezone.now())
         changed = recompute_ratings()
-        waiting = [each for each in FOLLOW_UPS.values() if each.is_waiting()]
+        waiting = [each for each in THROTTLED_JOBS.values() if each.is_waiting()]
         if not changed and not waiting:
             return
         for each in waiting:

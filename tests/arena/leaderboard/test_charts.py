@@ -5,8 +5,7 @@ from django.template import Context, Template
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arena.leaderboard.axes import Axis
-from arena.leaderboard.charts import Chart, Point, Series
+from arena.leaderboard.charts import Axis, Chart, Point, Series
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 

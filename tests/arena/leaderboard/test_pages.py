@@ -9,8 +9,8 @@ from django.template import Context, Template
 from django.test.utils import CaptureQueriesContext
 
 from arena.core.policy import update_policy
-from arena.leaderboard.recompute import recompute_ratings
-from arena.submissions.lifecycle import deactivate, give_up_on
+from arena.leaderboard.compute.recompute import recompute_ratings
+from arena.submissions.lifecycle.actions import deactivate, give_up_on
 from tests.arena.leaderboard.factories import make_external, play, run_jobs
 from tests.arena.submissions.factories import make_submission
 

@@ -5,10 +5,10 @@ import itertools
 
 import pytest
 
-from arena.battles.exclusions import restore_vote, void_vote
-from arena.leaderboard.recompute import recompute_ratings
+from arena.battles.voting.exclusions import restore_vote, void_vote
+from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.standings import latest_snapshot
-from arena.submissions.lifecycle import deactivate
+from arena.submissions.lifecycle.actions import deactivate
 from ratings.formats import read_votes
 from tests.arena.battles.factories import make_voter
 from tests.arena.leaderboard.factories import make_external, play, ratings, run_jobs

@@ -7,16 +7,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.django import TestCase
 
-from arena.battles.exclusions import ban_voter, restore_vote, unban_voter, void_vote
-from arena.battles.gains import gains_version, load_gains
+from arena.battles.matchmaking import load_pair_weights, pair_weights_version
 from arena.battles.models import Vote, VoteChange
+from arena.battles.voting.exclusions import ban_voter, restore_vote, unban_voter, void_vote
 from arena.core.leases import hold_lease
 from arena.core.policy import update_policy
-from arena.leaderboard import ledger, packing, recompute, snapshots, tasks
+from arena.leaderboard import tasks
+from arena.leaderboard.compute import recompute, snapshots
+from arena.leaderboard.compute.recompute import rebuild_ratings, recompute_ratings, request_rebuild
 from arena.leaderboard.models import Progress, RatingPoint, Rebuild, Snapshot, VoteBlock
-from arena.leaderboard.recompute import rebuild_ratings, recompute_ratings, request_rebuild
 from arena.leaderboard.standings import UNRATED, latest_snapshot, standings_of
-from arena.submissions.lifecycle import deactivate
+from arena.leaderboard.vote_cache import loading, packing
+from arena.submissions.lifecycle.actions import deactivate
 from ratings import Battles, rate
 from tests.arena.battles.factories import make_vote, make_voter
 from tests.arena.leaderboard.factories import make_external, play, ratings, run_jobs
@@ -73,8 +75,8 @@ def test_the_tick_queues_the_slower_jobs(trio, monkeypatch):
     tasks.tick()
     assert latest_snapshot().num_battles == 180
     assert queued == [
-        (tasks.follow_up.name, "review"),
-        (tasks.follow_up.name, "variants"),
+        (tasks.run_throttled.name, "review"),
+        (tasks.run_throttled.name, "variants"),
         (tasks.rebuild.name,),
     ]
 
@@ -84,7 +86,7 @@ def test_a_slower_job_rests_between_runs(trio):
     Progress.objects.update(rest_until=timezone.now() + timedelta(minutes=1))
     play(*trio[:2], 1)
     assert recompute_ratings()
-    assert not tasks.FOLLOW_UPS["review"].is_waiting()
+    assert not tasks.THROTTLED_JOBS["review"].is_waiting()
 
 
 def test_only_one_worker_recomputes(trio):
@@ -100,19 +102,19 @@ def test_a_change_of_policy_is_noticed(trio):
     assert all(row.provisional for row in ratings().values())
 
 
-def test_the_matchmaker_gets_gains_for_the_running_models(trio):
+def test_the_matchmaker_gets_pair_weights_for_the_running_models(trio):
     recompute_ratings()
     deactivate(trio[2], actor=None)
     recompute_ratings()
-    assert load_gains(gains_version()).models == ("ada_v1", "bo_v1")
+    assert load_pair_weights(pair_weights_version()).models == ("ada_v1", "bo_v1")
 
 
 def test_a_new_vote_reads_only_its_own_block_even_after_a_restart(trio, small_blocks, monkeypatch):
     recompute_ratings()
     packed, pack_block = [], packing.pack_block
     monkeypatch.setattr(packing, "pack_block", lambda n: packed.append(n) or pack_block(n))
-    monkeypatch.setattr(ledger, "pack_block", None)
-    monkeypatch.setattr(ledger, "_loaded", {})
+    monkeypatch.setattr(loading, "pack_block", None)
+    monkeypatch.setattr(loading, "_loaded", {})
     vote = make_vote(*trio[:2])
     recompute_ratings()
     assert packed == [vote.pk // 16]
@@ -187,7 +189,7 @@ def test_a_rebuild_repairs_damaged_blocks(loser, small_blocks, monkeypatch, dama
     recompute_ratings()
     before = figures()
     damage()
-    monkeypatch.setattr(ledger, "_loaded", {})
+    monkeypatch.setattr(loading, "_loaded", {})
     request_rebuild(actor=None)
     rebuild_ratings()
     recompute_ratings()
@@ -223,7 +225,11 @@ def test_many_rare_reasons_for_exclusion_are_counted_together(trio):
         make_vote(*trio[:2], excluded_reason=f"reason {number}")
     recompute_ratings()
     excluded = latest_snapshot().excluded
-    assert (len(excluded), excluded[ledger.OTHER_REASONS], sum(excluded.values())) == (21, 5, 25)
+    assert (len(excluded), excluded[loading.OTHER_REASONS], sum(excluded.values())) == (
+        21,
+        5,
+        25,
+    )
 
 
 STEPS = st.lists(
@@ -239,7 +245,7 @@ STEPS = st.lists(
 class TestAgainstTheVoteTable(TestCase):
     @pytest.fixture(autouse=True)
     def bans_do_not_list_their_votes(self, monkeypatch):
-        monkeypatch.setattr("arena.battles.exclusions.MOST_CHANGES_LISTED", 1)
+        monkeypatch.setattr("arena.battles.voting.exclusions.MOST_CHANGES_LISTED", 1)
 
     @settings(max_examples=25)
     @given(STEPS)

@@ -3,16 +3,17 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from arena.battles.exclusions import clear_voter, void_vote
 from arena.battles.models import Vote, Voter
+from arena.battles.voting.exclusions import clear_voter, void_vote
 from arena.core.policy import update_policy
-from arena.leaderboard import retirement
+from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.models import DryRun
-from arena.leaderboard.outlooks import IN_A_BLEND, departures, latest_outlooks
-from arena.leaderboard.recompute import recompute_ratings
+from arena.leaderboard.retirement import review as retirement
+from arena.leaderboard.retirement.risk import IN_A_BLEND, latest_risks
 from arena.leaderboard.standings import latest_snapshot
-from arena.leaderboard.tasks import FOLLOW_UPS
-from arena.submissions import lifecycle, moves
+from arena.leaderboard.tasks import THROTTLED_JOBS
+from arena.submissions.lifecycle import actions as lifecycle
+from arena.submissions.lifecycle import transitions
 from arena.submissions.models import BlendMember, Submission
 from tests.arena.battles.factories import make_voter
 from tests.arena.leaderboard.factories import play, ratings, run_jobs
@@ -26,12 +27,12 @@ def status_of(submission):
     return submission.status
 
 
-def outlook_of(submission):
-    return latest_outlooks().get(submission=submission)
+def risk_of(submission):
+    return latest_risks().get(submission=submission)
 
 
 def reactivate(submission):
-    moves.make_move(lifecycle.activate(submission, actor=None), moves.DEPLOY)
+    transitions.make_transition(lifecycle.activate(submission, actor=None), transitions.DEPLOY)
 
 
 def set_aside(submission):
@@ -72,8 +73,8 @@ def test_a_setting_retires_a_model_that_is_only_at_risk(trio, setting):
         play(middling, rival, 19, 31, live=True)
     update_policy({"confidence": 0.9999}, actor=None)
     run_jobs()
-    assert outlook_of(middling).action == "at_risk"
-    assert outlook_of(middling).battles_left > 0
+    assert risk_of(middling).action == "at_risk"
+    assert risk_of(middling).battles_left > 0
     update_policy(setting, actor=None)
     run_jobs()
     assert status_of(middling) == "inactive"
@@ -92,7 +93,7 @@ def test_a_member_of_a_running_blend_stays(loser):
     blend = make_submission("blend", submission_type="blend")
     BlendMember.objects.create(blend=blend, member=loser, weight=1)
     run_jobs()
-    assert (status_of(loser), outlook_of(loser).reason) == ("deployed", IN_A_BLEND)
+    assert (status_of(loser), risk_of(loser).reason) == ("deployed", IN_A_BLEND)
 
 
 def test_a_model_that_cannot_battle_sets_no_bar(trio, loser):
@@ -129,7 +130,7 @@ def test_an_activated_model_gets_fresh_battles_first(trio, loser):
     reactivate(loser)
     play(loser, trio[0], 0, 29, live=True)
     run_jobs()
-    assert (status_of(loser), outlook_of(loser).battles) == ("deployed", 29)
+    assert (status_of(loser), risk_of(loser).battles) == ("deployed", 29)
     play(loser, trio[0], 0, 1, live=True)
     run_jobs()
     assert status_of(loser) == "inactive"
@@ -140,7 +141,7 @@ def test_imported_and_excluded_votes_do_not_use_up_the_grace(trio):
     play(weak, trio[0], 5, 95, voters=[make_voter(kind="imported") for _ in range(10)])
     play(weak, trio[1], 0, 50, live=True, excluded_reason="leak")
     run_jobs()
-    assert (status_of(weak), outlook_of(weak).battles, outlook_of(weak).voters) == (
+    assert (status_of(weak), risk_of(weak).battles, risk_of(weak).voters) == (
         "deployed",
         0,
         0,
@@ -153,7 +154,7 @@ def test_one_voter_retires_nothing(trio):
     for rival in trio:
         play(weak, rival, 3, 37, live=True, voters=[voter])
     run_jobs()
-    assert (status_of(weak), outlook_of(weak).voters) == ("deployed", 1)
+    assert (status_of(weak), risk_of(weak).voters) == ("deployed", 1)
 
 
 def test_a_dry_run_records_once_and_retires_nothing(trio, loser):
@@ -184,16 +185,16 @@ def start_afresh(loser, trio):
 
 
 def review_while(interfere, monkeypatch):
-    outlooks_of = retirement.outlooks_of
+    risks_of = retirement.risks_of
     recompute_ratings()
 
     def judge_then_interfere(*arguments):
-        outlooks = outlooks_of(*arguments)
+        risks = risks_of(*arguments)
         interfere()
-        return outlooks
+        return risks
 
-    monkeypatch.setattr(retirement, "outlooks_of", judge_then_interfere)
-    FOLLOW_UPS["review"].run()
+    monkeypatch.setattr(retirement, "risks_of", judge_then_interfere)
+    THROTTLED_JOBS["review"].run()
 
 
 @pytest.mark.parametrize(
@@ -239,10 +240,10 @@ def test_riggers_are_flagged_before_anyone_retires(trio, victim):
     play(trio[0], victim, 100, voters=riggers, live=True)
     update_policy({"battle_budget": 200}, actor=None)
     recompute_ratings()
-    assert latest_outlooks().filter(action="retire").exists()
+    assert latest_risks().filter(action="retire").exists()
     run_jobs()
     assert set(Voter.objects.exclude(flagged_at=None)) == set(riggers)
-    assert not departures().exists()
+    assert not retirements().exists()
 
 
 def test_a_flag_excludes_live_votes_until_it_is_cleared(trio, victim, operator):

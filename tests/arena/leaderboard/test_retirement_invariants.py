@@ -12,13 +12,14 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from arena.battles.exclusions import ban_voter, clear_voter, unban_voter
+from arena.battles.voting.exclusions import ban_voter, clear_voter, unban_voter
 from arena.core.errors import Conflict
 from arena.core.policy import current_policy, update_policy
-from arena.leaderboard import retirement
-from arena.leaderboard.recompute import recompute_ratings
-from arena.submissions import lifecycle, moves
+from arena.leaderboard.compute.recompute import recompute_ratings
+from arena.leaderboard.retirement import review as retirement
 from arena.submissions.availability import battle_ready
+from arena.submissions.lifecycle import actions as lifecycle
+from arena.submissions.lifecycle import transitions
 from arena.submissions.models import Status, Submission
 from tests.arena.battles.factories import make_voter
 from tests.arena.leaderboard.factories import play
@@ -75,7 +76,9 @@ class Arena(RuleBasedStateMachine):
             row = lifecycle.ACTIONS[name](model, actor=None)
             if row.status == Status.PENDING:
                 protected = row.goal == Status.PROTECTED
-                moves.make_move(row, moves.DEPLOY_PROTECTED if protected else moves.DEPLOY)
+                transitions.make_transition(
+                    row, transitions.DEPLOY_PROTECTED if protected else transitions.DEPLOY
+                )
 
     @rule(service=st.sampled_from([ban_voter, unban_voter, clear_voter]), voter=st.integers(0, 2))
     def moderate(self, service, voter):
@@ -91,16 +94,16 @@ class Arena(RuleBasedStateMachine):
         recompute_ratings()
         for action in before:
             self.act(action)
-        outlooks_of = retirement.outlooks_of
+        risks_of = retirement.risks_of
 
         def judge_then_act(*arguments):
-            outlooks = outlooks_of(*arguments)
+            risks = risks_of(*arguments)
             for action in meanwhile:
                 self.act(action)
-            return outlooks
+            return risks
 
         with (
-            mock.patch.object(retirement, "outlooks_of", judge_then_act),
+            mock.patch.object(retirement, "risks_of", judge_then_act),
             mock.patch.object(retirement, "retire", self.retire_and_check),
         ):
             retirement.review_arena(mock.Mock())

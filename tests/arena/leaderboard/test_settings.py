@@ -3,7 +3,7 @@ import runpy
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from arena.leaderboard.forms import BoardForm
+from arena.leaderboard.pages.forms import BoardForm
 from arena.settings import leaderboard
 
 

@@ -1,6 +1,6 @@
-from arena.evaluations.plans import current_setup
+from arena.evaluations.running.plans import current_setup
 from arena.operations.demo import advance_demo, demo_password, set_up_demo
-from arena.submissions import lifecycle
+from arena.submissions.lifecycle import actions as lifecycle
 from arena.submissions.models import Submission
 
 

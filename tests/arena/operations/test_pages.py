@@ -12,7 +12,7 @@ from arena.operations import probes
 from arena.operations.heartbeats import queue_health, record_heartbeat
 from arena.operations.models import Heartbeat, MemoryReading
 from arena.operations.overview import votes_by_hour
-from arena.submissions.lifecycle import deactivate
+from arena.submissions.lifecycle.actions import deactivate
 from arena.submissions.models import Artifact, Deployment, Status
 from tests.arena.battles.factories import make_live_vote, make_vote
 from tests.arena.submissions.factories import make_submission

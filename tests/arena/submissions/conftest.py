@@ -1,8 +1,8 @@
 import pytest
 
 from arena.core import jobs
-from arena.submissions import hosting
-from arena.submissions.creation import create_submission
+from arena.submissions.deployments import hosting
+from arena.submissions.intake.creation import create_submission
 from tests.arena.submissions.harness import ScriptedDeployer, Workers, fresh, write_model
 
 _BUILT_ONCE = (hosting.engines, hosting.store, hosting.deployer)

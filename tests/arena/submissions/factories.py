@@ -3,9 +3,9 @@
 from django.utils import timezone
 
 from arena.core.encryption import Secret
-from arena.submissions.ids import format_id, name_of, next_version
+from arena.submissions.intake.ids import format_id, name_of, next_version
 from arena.submissions.models import RUNNING, Status, Submission, SubmissionType
-from inference.params import GenerationParams
+from inference.chat.params import GenerationParams
 
 # The discard port: for submissions that a test never talks to.
 NOWHERE = "http://127.0.0.1:9/v1"

@@ -12,7 +12,8 @@ from django.utils import timezone
 from safetensors.numpy import save_file
 
 from arena.core.errors import Refusal
-from arena.submissions import reconciler, tasks
+from arena.submissions import tasks
+from arena.submissions.deployments import reconciler
 from arena.submissions.models import Deployment, StageRun, Submission
 from inference.deployers.base import Deployer, ServerStatus, State
 

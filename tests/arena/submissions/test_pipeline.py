@@ -5,14 +5,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from arena.submissions import hosting, lifecycle
 from arena.submissions.availability import battle_ready
-from arena.submissions.creation import create_submission
+from arena.submissions.deployments import hosting
+from arena.submissions.intake.creation import create_submission
+from arena.submissions.lifecycle import actions as lifecycle
 from arena.submissions.models import Artifact
 from arena.submissions.pipeline import files, plan
 from arena.submissions.recipes import recipe_of
-from inference.faults import PassingFault
-from inference.webhooks import new_secret
+from inference.chat.webhooks import new_secret
+from inference.errors import RetryableError
 from tests.arena.submissions.harness import KILLED, LOADING, endpoint, fresh, write_model
 
 
@@ -257,7 +258,7 @@ def test_two_teardowns_at_once_do_not_each_spare_the_files(host, workers, tmp_pa
 
 def test_a_teardown_outlasts_an_outage_of_the_store(host, workers, operator, monkeypatch):
     def away(key):
-        raise PassingFault("The store could not be reached.")
+        raise RetryableError("The store could not be reached.")
 
     submission = lifecycle.teardown(host(), actor=operator, reason="Done with it")
     with monkeypatch.context() as outage:

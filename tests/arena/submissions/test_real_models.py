@@ -3,12 +3,13 @@
 import psutil
 import pytest
 
-from arena.submissions import hosting, lifecycle
 from arena.submissions.availability import battle_ready
-from arena.submissions.capacity import reservations
 from arena.submissions.chat import chat_with
-from arena.submissions.deployments import stop_local_servers
-from inference.conversation import Conversation, Message
+from arena.submissions.deployments import hosting
+from arena.submissions.deployments.capacity import reservations
+from arena.submissions.deployments.tending import stop_local_servers
+from arena.submissions.lifecycle import actions as lifecycle
+from inference.chat.conversation import Conversation, Message
 from tests.arena.submissions.harness import fresh
 from tests.site import is_alive
 from tests.support import CHAT_MODEL, SCORING_MODEL

@@ -8,7 +8,7 @@ import pytest
 from inference.artifacts.disk import remove_folder
 from inference.artifacts.fetch import fetch
 from inference.artifacts.resolve import resolve
-from inference.faults import PassingFault, Refusal
+from inference.errors import PermanentError, RetryableError
 from tests.inference.artifacts.conftest import COMMIT
 from tests.inference.artifacts.models import CONFIG, model_files, read_folder, write_folder
 
@@ -37,7 +37,7 @@ def test_files_arrive_with_rising_progress(hub, source, target):
 @pytest.mark.parametrize("ignores_range", [False, True])
 def test_a_broken_download_resumes(hub, source, target, ignores_range):
     hub.cut_after = 2 * MEBIBYTE
-    with pytest.raises(PassingFault):
+    with pytest.raises(RetryableError):
         fetch(source, target)
     hub.cut_after, hub.ignores_range = None, ignores_range
     done = []
@@ -55,7 +55,7 @@ def test_a_large_file_is_fetched_in_ranges(hub, source, target, monkeypatch):
 
 def test_a_damaged_download_is_thrown_away(hub, source, target):
     hub.garbles = True
-    with pytest.raises(PassingFault, match="damaged"):
+    with pytest.raises(RetryableError, match="damaged"):
         fetch(source, target)
     assert read_folder(target) == {}
 
@@ -79,7 +79,7 @@ def test_the_hub_cache_is_linked_and_outlives_the_arenas_folder(hub, source, tar
 
 def test_a_model_too_big_for_the_disk_is_refused_at_once(hub, source, target, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=501_000_000))
-    with pytest.raises(Refusal, match="needs 4 MB of disk and 1 MB is free"):
+    with pytest.raises(PermanentError, match="needs 4 MB of disk and 1 MB is free"):
         fetch(source, target)
     assert hub.downloads == []
 
@@ -95,7 +95,7 @@ def test_a_folder_that_changed_since_it_was_submitted_is_refused(tmp_path, targe
     folder = write_folder(tmp_path / "checkpoint", model_files())
     source = resolve(str(folder), allow_folder=True)
     write_folder(folder, model_files(2000))
-    with pytest.raises(Refusal, match="changed"):
+    with pytest.raises(PermanentError, match="changed"):
         fetch(source, target)
 
 

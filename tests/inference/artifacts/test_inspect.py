@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from inference.artifacts.inspect import inspect_model
 from inference.artifacts.model_info import format_parameters
 from inference.artifacts.resolve import resolve
-from inference.faults import Refusal
+from inference.errors import PermanentError
 from tests.inference.artifacts.models import CONFIG, gguf_bytes, model_files, weights, write_folder
 
 CLASSIFIER = ["BertForSequenceClassification"]
@@ -86,19 +86,19 @@ def test_code_for_an_architecture_that_is_built_in_is_ignored(inspect):
     ],
 )
 def test_the_wrong_kind_of_model_is_refused(inspect, config, task, advice):
-    with pytest.raises(Refusal, match=advice):
+    with pytest.raises(PermanentError, match=advice):
         inspect(model_files(**config), task)
 
 
 @pytest.mark.parametrize("content", [b"", b"version https://git-lfs", weights()[:-1]], ids=len)
 def test_damaged_weights_are_refused(inspect, content):
-    with pytest.raises(Refusal, match="damaged"):
+    with pytest.raises(PermanentError, match="damaged"):
         inspect(model_files() | {"model.safetensors": content})
 
 
 @pytest.mark.parametrize("content", [b"{", b"[]", b"[" * 100_000, b"\xff"], ids=len)
 def test_a_broken_config_is_refused(inspect, content):
-    with pytest.raises(Refusal, match=r"config\.json is not"):
+    with pytest.raises(PermanentError, match=r"config\.json is not"):
         inspect(model_files() | {"config.json": content})
 
 
@@ -119,14 +119,14 @@ def test_gguf_metadata(inspect, gguf_file):
 
 
 def test_a_gguf_embedding_model_is_refused(inspect, tmp_path):
-    with pytest.raises(Refusal, match="not a text generator"):
+    with pytest.raises(PermanentError, match="not a text generator"):
         inspect({"m.gguf": gguf_bytes(tmp_path, causal=False)})
 
 
 @given(st.integers(64, 700))
 @settings(max_examples=30)
 def test_a_gguf_file_cut_short_is_refused(inspect, gguf_file, lost):
-    with pytest.raises(Refusal, match="incomplete"):
+    with pytest.raises(PermanentError, match="incomplete"):
         inspect({"m.gguf": gguf_file[:-lost]})
 
 
@@ -134,7 +134,7 @@ def test_a_gguf_file_cut_short_is_refused(inspect, gguf_file, lost):
 def test_a_garbled_header_is_described_or_refused(inspect, gguf_file, offset, noise, is_gguf):
     name, content = ("m.gguf", gguf_file) if is_gguf else ("model.safetensors", weights())
     garbled = content[:offset] + noise + content[offset + len(noise) :]
-    with suppress(Refusal):
+    with suppress(PermanentError):
         assert inspect(model_files() | {name: garbled}).num_parameters <= 8 * len(content)
 
 
@@ -148,5 +148,5 @@ KEYS = st.sampled_from([*CONFIG, "text_config", "quantization_config", "auto_map
 
 @given(st.dictionaries(KEYS, JSON, max_size=3))
 def test_any_config_is_described_or_refused(inspect, config):
-    with suppress(Refusal):
+    with suppress(PermanentError):
         assert inspect(model_files(**config)).kv_bytes_per_token >= 0

@@ -3,7 +3,7 @@ import pytest
 from inference.artifacts.fetch import fetch
 from inference.artifacts.inspect import inspect_model
 from inference.artifacts.resolve import resolve
-from inference.faults import PassingFault, Refusal
+from inference.errors import PermanentError, RetryableError
 from tests.inference.artifacts.conftest import COMMIT
 from tests.inference.artifacts.models import model_files, sharded, weights, without, write_folder
 
@@ -57,7 +57,7 @@ def test_shards_are_those_that_the_index_names(hub):
 )
 def test_a_bad_submission_gets_one_useful_sentence(hub, files, options, advice):
     hub.files = files
-    with pytest.raises(Refusal, match=advice) as refusal:
+    with pytest.raises(PermanentError, match=advice) as refusal:
         resolve(**{"repo": "owner/model"} | options)
     assert str(refusal.value).endswith(".")
     assert ". " not in str(refusal.value)
@@ -77,21 +77,21 @@ def test_a_split_gguf_file_brings_its_parts(hub):
 @pytest.mark.parametrize("status", [429, 500, 503])
 def test_a_struggling_hub_is_a_passing_fault(hub, status):
     hub.status = status
-    with pytest.raises(PassingFault, match=str(status)):
+    with pytest.raises(RetryableError, match=str(status)):
         resolve("owner/model")
 
 
 def test_an_unreachable_hub_is_a_passing_fault(hub):
     hub.shutdown()
     hub.server_close()
-    with pytest.raises(PassingFault, match="could not be reached"):
+    with pytest.raises(RetryableError, match="could not be reached"):
         resolve("owner/model")
 
 
 def test_one_submitters_token_does_not_open_a_gate_for_the_next(hub, tmp_path):
     hub.gate_token = "hf_alice"
     fetch(resolve("owner/model", token=" hf_alice\n"), tmp_path / "model", token="hf_alice")
-    with pytest.raises(Refusal, match="is gated"):
+    with pytest.raises(PermanentError, match="is gated"):
         resolve("owner/model")
 
 
@@ -104,13 +104,13 @@ def test_the_operators_own_token_is_never_sent(hub, monkeypatch, tmp_path):
 
 
 def test_a_folder_is_only_for_operators(tmp_path):
-    with pytest.raises(Refusal, match="Only operators"):
+    with pytest.raises(PermanentError, match="Only operators"):
         resolve(str(write_folder(tmp_path, model_files())))
 
 
 @pytest.mark.parametrize("name", ["absent", "config.json", "nul\0"])
 def test_a_path_that_is_no_folder_is_refused(tmp_path, name):
-    with pytest.raises(Refusal, match="not a readable folder"):
+    with pytest.raises(PermanentError, match="not a readable folder"):
         resolve(f"{write_folder(tmp_path, model_files())}/{name}", allow_folder=True)
 
 

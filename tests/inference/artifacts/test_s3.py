@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from inference.artifacts.s3 import PART_BYTES, S3Store
-from inference.faults import PassingFault, Refusal
+from inference.errors import PermanentError, RetryableError
 from tests.services.processes import free_ports
 from tests.services.seaweedfs import BUCKET, seaweedfs
 
@@ -86,7 +86,7 @@ def test_a_file_that_changed_in_the_bucket_is_never_served(store, s3, root, mode
     store.put("abc", model())
     s3.put_object(Bucket=BUCKET, Key=f"{root}/abc/Q4/a model é.gguf", Body=b"WEIGHTS")
     for _ in range(2):
-        with pytest.raises(PassingFault, match="checksum"):
+        with pytest.raises(RetryableError, match="checksum"):
             store.local_folder("abc")
 
 
@@ -121,18 +121,18 @@ def test_an_outage_is_a_passing_fault(s3, monkeypatch, tmp_path, model):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_ports(1)[0]}")
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     folder = model()
-    with pytest.raises(PassingFault, match="could not be reached"):
+    with pytest.raises(RetryableError, match="could not be reached"):
         S3Store(f"s3://{BUCKET}", cache=tmp_path / "cache").put("abc", folder)
     assert folder.exists()
 
 
 def test_wrong_credentials_are_for_an_operator_to_fix(s3, monkeypatch, tmp_path):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
-    with pytest.raises(Refusal, match="ask an operator"):
+    with pytest.raises(PermanentError, match="ask an operator"):
         S3Store(f"s3://{BUCKET}", cache=tmp_path).has("abc")
 
 
 def test_without_boto3_the_error_says_how_to_get_it(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "boto3", None)
-    with pytest.raises(Refusal, match=r"boto3.*\[production\]"):
+    with pytest.raises(PermanentError, match=r"boto3.*\[production\]"):
         S3Store(f"s3://{BUCKET}", cache=tmp_path)

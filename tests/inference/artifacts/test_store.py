@@ -1,7 +1,7 @@
 import pytest
 
 from inference.artifacts.store import FolderStore
-from inference.faults import PassingFault
+from inference.errors import RetryableError
 from tests.inference.artifacts.models import read_folder, write_folder
 
 
@@ -32,7 +32,7 @@ def test_delete_removes_one_model_and_can_be_repeated(store, tmp_path):
     store.delete("abc")
     store.delete("abc")
     assert [content for content in read_folder(store.root).values() if content] == [b"abcd"]
-    with pytest.raises(PassingFault):
+    with pytest.raises(RetryableError):
         store.local_folder("abc")
 
 

@@ -8,11 +8,11 @@ import pytest
 
 from inference.artifacts.resolve import resolve
 from inference.artifacts.store import FolderStore
+from inference.chat.recipes import Server
 from inference.deployers.base import State
 from inference.deployers.local import LocalDeployer
 from inference.engines.choice import Engines
 from inference.engines.machine import discover_machine
-from inference.recipes import Server
 from tests.gguf_model import gguf_model
 from tests.inference.deployers.serving import prepare, settled
 from tests.support import CHAT_MODEL, program

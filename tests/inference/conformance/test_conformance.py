@@ -6,15 +6,15 @@ from contextlib import aclosing
 
 import pytest
 
-from inference.api import call
-from inference.client import reply, stream_reply
-from inference.conversation import Conversation, Message
-from inference.formatter import Formatter
-from inference.generation import generate_candidates
-from inference.params import GenerationParams
-from inference.prompts import tokenize
-from inference.recipes import ServedModel
-from inference.transport import Budget
+from inference.chat.api import call
+from inference.chat.client import reply, stream_reply
+from inference.chat.conversation import Conversation, Message
+from inference.chat.generation import generate_candidates
+from inference.chat.params import GenerationParams
+from inference.chat.recipes import ServedModel
+from inference.chat.transport import Budget
+from inference.prompts.fitting import tokenize
+from inference.prompts.formatter import Formatter
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1500)]
 

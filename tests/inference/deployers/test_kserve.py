@@ -16,7 +16,7 @@ from inference.deployers.kserve import KServeDeployer
 from inference.engines.capacity import place
 from inference.engines.choice import Engines
 from inference.engines.machine import stated_cluster
-from inference.faults import PassingFault, Refusal
+from inference.errors import PermanentError, RetryableError
 from tests.inference.deployers.serving import API_KEY, LLAMA_8B, eventually, server_spec
 from tests.services.kubernetes_api import Cluster, kubernetes_api
 from tests.services.processes import free_ports
@@ -132,7 +132,7 @@ def test_a_service_whose_key_could_not_be_stored_is_made_again(
 ):
     with monkeypatch.context() as patch:
         patch.setattr(CoreV1Api, "create_namespaced_secret", Mock(side_effect=ApiException(503)))
-        with pytest.raises(PassingFault, match="503"):
+        with pytest.raises(RetryableError, match="503"):
             deployer.start(SPEC)
     assert deployer.status("model-1").state == State.MISSING
     service("PATCH", body={"metadata": {"finalizers": None}})  # The garbage collector's part.
@@ -172,7 +172,7 @@ def test_a_failed_load_is_dead_with_its_cause_and_then_replaced(deployer, servic
         service, modelStatus={"transitionStatus": "BlockedByFailedLoad", "lastFailureInfo": failure}
     )
     assert deployer.status("model-1").reason == "The model server failed: CUDA out of memory."
-    with pytest.raises(PassingFault):
+    with pytest.raises(RetryableError):
         deployer.start(SPEC)
     service("PATCH", body={"metadata": {"finalizers": None}})  # The garbage collector's part.
     assert deployer.start(SPEC).state == State.STARTING
@@ -194,7 +194,7 @@ def test_another_arenas_service_is_never_touched(deployer, service, namespace):
     assert deployer.running() == []
     assert deployer.status("model-1").state == State.MISSING
     deployer.stop("model-1")
-    with pytest.raises(Refusal, match="another's model-1"):
+    with pytest.raises(PermanentError, match="another's model-1"):
         deployer.start(SPEC)
     assert service() == before
 
@@ -206,17 +206,17 @@ def test_a_gguf_file_name_is_not_expanded_by_kubernetes(deployer, service):
 
 
 def test_an_engine_without_an_image_is_refused(deployer):
-    with pytest.raises(Refusal, match="no image of the transformers engine"):
+    with pytest.raises(PermanentError, match="no image of the transformers engine"):
         deployer.start(server_spec(engine="transformers"))
 
 
 def test_a_missing_permission_is_named(namespace):
-    with pytest.raises(Refusal, match=r'cannot list resource "inferenceservices"'):
+    with pytest.raises(PermanentError, match=r'cannot list resource "inferenceservices"'):
         KServeDeployer(STORE, ENGINES, namespace="default").running()
 
 
 def test_an_unreachable_cluster_is_a_passing_fault(cluster, monkeypatch):
     closed = Cluster(cluster.folder, f"https://127.0.0.1:{free_ports(1)[0]}", {"nobody": "x"})
     monkeypatch.setenv("KUBECONFIG", closed.kubeconfig("nobody"))
-    with pytest.raises(PassingFault, match="could not be reached"):
+    with pytest.raises(RetryableError, match="could not be reached"):
         KServeDeployer(STORE, ENGINES, namespace="default").status("model-1")

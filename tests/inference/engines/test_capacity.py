@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from inference.engines.capacity import Demand, Placement, place
 from inference.engines.machine import Gpu, Machine
-from inference.faults import Refusal
+from inference.errors import PermanentError
 
 GB = 10**9
 
@@ -31,12 +31,12 @@ def test_a_model_waits_until_memory_is_freed():
 
 
 def test_what_can_never_fit_is_refused_with_both_sizes():
-    with pytest.raises(Refusal, match=r"65\.0 GB of memory.*64\.0 GB"):
+    with pytest.raises(PermanentError, match=r"65\.0 GB of memory.*64\.0 GB"):
         place(Demand(65 * GB), machine(), [])
 
 
 def test_what_no_set_of_gpus_can_hold_is_refused_even_while_memory_is_short():
-    with pytest.raises(Refusal, match="GPU memory"):
+    with pytest.raises(PermanentError, match="GPU memory"):
         place(on_gpu(100), machine(80, 24), [Placement(memory_bytes=64 * GB)])
 
 
@@ -49,7 +49,7 @@ def test_what_no_set_of_gpus_can_hold_is_refused_even_while_memory_is_short():
     ],
 )
 def test_a_refusal_counts_only_the_gpus_that_the_model_could_span(sizes, splits, needed, usable):
-    with pytest.raises(Refusal, match=f"{needed} GB of GPU memory.* {usable} GB"):
+    with pytest.raises(PermanentError, match=f"{needed} GB of GPU memory.* {usable} GB"):
         place(Demand(GB, 160 * GB, splits), machine(*sizes), [])
 
 
@@ -76,7 +76,7 @@ def test_a_cluster_lends_whole_gpus():
 def test_nothing_is_overbooked_and_nothing_waits_on_an_idle_machine(sizes, models, whole_gpus):
     box, running, used = machine(*sizes, memory=8), [], Counter()
     for size in models:
-        with suppress(Refusal):
+        with suppress(PermanentError):
             placement = place(on_gpu(size), box, running, whole_gpus=whole_gpus)
             assert placement or running
             if placement:

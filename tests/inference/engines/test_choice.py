@@ -9,7 +9,7 @@ from inference.engines.capacity import place
 from inference.engines.choice import Engines
 from inference.engines.machine import Machine, stated_cluster
 from inference.engines.output import failure_line
-from inference.faults import Refusal
+from inference.errors import PermanentError
 from tests.inference.deployers.serving import LLAMA_8B, server_spec
 from tests.support import REPOSITORY
 
@@ -42,17 +42,17 @@ def test_a_cluster_needs_no_engine_installed_here(tmp_path):
 
 
 def test_without_llama_server_the_refusal_says_how_to_get_it(tmp_path):
-    with pytest.raises(Refusal, match=r"conda install -c conda-forge llama\.cpp"):
+    with pytest.raises(PermanentError, match=r"conda install -c conda-forge llama\.cpp"):
         Engines(CPU, llama_server=f"{tmp_path}/absent").for_model(GGUF)
 
 
 def test_a_method_that_the_engine_lacks_is_refused_with_those_it_has():
-    with pytest.raises(Refusal, match="no 'fp8'; choose from int8"):
+    with pytest.raises(PermanentError, match="no 'fp8'; choose from int8"):
         Engines(CPU).for_model(LLAMA_8B, "fp8")
 
 
 def test_weights_are_not_quantized_twice():
-    with pytest.raises(Refusal, match=r"already quantized \(awq\)"):
+    with pytest.raises(PermanentError, match=r"already quantized \(awq\)"):
         Engines(CPU).for_model(LLAMA_8B.model_copy(update={"quantized_as": "awq"}), "int8")
 
 

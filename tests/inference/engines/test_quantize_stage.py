@@ -3,7 +3,7 @@ import pytest
 from inference.engines.llama_cpp import LlamaCppEngine
 from inference.engines.quantize import Quantized, quantize
 from inference.engines.vllm import VllmEngine
-from inference.faults import PassingFault, Refusal
+from inference.errors import PermanentError, RetryableError
 from tests.inference.artifacts.models import write_folder
 from tests.inference.deployers.serving import LLAMA_8B
 
@@ -35,9 +35,9 @@ def test_sizes_are_recorded_and_finished_work_is_not_repeated(run, folders):
 @pytest.mark.parametrize(
     ("script", "seconds", "kind", "text"),
     [
-        ('touch "$2"; echo "Odd shape." >&2; exit 1', 60, Refusal, r"failed \(Odd shape\)"),
-        ('touch "$2"; kill -9 $$', 60, PassingFault, "signal 9"),
-        ("exec sleep 600", 0.1, Refusal, "too long"),
+        ('touch "$2"; echo "Odd shape." >&2; exit 1', 60, PermanentError, r"failed \(Odd shape\)"),
+        ('touch "$2"; kill -9 $$', 60, RetryableError, "signal 9"),
+        ("exec sleep 600", 0.1, PermanentError, "too long"),
     ],
 )
 def test_a_failure_says_why_and_leaves_nothing(run, tmp_path, script, seconds, kind, text):

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ratings.formats import FormatError, json_stream, limits, read_records
+from ratings.formats import FormatError, limits, read_records
+from ratings.formats.containers import json_stream
 from tests.ratings.formats.samples import CONTAINERS, LAYOUTS, TIE, A, parquet, rows_of, thumb
 
 CLEAN = "model_a,model_b,winner\nhéron,wren,héron\nwren,héron,draw\n"

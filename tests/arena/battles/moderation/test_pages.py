@@ -1,7 +1,7 @@
 import pytest
 
-from arena.battles.exclusions import flag_voter
 from arena.battles.models import Report, Vote
+from arena.battles.voting.exclusions import flag_voter
 from tests.arena.battles.factories import make_battle, make_vote
 from tests.arena.submissions.factories import make_submission
 

@@ -6,7 +6,7 @@ from django.utils import timezone
 from arena.battles.models import Battle, Comment, Conversation, Report, Turn, Vote
 from arena.battles.privacy.erasure import erase_account_conversations
 from arena.battles.tasks import enforce_retention
-from arena.battles.turn_leases import is_running, lease_expiry
+from arena.battles.turns.leases import is_running, lease_expiry
 from arena.battles.voters import COOKIE_NAME, Visitor
 from tests.arena.battles.factories import make_battle, make_live_vote, make_vote, make_voter
 

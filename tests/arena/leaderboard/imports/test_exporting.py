@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from arena.battles.exclusions import void_vote
 from arena.battles.models import Conversation, Vote, Voter
+from arena.battles.voting.exclusions import void_vote
+from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.imports import exporting
 from arena.leaderboard.imports.importing import import_files
-from arena.leaderboard.recompute import recompute_ratings
 from arena.leaderboard.standings import standings_of
 from arena.submissions.models import Submission
 from ratings import rate

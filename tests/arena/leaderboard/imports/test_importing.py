@@ -8,14 +8,14 @@ from unittest.mock import patch
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from arena.battles.exclusions import ban_voter, clear_voter
 from arena.battles.models import Vote, Voter
+from arena.battles.voting.exclusions import ban_voter, clear_voter
 from arena.core.errors import Forbidden, InvalidInput
+from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.imports import checking, importing, storing
 from arena.leaderboard.imports.exporting import export_votes
 from arena.leaderboard.imports.importing import finish_imports, import_files, upload_file
 from arena.leaderboard.imports.models import StagedBatch, UploadPiece, VoteImport
-from arena.leaderboard.recompute import recompute_ratings
 from arena.leaderboard.standings import latest_snapshot, standings_of
 from arena.submissions.models import Submission
 from tests.arena.battles.factories import make_live_vote, make_voter

@@ -7,8 +7,8 @@ import pytest
 import torch
 from huggingface_hub import snapshot_download
 
-from inference.engines.transformers.loading import load_model, load_tokenizer
-from inference.engines.transformers.packed_runner import PackedRunner
+from inference.engines.transformers.decoding.packed_runner import PackedRunner
+from inference.engines.transformers.weights.loading import load_model, load_tokenizer
 from tests.inference.engines.transformers.tiny import (
     DEVICE,
     Bench,

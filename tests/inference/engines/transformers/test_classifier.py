@@ -5,9 +5,9 @@ import torch
 from aiohttp.test_utils import TestClient, TestServer
 from transformers import AutoModelForSequenceClassification
 
-from inference.engines.transformers.classifier import Classifier
-from inference.engines.transformers.server import ServedModel, build_app
-from inference.engines.transformers.text_codec import TextCodec
+from inference.engines.transformers.api.classifier import Classifier
+from inference.engines.transformers.api.server import ServedModel, build_app
+from inference.engines.transformers.text.codec import TextCodec
 from tests.inference.engines.transformers.tiny import (
     CHATML,
     VOCABULARY_SIZE,

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from inference.engines.transformers.errors import Refusal
-from inference.engines.transformers.linear import pack_linear_layers
-from inference.engines.transformers.packed_runner import PackedRunner
-from inference.engines.transformers.plain_runner import PlainRunner
-from inference.engines.transformers.threads import fair_share
+from inference.engines.transformers.decoding.packed_runner import PackedRunner
+from inference.engines.transformers.decoding.plain_runner import PlainRunner
+from inference.engines.transformers.decoding.threads import fair_share
+from inference.engines.transformers.errors import RequestRefused
+from inference.engines.transformers.weights.linear import pack_linear_layers
 from tests.inference.engines.transformers.tiny import (
     Bench,
     greedy_reference,
@@ -78,7 +78,7 @@ def test_a_failed_step_is_reported_and_spoils_no_later_request():
     bench = Bench(model)
     with failing_halfway(model, torch.OutOfMemoryError("out of memory")):
         bench.generate(prompt_of(5), 4)
-    assert [(type(event), event.status) for event in bench.events] == [(Refusal, 500)]
+    assert [(type(event), event.status) for event in bench.events] == [(RequestRefused, 500)]
     after = bench.generate(prompt_of(5), 4)
     assert tokens_of(after) == [greedy_reference(tiny_model(), prompt_of(5), 4)]
 

@@ -11,7 +11,7 @@ from inference.deployers.local import LocalDeployer
 from inference.engines.choice import Engines
 from inference.engines.machine import discover_machine
 from inference.engines.transformers.errors import UnusableModel
-from inference.engines.transformers.loading import load_model
+from inference.engines.transformers.weights.loading import load_model
 from tests.inference.deployers.serving import API_KEY, prepare, settled
 from tests.inference.engines.transformers.tiny import (
     DEVICE,

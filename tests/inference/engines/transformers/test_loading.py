@@ -9,8 +9,8 @@ from huggingface_hub import snapshot_download
 from transformers import AutoModelForSequenceClassification
 
 from inference.engines.transformers.errors import UnusableModel
-from inference.engines.transformers.loading import load_model, load_tokenizer
 from inference.engines.transformers.quantize import quantize, weights_bytes
+from inference.engines.transformers.weights.loading import load_model, load_tokenizer
 from tests.inference.engines.transformers.tiny import (
     DEVICE,
     Bench,

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.engines.transformers.prefix_cache import PrefixCache
+from inference.engines.transformers.decoding.prefix_cache import PrefixCache
 
 
 def test_the_longest_shared_start_wins():

@@ -6,7 +6,7 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.engines.transformers.sampling import Sampler, Sampling, shortlist
+from inference.engines.transformers.decoding.sampling import Sampler, Sampling, shortlist
 
 
 def draws(logits, count, index=0, **options):

@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.engines.transformers.errors import QueueFull
-from inference.engines.transformers.scheduler import (
+from inference.engines.transformers.decoding.scheduler import (
     BACKGROUND_PERIOD,
     Candidate,
     Request,
     Scheduler,
 )
+from inference.engines.transformers.errors import QueueFull
 
 
 def request(length=4, n=1, priority=0):
@@ -55,7 +55,7 @@ def test_a_request_wider_than_the_batch_runs_alone():
     assert scheduler_of(wide, request()).running() == [wide]
 
 
-def test_a_live_request_takes_the_seats_of_background_work():
+def test_a_live_request_takes_the_places_of_background_work():
     background, live = request(n=4, priority=10), request()
     scheduler = scheduler_of(background)
     step(scheduler)

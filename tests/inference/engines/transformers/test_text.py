@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, decoders, models
 
-from inference.engines.transformers.chat_template import ChatTemplate
-from inference.engines.transformers.errors import Refusal
-from inference.engines.transformers.reply_text import ReplyText
-from inference.engines.transformers.text_codec import TextCodec
+from inference.engines.transformers.errors import RequestRefused
+from inference.engines.transformers.text.chat_template import ChatTemplate
+from inference.engines.transformers.text.codec import TextCodec
+from inference.engines.transformers.text.reply_text import ReplyText
 from tests.inference.engines.transformers.tiny import byte_tokenizer
 
 LETTERS = "ab é日🦙\n"
@@ -78,7 +78,7 @@ def test_a_message_that_spells_special_tokens_stays_text(codec, parts):
 
 
 def test_a_model_without_a_template_says_what_to_do():
-    with pytest.raises(Refusal, match="no chat template"):
+    with pytest.raises(RequestRefused, match="no chat template"):
         TextCodec(byte_tokenizer(None)).encode_chat([], add_generation_prompt=True)
 
 
@@ -87,7 +87,7 @@ def test_a_model_without_a_template_says_what_to_do():
     [("loop", "too long"), ("grow", "MemoryError"), ("pry", "unsafe"), ("refuse", "alternate")],
 )
 def test_a_template_that_misbehaves_costs_one_request(render, wish, reason):
-    with pytest.raises(Refusal, match=reason):
+    with pytest.raises(RequestRefused, match=reason):
         render(wish)
     assert render("日本\n🦙") == "日本\n🦙"
 

@@ -4,12 +4,12 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from inference.engines.transformers.engine import Engine, Generation
-from inference.engines.transformers.loading import choose_device
-from inference.engines.transformers.reply_text import ReplyText
-from inference.engines.transformers.sampling import Sampler, Sampling
-from inference.engines.transformers.scheduler import Candidate, Request
+from inference.engines.transformers.decoding.engine import Engine, Generation
+from inference.engines.transformers.decoding.sampling import Sampler, Sampling
+from inference.engines.transformers.decoding.scheduler import Candidate, Request
 from inference.engines.transformers.startup import choose_runner
+from inference.engines.transformers.text.reply_text import ReplyText
+from inference.engines.transformers.weights.loading import choose_device
 
 DEVICE = choose_device("auto")
 CHATML = (

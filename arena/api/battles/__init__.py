@@ -1,0 +1,1 @@
+"""Battles for a chat product that embeds the arena."""

@@ -1,0 +1,1 @@
+"""Evaluation runs, their settings and their sets."""

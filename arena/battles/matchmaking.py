@@ -1,0 +1,160 @@
+"""Which two models a voter gets, and what it costs to pass them up."""
+
+import random
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import BigIntegerField, Count, QuerySet
+
+from arena.battles.models import Battle, Conversation, StoredPairWeights, Vote
+from arena.battles.turns.leases import live_battles
+from arena.core.database import write_transaction
+from arena.core.errors import Unavailable
+from arena.core.policy import current_policy
+from arena.core.prepared import Compiled, Prepared, Slot, insert
+from arena.submissions.availability import battle_ready
+from ratings.matchmaking import Matchmaker, PairWeights, skips_allowed
+
+TOO_FEW_MODELS = "A battle needs two models, and fewer are ready. Try again in a moment."
+
+_random = random.SystemRandom()
+
+
+@write_transaction()
+def store_pair_weights(weights: PairWeights) -> None:
+    StoredPairWeights.objects.update_or_create(
+        id=1, defaults={"version": uuid.uuid4(), "data": weights.to_bytes()}
+    )
+
+
+def pair_weights_version() -> uuid.UUID | None:
+    return _versions.first()
+
+
+@Prepared
+def _versions() -> QuerySet[StoredPairWeights, uuid.UUID]:
+    return StoredPairWeights.objects.values_list("version", flat=True)
+
+
+@lru_cache(maxsize=1)
+def load_pair_weights(version: uuid.UUID | None) -> PairWeights:
+    """The version only keys the cache: weights that were stored meanwhile serve as well."""
+    data = StoredPairWeights.objects.values_list("data", flat=True).first() if version else None
+    return PairWeights.from_bytes(bytes(data)) if data else PairWeights.empty()
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The models that can battle. It is read before the write lock is taken."""
+
+    keys: dict[str, int]
+    matchmaker: Matchmaker | None
+
+    def has_pair_of(self, battle: Battle) -> bool:
+        return {battle.submission_a_id, battle.submission_b_id} <= set(self.keys.values())
+
+
+@Prepared
+def _ready_models() -> QuerySet[Any, tuple[str, int, int | None]]:
+    return battle_ready().values_list("submission_id", "pk", "deployment_id")
+
+
+@Prepared
+def _two_ready_models() -> QuerySet[Any, tuple[int]]:
+    return battle_ready().values_list("pk")[:2]
+
+
+@Prepared
+def _live_pairs() -> QuerySet[Any, tuple[int, int]]:
+    return live_battles().order_by().values_list("submission_a", "submission_b")
+
+
+def has_two_models() -> bool:
+    return len(_two_ready_models()) == 2
+
+
+def require_two_models() -> None:
+    if not has_two_models():
+        raise Unavailable(TOO_FEW_MODELS)
+
+
+def current_pool() -> Pool:
+    ready = _ready_models()
+    keys = {name: key for name, key, _ in ready}
+    if len(keys) < 2:
+        return Pool(keys, None)
+    with_room = _with_room(ready)
+    models = tuple(with_room if len(with_room) >= 2 else keys)
+    return Pool(
+        keys, _matchmaker(pair_weights_version(), models, current_policy().max_newcomer_share)
+    )
+
+
+def draw_battle(conversation: Conversation, pool: Pool) -> Battle:
+    """The caller holds the voter's lock."""
+    if pool.matchmaker is None:
+        raise Unavailable(TOO_FEW_MODELS)
+    if _is_out_of_skips(conversation.voter_id):
+        skipped = _skipped_battles(conversation.voter_id).latest("id")
+        # The new battle takes over the skip that this one holds.
+        Battle.objects.filter(pk=skipped.pk).update(waived=True, redrawn=True)
+        if pool.has_pair_of(skipped):
+            pair = [skipped.submission_a_id, skipped.submission_b_id]
+            _random.shuffle(pair)
+            return Battle.objects.create(
+                conversation=conversation,
+                submission_a_id=pair[0],
+                submission_b_id=pair[1],
+                probability=skipped.probability,
+                draw=skipped.draw,
+                redrawn=True,
+                excluded_reason=skipped.excluded_reason,
+            )
+    pairing = pool.matchmaker.draw(_random)
+    battle = Battle(
+        conversation=conversation,
+        submission_a_id=pool.keys[pairing.a],
+        submission_b_id=pool.keys[pairing.b],
+        probability=pairing.probability,
+    )
+    return insert(battle)
+
+
+def _is_out_of_skips(voter_id: int) -> bool:
+    """Every battle without a vote holds a skip, so opening many at once gains nothing."""
+    skipped = _skips_held.first(voter=voter_id) or 0
+    if skipped <= skips_allowed(0):
+        return False
+    return skipped > skips_allowed(Vote.objects.filter(voter=voter_id, excluded_reason="").count())
+
+
+@Compiled
+def _skips_held() -> QuerySet[Any, int]:
+    by_voter = _skipped_battles(Slot("voter", BigIntegerField())).values("conversation__voter")
+    return by_voter.annotate(count=Count("pk")).values_list("count", flat=True)
+
+
+def _skipped_battles(voter_id: int | Slot) -> QuerySet[Battle]:
+    return Battle.objects.filter(conversation__voter=voter_id, vote=None, waived=False)
+
+
+def _with_room(ready: Sequence[tuple[str, int, int | None]]) -> list[str]:
+    """Submissions of the same weights share a server, and so its load."""
+    replying = [key for pair in _live_pairs() for key in pair]
+    if len(replying) < settings.RINGSIDE_SATURATED_AT:
+        return [name for name, _, _ in ready]
+    server_of = {key: deployment or name for name, key, deployment in ready}
+    load = Counter(map(server_of.get, replying))
+    full = {server for server, count in load.items() if count >= settings.RINGSIDE_SATURATED_AT}
+    return [name for name, key, _ in ready if server_of[key] not in full]
+
+
+@lru_cache(maxsize=4)
+def _matchmaker(version: UUID | None, models: tuple[str, ...], max_share: float) -> Matchmaker:
+    return Matchmaker(load_pair_weights(version), models, max_share=max_share)

@@ -1,0 +1,64 @@
+from uuid import UUID
+from zlib import crc32
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+from django_htmx.http import HttpResponseClientRefresh
+
+from arena.battles.conversations import find_character, find_conversation
+from arena.battles.matchmaking import has_two_models
+from arena.battles.models import Conversation
+from arena.battles.pages.context import battle_url, page_context
+from arena.battles.pages.waiting import arrivals
+from arena.battles.transcripts import Transcript, transcript_of
+from arena.battles.voters import Visitor, remember_browser
+from arena.core.errors import NotFound
+
+
+@require_safe
+@never_cache
+def new_battle(request: HttpRequest) -> HttpResponse:
+    slug = request.GET.get("character", "")
+    character = find_character(slug) if slug else None
+    if slug and character is None:
+        raise NotFound("There is no such character. Choose another from the gallery.")
+    if not has_two_models():
+        return render(request, "battles/waiting.html", _arrivals_context())
+    is_pick = request.GET.get("mode") == Conversation.Mode.PICK
+    mode = Conversation.Mode.PICK if is_pick else Conversation.Mode.COMPARE
+    return _battle_page(request, Transcript(mode, character))
+
+
+@require_safe
+@never_cache
+def conversation(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    visitor = Visitor.of(request.COOKIES, request.user)
+    return _battle_page(request, transcript_of(find_conversation(conversation_id, visitor)))
+
+
+@require_safe
+@never_cache
+def waiting(request: HttpRequest) -> HttpResponse:
+    if has_two_models():
+        return HttpResponseClientRefresh()
+    context = _arrivals_context()
+    if request.GET.get("version") == context["version"]:
+        return HttpResponse(status=204)
+    return render(request, "battles/_arrivals.html", context)
+
+
+def _arrivals_context() -> dict[str, object]:
+    listed = arrivals()
+    return {"arrivals": listed, "version": str(crc32(repr(listed).encode()))}
+
+
+def _battle_page(request: HttpRequest, transcript: Transcript) -> HttpResponse:
+    context = page_context(transcript)
+    context["modes"] = [
+        (mode, battle_url(mode, context["offered_character"])) for mode in Conversation.Mode
+    ]
+    response = render(request, "battles/battle.html", context)
+    remember_browser(request, response)
+    return response

@@ -1,0 +1,1 @@
+"""One message and its two replies, from sending it to storing them."""

@@ -1,0 +1,155 @@
+"""Starting and stopping a turn. `running` gets its replies, and `results` stores them."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import BigIntegerField, QuerySet, UUIDField
+
+from arena.battles.conversations import find_conversation, lock_conversation
+from arena.battles.matchmaking import Pool, current_pool, draw_battle
+from arena.battles.models import Battle, Conversation, Side, Turn
+from arena.battles.texts import checked_text
+from arena.battles.turns.history import chat_for
+from arena.battles.turns.leases import interrupt_turn, lease_expiry, require_no_running_turn
+from arena.battles.voters import Caller
+from arena.core.database import write_transaction
+from arena.core.errors import Conflict
+from arena.core.prepared import Compiled, Slot, insert
+from arena.core.rate_limits import enforce_rate_limit
+from arena.submissions.models import RUNNING, Submission
+from arena.submissions.recipes import recipe_of
+from inference.chat.conversation import Conversation as Chat
+from inference.chat.recipes import Recipe
+from inference.errors import ModelError
+
+
+@dataclass(frozen=True)
+class TurnSide:
+    """One side of a turn. It has no recipe while its server is down."""
+
+    submission: Submission
+    recipe: Recipe | None
+    chat: Chat
+
+
+@dataclass(frozen=True)
+class StartedTurn:
+    turn: Turn
+    conversation: Conversation
+    earlier: list[Turn]
+    has_new_pair: bool
+    a: TurnSide
+    b: TurnSide
+
+
+def checked_message(text: str) -> str:
+    return checked_text("text", text, max_length=settings.RINGSIDE_MAX_MESSAGE_LENGTH)
+
+
+def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
+    prompt = checked_message(text)
+    conversation = find_conversation(conversation_id, caller)
+    caller.limit_address("messages")
+    enforce_rate_limit("messages", conversation.voter_id, settings.RINGSIDE_VOTER_RATE)
+    pool = None if _is_under_way(conversation) else current_pool()
+    turn, earlier, has_new_pair = _store_turn(conversation_id, caller, prompt, pool)
+    keys = turn.battle.submission_a_id, turn.battle.submission_b_id
+    submissions = {each.pk: each for each in _pair(a=keys[0], b=keys[1])}
+    a, b = (
+        _turn_side(submissions[key], chat_for(side, conversation, earlier, prompt))
+        for side, key in zip(Side, keys, strict=True)
+    )
+    return StartedTurn(turn, conversation, earlier, has_new_pair, a=a, b=b)
+
+
+@write_transaction()
+def stop_turn(conversation_id: UUID, caller: Caller) -> None:
+    if battle := lock_conversation(conversation_id, caller).battles.last():
+        interrupt_turn(battle, Turn.State.STOPPED)
+
+
+@Compiled
+def _pair() -> QuerySet[Submission]:
+    keys: list[Any] = [Slot(side, BigIntegerField()) for side in "ab"]
+    return Submission.objects.select_related("deployment").filter(pk__in=keys)
+
+
+def _awaiting_vote(conversation: UUID | Slot) -> QuerySet[Battle]:
+    return Battle.objects.filter(conversation=conversation, vote=None, complete_turns__gt=0)
+
+
+@Compiled
+def _statuses_under_way() -> QuerySet[Any, tuple[str, str]]:
+    battles = _awaiting_vote(Slot("conversation", UUIDField()))
+    return battles.values_list("submission_a__status", "submission_b__status")
+
+
+@Compiled
+def _latest_battle() -> QuerySet[Battle]:
+    battles = Battle.objects.filter(conversation=Slot("conversation", UUIDField()))
+    return battles.select_related("vote").order_by("-id")[:1]
+
+
+def _is_under_way(conversation: Conversation) -> bool:
+    """Whether a pair has answered and awaits its vote. Refuses if one of the two has left."""
+    statuses = _statuses_under_way.first(conversation=conversation.pk)
+    if statuses and not set(statuses) <= set(RUNNING):
+        with write_transaction():
+            _awaiting_vote(conversation.pk).update(waived=True)
+        raise Conflict(
+            "One of these models has left the arena. Vote on what you have seen, "
+            "or start a new battle."
+        )
+    return statuses is not None
+
+
+@write_transaction()
+def _store_turn(
+    conversation_id: UUID, caller: Caller, prompt: str, pool: Pool | None
+) -> tuple[Turn, list[Turn], bool]:
+    conversation = lock_conversation(conversation_id, caller)
+    if conversation.ended_at or conversation.erased_at:
+        raise Conflict("This conversation is over. Start a new battle.")
+    latest = _latest_battle.first(conversation=conversation.pk)
+    earlier = _keep_complete_turns(conversation, latest) if latest else []
+    if len(earlier) >= settings.RINGSIDE_MAX_TURNS:
+        raise Conflict(f"A conversation has at most {settings.RINGSIDE_MAX_TURNS} turns.")
+    if latest and _goes_on(conversation, latest, pool):
+        battle = latest
+    else:
+        battle = draw_battle(conversation, pool or current_pool())
+    Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry())
+    turn = insert(Turn(battle=battle, prompt=prompt))
+    return turn, earlier, battle is not latest and not battle.redrawn
+
+
+def _keep_complete_turns(conversation: Conversation, latest: Battle) -> list[Turn]:
+    """The new turn replaces a void one."""
+    require_no_running_turn(latest)
+    turns = Turn.objects.filter(battle__conversation=conversation)
+    turns.exclude(state=Turn.State.COMPLETE).delete()
+    return list(turns.select_related("battle__vote"))
+
+
+def _goes_on(conversation: Conversation, battle: Battle, pool: Pool | None) -> bool:
+    """Whether the next turn belongs to this battle, and not to a new one."""
+    is_pick = conversation.mode == Conversation.Mode.PICK
+    if hasattr(battle, "vote"):
+        if not is_pick:
+            raise Conflict("This battle has its vote. Start a new one.")
+        return False
+    if is_pick and battle.complete_turns:
+        raise Conflict("Pick one of the replies first.")
+    if battle.complete_turns or (pool and pool.has_pair_of(battle) and not battle.waived):
+        return True
+    Battle.objects.filter(pk=battle.pk).update(waived=True)
+    return False
+
+
+def _turn_side(submission: Submission, chat: Chat) -> TurnSide:
+    try:
+        return TurnSide(submission, recipe_of(submission), chat)
+    except (ModelError, Conflict):
+        return TurnSide(submission, None, chat)

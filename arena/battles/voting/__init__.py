@@ -1,0 +1,1 @@
+"""Votes, their exclusion from the ratings, and what voters say beside them."""

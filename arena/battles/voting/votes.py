@@ -1,0 +1,111 @@
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import F, OuterRef, QuerySet, Subquery, UUIDField
+
+from arena.battles.conversations import lock_conversation
+from arena.battles.models import Battle, Conversation, Exclusion, Side, Vote, VoteChange
+from arena.battles.turns.leases import require_no_running_turn
+from arena.battles.voters import Caller, Visitor
+from arena.battles.voting.exclusions import standing_reason
+from arena.core.database import write_transaction
+from arena.core.errors import Conflict, InvalidInput
+from arena.core.prepared import Prepared, Slot, insert
+from arena.submissions.models import Submission
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """A vote and its models' ids. A pick stays blind until its conversation has ended."""
+
+    vote: Vote
+    model_a: str
+    model_b: str
+    is_revealed: bool
+
+
+@write_transaction()
+def cast_vote(
+    conversation_id: uuid.UUID, caller: Caller, outcome: str, *, turn_id: int | None = None
+) -> Ballot:
+    """The first vote stands. `turn_id` keeps a stale tab from voting on a pick it has not seen."""
+    conversation = lock_conversation(conversation_id, caller)
+    if conversation.mode == Conversation.Mode.PICK and outcome not in Side.values:
+        raise InvalidInput({"winner": "Pick a or b: the conversation goes on from that reply."})
+    battle = _battle_to_vote_on(conversation, turn_id)
+    if battle.vote_key is None:
+        vote = _store_vote(conversation, battle, outcome, caller)
+    else:
+        vote = Vote.objects.get(pk=battle.vote_key)
+        if vote.outcome != outcome:
+            raise Conflict("This battle already has its vote.")
+    return Ballot(vote, battle.model_a, battle.model_b, conversation.reveals_votes)
+
+
+def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
+    if turn_id is not None and conversation.mode == Conversation.Mode.PICK:
+        battle = _with_names().filter(conversation=conversation, turns=turn_id).last()
+    else:
+        battle = _latest_battle.first(conversation=conversation.pk)
+    if battle is not None:
+        require_no_running_turn(battle)
+    if battle is None or not battle.complete_turns:
+        raise Conflict("A vote needs a complete reply from both models.")
+    return battle
+
+
+def _with_names() -> QuerySet[Battle]:
+    """With joins, PostgreSQL's kept plan can read every vote or battle of a young arena."""
+    return Battle.objects.annotate(
+        vote_key=Subquery(Vote.objects.filter(battle=OuterRef("pk")).values("pk")),
+        model_a=_name_of("submission_a"),
+        model_b=_name_of("submission_b"),
+    )
+
+
+def _name_of(side: str) -> Subquery:
+    return Subquery(Submission.objects.filter(pk=OuterRef(side)).values("submission_id"))
+
+
+@Prepared
+def _latest_battle() -> QuerySet[Battle]:
+    battles = _with_names().filter(conversation=Slot("conversation", UUIDField()))
+    # Ordered by the bare id, the plan would walk back through everybody's battles to find it.
+    return battles.order_by(-F("id"))[:1]
+
+
+def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller: Caller) -> Vote:
+    if conversation.ended_at:
+        raise Conflict("This conversation is over. Start a new battle.")
+    reason = _reason_to_exclude(battle, caller)
+    vote = Vote(
+        key=uuid.uuid4().hex,
+        battle=battle,
+        submission_a_id=battle.submission_a_id,
+        submission_b_id=battle.submission_b_id,
+        outcome=outcome,
+        voter=conversation.voter,
+        category=conversation.category,
+        original_reason=reason,
+        excluded_reason=standing_reason(conversation.voter) or reason,
+        **battle.style,
+    )
+    insert(vote)
+    insert(VoteChange(vote=vote))
+    if battle.redrawn:
+        # The vote reveals the pair, so the other battles that drew it are no longer blind.
+        Battle.objects.filter(conversation__voter=conversation.voter, draw=battle.draw).update(
+            waived=True, excluded_reason=Exclusion.REPEATED_PAIR
+        )
+    return vote
+
+
+def _reason_to_exclude(battle: Battle, caller: Caller) -> str:
+    if battle.excluded_reason:
+        return battle.excluded_reason
+    if isinstance(caller, Visitor) and caller.user and not caller.user.is_operator:
+        pair = battle.submission_a_id, battle.submission_b_id
+        if caller.user.submissions.filter(pk__in=pair).exists():
+            return Exclusion.OWN_MODEL
+    return Exclusion.REPEATED_PROMPT if battle.is_repeat else ""

@@ -1,0 +1,1 @@
+"""Commands that open the arena's database, on its own machine."""

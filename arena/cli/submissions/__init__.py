@@ -1,0 +1,1 @@
+"""Commands that manage submissions through the API, from any machine."""

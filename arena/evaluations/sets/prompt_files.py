@@ -1,0 +1,85 @@
+"""Reading prompts from a file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from inference.validation import storable
+from ratings.formats.containers.records import FilePath, read_records
+from ratings.formats.errors import FormatError, bad_value
+from ratings.formats.fields import Fields
+from ratings.formats.values import first_filled, is_empty, label, nested
+
+MAX_PROMPTS = 10_000
+MAX_TURNS = 20
+MAX_CHARACTERS = 32_000
+MAX_TOTAL_CHARACTERS = 32_000_000
+_TEXT_FIELDS = ("instruction", "prompt", "question", "text")
+_PROMPT_FIELDS = ("turns", *_TEXT_FIELDS)
+
+
+@dataclass(frozen=True)
+class PromptRow:
+    turns: tuple[str, ...]
+    persona: str = ""
+    bot_name: str = ""
+    category: str = ""
+
+
+def read_prompts(path: FilePath, *, name: str) -> list[PromptRow]:
+    """Raises `FormatError`, which names the file, the row and the cause."""
+    prompts: list[PromptRow] = []
+    characters = 0
+    for row, fields, _ in read_records(path, name=name, header=_has_prompts):
+        try:
+            prompts.append(prompt := _prompt(fields))
+        except FormatError as error:
+            raise error.at(name, row) from None
+        characters += sum(map(len, (*prompt.turns, prompt.persona)))
+        if len(prompts) > MAX_PROMPTS or characters > MAX_TOTAL_CHARACTERS:
+            limit = f"{MAX_PROMPTS:,} prompts or {MAX_TOTAL_CHARACTERS:,} characters"
+            raise FormatError(f"holds more than the limit of {limit}", file=name)
+    if not prompts:
+        raise FormatError("holds no prompts", file=name)
+    return prompts
+
+
+def clean_text(text: str) -> str:
+    return storable(text.replace("\0", "")).replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def _has_prompts(names: set[str]) -> bool:
+    return not names.isdisjoint(_PROMPT_FIELDS)
+
+
+def _prompt(fields: Fields) -> PromptRow:
+    return PromptRow(
+        turns=_turns(fields),
+        persona=_optional(fields, ("persona", "memory", "system"), MAX_CHARACTERS),
+        bot_name=_optional(fields, ("bot_name", "character"), 200),
+        category=_optional(fields, ("category", "dataset"), 200),
+    )
+
+
+def _turns(fields: Fields) -> tuple[str, ...]:
+    field = first_filled(fields, _PROMPT_FIELDS)
+    if field is None:
+        raise FormatError(f"has no prompt; put it in one of {', '.join(_PROMPT_FIELDS)}")
+    turns = nested(fields[field], list, field) if field == "turns" else [fields[field]]
+    if not 1 <= len(turns) <= MAX_TURNS or any(map(is_empty, turns)):
+        raise bad_value(field, turns, f"not 1 to {MAX_TURNS} messages with text in each")
+    # Alpaca's own data keeps what an instruction works on in a field apart.
+    if field == "instruction" and (given := _optional(fields, ("input",), MAX_CHARACTERS)):
+        turns = [f"{_text(turns[0], field, MAX_CHARACTERS)}\n\n{given}"]
+    return tuple(_text(turn, field, MAX_CHARACTERS) for turn in turns)
+
+
+def _optional(fields: Fields, names: tuple[str, ...], limit: int) -> str:
+    field = first_filled(fields, names)
+    return _text(fields[field], field, limit) if field else ""
+
+
+def _text(value: Any, field: str, limit: int) -> str:
+    text = clean_text(value) if isinstance(value, str) else label(value, field)
+    if len(text) > limit:
+        raise bad_value(field, text, f"over the limit of {limit:,} characters")
+    return text

@@ -1,0 +1,89 @@
+"""What the ratings and the retirement policy depend on, besides the votes."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db.models import Max
+from django.db.models.functions import Coalesce
+
+from arena.core.policy import current_policy
+from arena.leaderboard.models import Rebuild
+from arena.submissions.availability import battle_ready
+from arena.submissions.lifecycle.dependencies import needed_ids
+from arena.submissions.models import HELPER_TYPES, RUNNING, Status, Submission
+from ratings import Battles, Table, rate
+from ratings.retirement import Policy
+
+
+class RunningSubmission(NamedTuple):
+    """A running model. One that a blend needs is as safe as a protected one."""
+
+    key: int
+    model: str
+    activated_at: datetime
+    protected: bool
+    in_a_blend: bool
+    healthy: bool
+
+
+@dataclass(frozen=True)
+class RatingInputs:
+    policy: Policy
+    dry_run: bool
+    running: tuple[RunningSubmission, ...]
+    anchor: tuple[str, float] | None
+    last_rebuild: int | None
+
+    def anchor_name(self, rated: Battles | Table) -> str:
+        """Blank if there is no anchor, or it has had no battle."""
+        return self.anchor[0] if self.anchor and self.anchor[0] in rated.models else ""
+
+    def rate(self, battles: Battles) -> Table:
+        return rate(
+            battles,
+            min_battles=self.policy.min_battles,
+            anchor=self.anchor if self.anchor_name(battles) else None,
+            style_control=battles.style is not None,
+        )
+
+
+def current_inputs() -> RatingInputs:
+    policy = current_policy()
+    finished = Rebuild.objects.exclude(finished_at=None)
+    return RatingInputs(
+        policy=Policy(
+            auto_retire=policy.auto_retire,
+            keep_best=policy.keep_best,
+            confidence=policy.confidence,
+            min_battles=policy.min_battles,
+            min_voters=policy.min_voters,
+            battle_budget=policy.battle_budget,
+        ),
+        dry_run=policy.dry_run,
+        running=_running_submissions(),
+        anchor=settings.RINGSIDE_ANCHOR,
+        last_rebuild=finished.aggregate(last=Max("pk"))["last"],
+    )
+
+
+def signature_of(*parts: object) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+
+
+def _running_submissions() -> tuple[RunningSubmission, ...]:
+    running = (
+        Submission.objects.filter(status__in=RUNNING)
+        .exclude(submission_type__in=HELPER_TYPES)
+        .order_by("pk")
+        .values_list("pk", "submission_id", Coalesce("activated_at", "created_at"), "status")
+    )
+    healthy, needed = set(battle_ready().values_list("pk", flat=True)), needed_ids()
+    return tuple(
+        RunningSubmission(
+            key, model, since, status == Status.PROTECTED, key in needed, key in healthy
+        )
+        for key, model, since, status in running
+    )

@@ -1,0 +1,53 @@
+"""Slower jobs that run after the plain leaderboard has changed, and never hold it up."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from arena.core.database import write_transaction
+from arena.core.leases import Claim, held_leases, hold_lease
+from arena.leaderboard.models import Progress
+from arena.leaderboard.standings import latest_snapshot
+
+# In an arena where votes never stop, each job takes at most a fifth of one core.
+REST_PER_SECOND_OF_WORK = 4
+
+
+@dataclass(frozen=True)
+class ThrottledJob:
+    """`work` says whether it finished. If not, it runs again after its rest."""
+
+    name: str
+    work: Callable[[Claim], bool]
+
+    @property
+    def _lease(self) -> str:
+        return f"ratings:{self.name}"
+
+    def is_waiting(self) -> bool:
+        return self._signature_to_follow() is not None and not held_leases(self._lease)
+
+    def run(self) -> None:
+        with hold_lease(self._lease) as claim:
+            if claim is None or (signature := self._signature_to_follow()) is None:
+                return
+            started, finished = time.monotonic(), False
+            try:
+                finished = self.work(claim)
+            finally:
+                rest = timedelta(seconds=REST_PER_SECOND_OF_WORK * (time.monotonic() - started))
+                with write_transaction():
+                    Progress(self.name, signature if finished else "", timezone.now() + rest).save()
+
+    def _signature_to_follow(self) -> str | None:
+        latest = latest_snapshot()
+        if latest is None:
+            return None
+        at_ease = Q(signature=latest.signature) | Q(rest_until__gt=timezone.now())
+        return (
+            None if Progress.objects.filter(at_ease, name=self.name).exists() else latest.signature
+        )

@@ -1,0 +1,157 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.conf import settings
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from arena.battles.models import Exclusion
+from arena.core.policy import current_policy
+from arena.leaderboard.board import Board
+from arena.leaderboard.charts import Axis
+from arena.leaderboard.compute.history import history_chart
+from arena.leaderboard.models import DryRun, Snapshot, Standing
+from arena.leaderboard.pages.forms import BoardForm, PairForm
+from arena.leaderboard.pages.live import is_update, render_live
+from arena.leaderboard.pages.matchups import matchup_of, matrix_of, standings_in
+from arena.leaderboard.retirement.risk import latest_risks, retirement_events
+from arena.leaderboard.standings import latest_snapshot
+from arena.submissions.models import Submission
+from ratings.retirement import Action
+
+ROWS_PER_PAGE = 100
+MODELS_IN_THE_MATRIX = 12
+MODELS_SUGGESTED = 500
+RETIREMENTS_PER_PAGE = 25
+
+
+@require_safe
+def index(request: HttpRequest) -> HttpResponse:
+    def results(board: Board) -> dict[str, Any]:
+        rows = board.rows(by_group=True)
+        page = Paginator(rows, ROWS_PER_PAGE).get_page(request.GET.get("page"))
+        return {
+            "page": page,
+            "axis": _rating_axis(list(page)),
+            "has_sizes": any(row.model_num_parameters for row in page),
+            "excluded": _exclusions(board.snapshot),
+        }
+
+    return _board_page(request, "index", results)
+
+
+@require_safe
+def matrix(request: HttpRequest) -> HttpResponse:
+    def results(board: Board) -> dict[str, Any]:
+        keys = board.rows(by_group=True).filter(num_battles__gt=0).values_list("pk", flat=True)
+        standings = standings_in(board.snapshot, list(keys[:MODELS_IN_THE_MATRIX]))
+        return {"matrix": matrix_of(standings), "num_models": keys.count()}
+
+    return _board_page(request, "matrix", results)
+
+
+@require_safe
+def compare(request: HttpRequest) -> HttpResponse:
+    board = Board()
+    rated = board.rows(by_group=True).filter(num_battles__gt=0)
+    suggested = list(rated.values_list("submission_id", flat=True)[:MODELS_SUGGESTED])
+    form = PairForm(_completed_pair(request, suggested))
+    context: dict[str, Any] = {"form": form, "suggested": suggested}
+    pair = [_standing_named(form, side, board.snapshot) for side in "ab"] if form.is_valid() else []
+    if len(standings := [each for each in pair if each]) == 2:
+        matchup = matchup_of(*standings)
+        context |= {
+            "pair": standings,
+            "matchup": matchup,
+            "lead": matchup.leader_first(),
+            "axis": _rating_axis(standings),
+            "history": history_chart(*standings),
+        }
+    return render(request, "leaderboard/compare.html", context)
+
+
+@require_safe
+def retirements(request: HttpRequest) -> HttpResponse:
+    def context() -> dict[str, Any]:
+        risks = list(latest_risks())
+        return {
+            "policy": current_policy(),
+            "at_risk": [each for each in risks if each.action != Action.KEEP],
+            "safe": [each for each in risks if each.action == Action.KEEP],
+            "dry_runs": dry_runs.select_related("submission")[:RETIREMENTS_PER_PAGE],
+            "page": Paginator(retirement_events(), RETIREMENTS_PER_PAGE).get_page(
+                request.GET.get("page")
+            ),
+        }
+
+    dry_runs = DryRun.objects.order_by("-pk")
+    version = f"{getattr(latest_snapshot(), 'pk', 0)}-{dry_runs.count()}"
+    return render_live(request, "retirements", version=version, context=context)
+
+
+@require_safe
+def method(request: HttpRequest) -> HttpResponse:
+    policy = current_policy()
+    context = {
+        "policy": policy,
+        "confidence": f"{100 * policy.confidence:g}%",
+        "anchor": settings.RINGSIDE_ANCHOR,
+        "reasons": Exclusion.labels,
+    }
+    return render(request, "leaderboard/method.html", context)
+
+
+def _board_page(
+    request: HttpRequest, name: str, results: Callable[[Board], dict[str, Any]]
+) -> HttpResponse:
+    form = BoardForm(request.GET)
+    board = form.board()
+
+    def context() -> dict[str, Any]:
+        if not is_update(request):
+            form.offer_choices()
+        return {"form": form, "board": board, "snapshot": board.snapshot} | results(board)
+
+    return render_live(request, name, version=getattr(board.snapshot, "pk", 0), context=context)
+
+
+def _rating_axis(rows: Sequence[Any]) -> Axis | None:
+    """Among settled models, a newcomer's wide bar runs off the axis instead of squeezing theirs."""
+    rated = [row for row in rows if row.num_battles]
+    settled = [row for row in rated if not row.provisional]
+    whole = settled if len(settled) > 1 else rated
+    ends = [end for row in whole for end in (row.elo_lower, row.elo_upper)]
+    return Axis.around(ends) if ends else None
+
+
+def _exclusions(snapshot: Snapshot | None) -> list[tuple[str, int]]:
+    counts = snapshot.excluded if snapshot else {}
+    ordered = sorted(counts, key=lambda reason: -counts[reason])
+    return [(Exclusion.explain(reason), counts[reason]) for reason in ordered]
+
+
+def _completed_pair(request: HttpRequest, best_first: list[str]) -> dict[str, str]:
+    """The best other model stands in for one that is not named."""
+    named = {side: request.GET.get(side, "").strip() for side in "ab"}
+    others = (model for model in best_first if model not in named.values())
+    return {side: model or next(others, "") for side, model in named.items()}
+
+
+def _standing_named(form: PairForm, side: str, snapshot: Snapshot | None) -> Standing | None:
+    """None, with an error on the form, if that side cannot be compared."""
+    name = form.cleaned_data[side]
+    keys = list(Submission.objects.filter(submission_id=name).values_list("pk", flat=True))
+    standings = standings_in(snapshot, keys)
+    if not name:
+        return None
+    if not keys:
+        form.add_error(side, "No model has this id. Choose one from the list.")
+    elif not standings:
+        form.add_error(side, "This model has had no battle yet.")
+    elif side == "b" and name == form.cleaned_data.get("a"):
+        form.add_error(side, "Choose two different models.")
+    else:
+        return standings[0]
+    return None

@@ -1,0 +1,1 @@
+"""Applying the policy of `ratings.retirement` to the running submissions."""

@@ -1,0 +1,1 @@
+"""The votes packed as columns, so that a recompute reads few rows."""

@@ -1,0 +1,1 @@
+"""Running models: where they are hosted, whether they fit, and keeping them up."""

@@ -1,0 +1,58 @@
+"""Compares what should run with what runs. While the two agree, it only reads."""
+
+import logging
+import threading
+
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from arena.core.leases import held_leases
+from arena.submissions.deployments import hosting
+from arena.submissions.deployments.tending import PLACED, needs_tending
+from arena.submissions.lifecycle.locking import roster_lock
+from arena.submissions.lifecycle.webhooks import due_deliveries
+from arena.submissions.models import Deployment, DeploymentState, Submission
+from arena.submissions.pipeline.runner import LEASE_PREFIX
+from arena.submissions.queueing import request_deliveries, request_tending, wake
+from inference.errors import RetryableError
+
+logger = logging.getLogger(__name__)
+
+_checking = threading.Lock()
+
+
+def resume_work() -> None:
+    """Queues the pipelines, teardowns and webhooks that are due and that no worker holds."""
+    due = set(Submission.objects.filter(wake_at__lte=timezone.now()).values_list("pk", flat=True))
+    if due:
+        due -= {int(name.removeprefix(LEASE_PREFIX)) for name in held_leases(LEASE_PREFIX)}
+    if due:
+        with roster_lock():
+            wake(Submission.objects.filter(pk__in=due))
+    if due_deliveries().exists():
+        request_deliveries()
+
+
+def check_servers() -> None:
+    # A hung server makes a check slow, and the next ticks must not pile up behind it.
+    if not _checking.acquire(blocking=False):
+        return
+    try:
+        _check_servers()
+    except RetryableError as fault:
+        logger.warning("Could not check the model servers: %s", fault)
+    finally:
+        _checking.release()
+
+
+def _check_servers() -> None:
+    # Listed before the rows are read: a server's row is always older than the server.
+    running = set(hosting.deployer().running())
+    deployments = Deployment.objects.exclude(state=DeploymentState.STOPPED).annotate(
+        in_use=Exists(Submission.objects.filter(deployment=OuterRef("pk")))
+    )
+    for orphan in running - {each.name for each in deployments if each.state in PLACED}:
+        request_tending(orphan)
+    for deployment in deployments:
+        if not deployment.in_use or needs_tending(deployment):
+            request_tending(deployment.name)

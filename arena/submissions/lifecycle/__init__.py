@@ -1,0 +1,1 @@
+"""A submission's changes of status, and who hears of them."""

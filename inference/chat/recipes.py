@@ -1,0 +1,73 @@
+"""Everything needed to get a reply from a submission, whatever its kind."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from inference.chat.params import GenerationParams
+from inference.prompts.formatter import Formatter
+
+Api = Literal["chat", "completions"]
+Dialect = Literal["transformers", "vllm", "llama_cpp", "generic"]
+
+
+@dataclass(frozen=True)
+class Server:
+    """An OpenAI-compatible server. `base_url` ends in `/v1`."""
+
+    base_url: str = field(repr=False)
+    model: str
+    api_key: str = field(default="", repr=False)
+    api: Api = "chat"
+    dialect: Dialect = "generic"
+    allow_private: bool = False
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A reward model. `head_weights` maps the label or index of a head to its weight."""
+
+    server: Server
+    head_weights: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A safety model. A reply is unsafe when its probability reaches `threshold`."""
+
+    server: Server
+    kind: Literal["classifier", "generative"] = "classifier"
+    unsafe_label: str | None = None
+    threshold: float = 0.5
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    server: Server
+    params: GenerationParams = field(default_factory=GenerationParams)
+    formatter: Formatter | None = None
+    scorer: Scorer | None = None
+    guard: Guard | None = None
+
+
+@dataclass(frozen=True)
+class Function:
+    """A signed webhook that gets the conversation and returns the reply."""
+
+    url: str = field(repr=False)
+    secret: str = field(repr=False)
+    allow_private: bool = False
+    guard: Guard | None = None
+
+
+@dataclass(frozen=True)
+class Blend:
+    members: tuple[tuple["Recipe", float], ...]
+
+    def draw(self) -> "Recipe":
+        recipes, weights = zip(*self.members, strict=True)
+        return random.choices(recipes, weights)[0]
+
+
+Recipe: TypeAlias = ServedModel | Function | Blend

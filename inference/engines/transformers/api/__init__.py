@@ -1,0 +1,1 @@
+"""The engine's HTTP routes and their request bodies."""

@@ -1,0 +1,186 @@
+"""`/v1/completions` and `/v1/chat/completions`."""
+
+import asyncio
+import contextlib
+import json
+import time
+import uuid
+from collections.abc import AsyncIterator
+from typing import Any
+
+from aiohttp import web
+
+from inference.engines.transformers.api.schemas import (
+    ChatBody,
+    CompletionBody,
+    GenerationBody,
+    as_dicts,
+)
+from inference.engines.transformers.api.server import ServedModel, error_body
+from inference.engines.transformers.decoding.engine import Delta, Engine, Generation
+from inference.engines.transformers.decoding.sampling import Sampler, Sampling
+from inference.engines.transformers.decoding.scheduler import Candidate, Request
+from inference.engines.transformers.errors import RequestRefused
+from inference.engines.transformers.text.reply_text import ReplyText
+
+
+class Completions:
+    def __init__(self, served: ServedModel, engine: Engine, end_tokens: frozenset[int]) -> None:
+        self._served = served
+        self._engine = engine
+        self._end_tokens = end_tokens
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/v1/completions", self.text), web.post("/v1/chat/completions", self.chat)]
+
+    async def text(self, request: web.Request) -> web.StreamResponse:
+        body = await self._served.read(request, CompletionBody)
+        prompt = body.prompt
+        if isinstance(prompt, str):
+            prompt = await asyncio.to_thread(
+                self._served.codec.encode, prompt, add_special_tokens=body.add_special_tokens
+            )
+        return await self._answer(request, body, prompt)
+
+    async def chat(self, request: web.Request) -> web.StreamResponse:
+        body = await self._served.read(request, ChatBody)
+        body.max_tokens = body.max_completion_tokens or body.max_tokens
+        prompt = await asyncio.to_thread(
+            self._served.codec.encode_chat,
+            as_dicts(body.messages),
+            add_generation_prompt=body.add_generation_prompt,
+            add_special_tokens=body.add_special_tokens,
+        )
+        return await self._answer(request, body, prompt)
+
+    async def _answer(
+        self, request: web.Request, body: GenerationBody, prompt: list[int]
+    ) -> web.StreamResponse:
+        events: asyncio.Queue[Delta | RequestRefused] = asyncio.Queue()
+        generation = self._prepare(body, self._fit(prompt, body), events)
+        self._engine.submit(generation)
+        answer = _Answer(self._served.name, body, generation, events)
+        try:
+            return await (answer.stream(request) if body.stream else answer.whole())
+        finally:
+            # aiohttp cancels this handler when the client goes away.
+            generation.cancelled = True
+
+    def _fit(self, prompt: list[int], body: GenerationBody) -> list[int]:
+        limit = self._served.max_length
+        if keep := body.truncate_prompt_tokens:
+            prompt = prompt[-(max(1, limit - (body.max_tokens or 1)) if keep == -1 else keep) :]
+        if not prompt:
+            raise RequestRefused("The prompt is empty.", param="prompt")
+        if len(prompt) >= limit:
+            raise RequestRefused(
+                f"This model's maximum context length is {limit} tokens, "
+                f"and the prompt alone has {len(prompt)}.",
+                code="context_length_exceeded",
+            )
+        self._served.check_tokens(prompt, "prompt")
+        return prompt
+
+    def _prepare(
+        self, body: GenerationBody, prompt: list[int], events: asyncio.Queue[Delta | RequestRefused]
+    ) -> Generation:
+        loop = asyncio.get_running_loop()
+
+        def emit(event: Delta | RequestRefused) -> None:
+            loop.call_soon_threadsafe(events.put_nowait, event)
+
+        codec = self._served.codec
+        sampling = Sampling(**body.model_dump(include=set(Sampling.__dataclass_fields__)))
+        room = self._served.max_length - len(prompt)
+        context = [] if isinstance(body, ChatBody) else prompt
+        # Special tokens never reach the text, so a stop word that spells one is matched by id.
+        spelled = {codec.special_tokens[w] for w in body.stop if w in codec.special_tokens}
+        return Generation(
+            request=Request(prompt, [Candidate(index) for index in range(body.n)], body.priority),
+            samplers=[Sampler(sampling, index) for index in range(body.n)],
+            texts=[ReplyText(codec.decode, body.stop, context) for _ in range(body.n)],
+            max_tokens=min(body.max_tokens or room, room),
+            stop_tokens=frozenset(spelled if body.ignore_eos else spelled | self._end_tokens),
+            emit=emit,
+        )
+
+
+class _Answer:
+    """Puts a generation's deltas into OpenAI's shapes."""
+
+    def __init__(
+        self,
+        model_name: str,
+        body: GenerationBody,
+        generation: Generation,
+        events: asyncio.Queue[Delta | RequestRefused],
+    ) -> None:
+        self._body = body
+        self._generation = generation
+        self._events = events
+        self._is_chat = isinstance(body, ChatBody)
+        chat_kind = "chat.completion.chunk" if body.stream else "chat.completion"
+        self._head = {
+            "id": f"{'chatcmpl' if self._is_chat else 'cmpl'}-{uuid.uuid4().hex}",
+            "object": chat_kind if self._is_chat else "text_completion",
+            "created": int(time.time()),
+            "model": model_name,
+        }
+
+    async def whole(self) -> web.Response:
+        replies = [Delta(index, "", None) for index in range(self._body.n)]
+        async for delta in self._deltas():
+            text = replies[delta.index].text + delta.text
+            replies[delta.index] = Delta(delta.index, text, delta.finish_reason)
+        choices = [self._choice(reply, is_first=True) for reply in replies]
+        return web.json_response(self._head | {"choices": choices, "usage": self._usage()})
+
+    async def stream(self, request: web.Request) -> web.StreamResponse:
+        response = web.StreamResponse(
+            headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
+        )
+        with contextlib.suppress(ConnectionError):
+            await response.prepare(request)
+            async for chunk in self._chunks():
+                await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
+            await response.write_eof(b"data: [DONE]\n\n")
+        return response
+
+    async def _chunks(self) -> AsyncIterator[dict[str, Any]]:
+        begun: set[int] = set()
+        try:
+            async for delta in self._deltas():
+                choice = self._choice(delta, is_first=delta.index not in begun)
+                begun.add(delta.index)
+                yield self._head | {"choices": [choice]}
+        except RequestRefused as refusal:
+            yield error_body(refusal)
+            return
+        if self._body.stream_options.include_usage:
+            yield self._head | {"choices": [], "usage": self._usage()}
+
+    async def _deltas(self) -> AsyncIterator[Delta]:
+        unfinished = self._body.n
+        while unfinished:
+            event = await self._events.get()
+            if isinstance(event, RequestRefused):
+                raise event
+            unfinished -= event.finish_reason is not None
+            yield event
+
+    def _choice(self, delta: Delta, *, is_first: bool) -> dict[str, Any]:
+        choice = {"index": delta.index, "logprobs": None, "finish_reason": delta.finish_reason}
+        if not self._is_chat:
+            return choice | {"text": delta.text}
+        message = {"content": delta.text} | ({"role": "assistant"} if is_first else {})
+        return choice | {"delta" if self._body.stream else "message": message}
+
+    def _usage(self) -> dict[str, Any]:
+        request = self._generation.request
+        written = sum(len(candidate.tokens) for candidate in request.candidates)
+        return {
+            "prompt_tokens": len(request.prompt),
+            "completion_tokens": written,
+            "total_tokens": len(request.prompt) + written,
+            "prompt_tokens_details": {"cached_tokens": self._generation.cached_tokens},
+        }

@@ -1,0 +1,1 @@
+"""The loop that batches requests and runs the model."""

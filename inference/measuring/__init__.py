@@ -1,0 +1,1 @@
+"""Whether a deployment answers, and how fast."""

@@ -1,0 +1,78 @@
+"""A few real requests that show whether a new deployment answers, and how fast."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inference.chat.client import stream_reply
+from inference.chat.conversation import SAMPLE_CONVERSATION
+from inference.chat.quirks import dropped_parameters
+from inference.chat.recipes import Guard, Recipe, Scorer, ServedModel
+from inference.errors import ModelError, ReplyBlocked
+from inference.scoring.guards import unsafe_probabilities
+from inference.scoring.rewards import score_replies
+
+REQUESTS = 5
+PERCENTILES = (5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99)
+_SAMPLE_REPLIES = ("Eleven winters, and I would not trade one of them.",)
+
+
+@dataclass(frozen=True)
+class StressCheck:
+    latencies: tuple[float, ...]
+    errors: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def requests(self) -> int:
+        return len(self.latencies) + self.failed
+
+    @property
+    def failed(self) -> int:
+        return len(self.errors)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Seconds, over the requests that succeeded."""
+        values = np.percentile(self.latencies, PERCENTILES).tolist() if self.latencies else []
+        return {
+            "requests": self.requests,
+            "failed": self.failed,
+            "mean": float(np.mean(self.latencies)) if self.latencies else None,
+            "percentiles": dict(zip(map(str, PERCENTILES), values, strict=False)),
+        }
+
+
+async def stress_check(subject: Recipe | Scorer | Guard, *, timeout_seconds: float) -> StressCheck:
+    """Five requests in turn, each with its own timeout."""
+    latencies, errors = [], []
+    for _ in range(REQUESTS):
+        started = time.perf_counter()
+        try:
+            await _exercise(subject, timeout_seconds)
+        except ReplyBlocked:
+            pass  # The model answered and its guard worked.
+        except ModelError as error:
+            errors.append(str(error))
+            continue
+        latencies.append(time.perf_counter() - started)
+    return StressCheck(tuple(latencies), tuple(errors), _warnings(subject))
+
+
+def _warnings(subject: Recipe | Scorer | Guard) -> tuple[str, ...]:
+    if not isinstance(subject, ServedModel):
+        return ()
+    names = dropped_parameters(subject.server, subject.params)
+    return tuple(f"The endpoint refuses {name}, so requests leave it out." for name in names)
+
+
+async def _exercise(subject: Recipe | Scorer | Guard, seconds: float) -> None:
+    chat = SAMPLE_CONVERSATION
+    if isinstance(subject, Scorer):
+        await score_replies(subject, chat, _SAMPLE_REPLIES, timeout_seconds=seconds)
+    elif isinstance(subject, Guard):
+        await unsafe_probabilities(subject, chat, _SAMPLE_REPLIES, timeout_seconds=seconds)
+    else:
+        async for _ in stream_reply(subject, chat, timeout_seconds=seconds):
+            pass

@@ -1,0 +1,107 @@
+"""The prompt that a submission would get, worked out before anything is deployed."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from inference.chat.conversation import Conversation, Layout
+from inference.chat.params import GenerationParams
+from inference.errors import PromptTooLong
+from inference.prompts.content_parts import shaped_for
+from inference.prompts.fitting import estimate_prompt_tokens, fit_history, render_prompt, transcript
+from inference.prompts.formatter import Formatter
+from inference.prompts.sandbox import InputRefused, Measure, SandboxFailed, sandboxed
+from inference.prompts.tokenizer_files import TokenizerFiles, TokenizerUnavailable, load_tokenizer
+from inference.prompts.truncation import Counter
+from inference.validation import storable
+
+
+@dataclass(frozen=True)
+class Preview:
+    """`note` says why the count is only an estimate, and whether the history was shortened."""
+
+    prompt: str
+    tokens: int
+    exact: bool
+    note: str = ""
+
+
+def preview_prompt(
+    source: str | Path | None,
+    conversation: Conversation,
+    params: GenerationParams,
+    formatter: Formatter | None,
+    *,
+    revision: str | None = None,
+    token: str | None = None,
+    cache: Path | None = None,
+) -> Preview:
+    """`source` is a hub repo, or a folder as a `Path`. Blocks; from a loop, use a thread."""
+    limit = params.max_input_tokens
+    try:
+        if not source:
+            raise TokenizerUnavailable("there is no tokenizer to count with")
+        files = load_tokenizer(source, revision, token, cache)
+        if not (formatter or files.chat_template):
+            raise TokenizerUnavailable("the model has no chat template and needs a formatter")
+        return asyncio.run(_exact(files, conversation, formatter, limit))
+    except TokenizerUnavailable as error:
+        reason = str(error)
+    except SandboxFailed as error:
+        reason = f"the model's template or tokenizer failed: {storable(str(error)).rstrip('.')}"
+    return asyncio.run(_estimated(conversation, formatter, limit, f"An estimate, since {reason}."))
+
+
+async def _exact(
+    files: TokenizerFiles, conversation: Conversation, formatter: Formatter | None, limit: int
+) -> Preview:
+    template = files.chat_template or ""
+    refusals = []
+    async with sandboxed(files.tokenizer, files.chat_template, files.special_tokens) as measure:
+        for layout in Layout:
+            try:
+                return await _in_layout(measure, template, layout, conversation, formatter, limit)
+            except InputRefused as refusal:
+                refusals.append(refusal)
+    raise refusals[0]
+
+
+async def _in_layout(
+    measure: Measure,
+    template: str,
+    layout: Layout,
+    conversation: Conversation,
+    formatter: Formatter | None,
+    limit: int,
+) -> Preview:
+    async def measured(candidate: Conversation) -> tuple[str, int]:
+        prompt = render_prompt(candidate, formatter, layout)
+        return await measure(prompt if isinstance(prompt, str) else shaped_for(template, prompt))
+
+    async def count(candidate: Conversation) -> int:
+        return (await measured(candidate))[1]
+
+    kept, note = await _fit(conversation, count, limit, formatter)
+    prompt, tokens = await measured(kept)
+    return Preview(storable(prompt), tokens, exact=True, note=note)
+
+
+async def _estimated(
+    conversation: Conversation, formatter: Formatter | None, limit: int, reason: str
+) -> Preview:
+    async def count(candidate: Conversation) -> int:
+        return estimate_prompt_tokens(render_prompt(candidate, formatter))
+
+    kept, note = await _fit(conversation, count, limit, formatter)
+    prompt = transcript(render_prompt(kept, formatter))
+    return Preview(prompt, await count(kept), exact=False, note=f"{reason} {note}".strip())
+
+
+async def _fit(
+    conversation: Conversation, count: Counter, limit: int, formatter: Formatter | None
+) -> tuple[Conversation, str]:
+    try:
+        kept = await fit_history(conversation, formatter, count, limit)
+    except PromptTooLong as error:
+        return conversation, str(error)
+    return kept, "" if kept == conversation else f"The history was cut to fit {limit} tokens."

@@ -1,0 +1,1 @@
+"""Models that rate replies: rewards, guards and judges, and best-of-N on top of them."""

@@ -1,0 +1,1 @@
+"""CSV, JSON and Parquet, plain or packed, as numbered records."""
