@@ -1,26 +1,27 @@
 import os
 
-import django
+from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "arena.settings")
-django.setup(set_prefix=False)
+_django = get_asgi_application()
 
 # These import models, so Django has to be set up first.
 # ruff: noqa: E402
+from channels.auth import AuthMiddlewareStack
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.conf import settings
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from arena.battles.socket.consumer import websocket_urlpatterns
-from arena.core.handler import OneThreadHandler, serve_static_files
-from arena.core.socket_sessions import identify_user
 from arena.core.web.asgi_guards import accept_probes, limit_body_size, require_same_origin
+from arena.core.web.static_files import serve_static_files
+from arena.core.web.threads import reuse_threads
 
-_pages = serve_static_files(accept_probes(limit_body_size(OneThreadHandler())))
-_sockets = identify_user(URLRouter(websocket_urlpatterns))
+_pages = serve_static_files(accept_probes(limit_body_size(reuse_threads(_django))))
+_sockets = require_same_origin(AuthMiddlewareStack(URLRouter(websocket_urlpatterns)))
 
 # The only place that reads X-Forwarded-*: everything inside sees the real address and scheme.
 application = ProxyHeadersMiddleware(
-    ProtocolTypeRouter({"http": _pages, "websocket": require_same_origin(_sockets)}),
+    ProtocolTypeRouter({"http": _pages, "websocket": _sockets}),
     trusted_hosts=settings.RINGSIDE_TRUSTED_PROXIES,
 )

@@ -11,7 +11,7 @@ RUN uv pip install --python /opt/ringside/bin/python --no-cache --compile-byteco
 FROM python:3.11-slim
 RUN useradd --uid 10001 --home-dir /data --create-home ringside
 COPY --from=build /opt/ringside /opt/ringside
-ENV PATH=/opt/ringside/bin:$PATH RINGSIDE_HOME=/data RINGSIDE_LOG_FORMAT=json
+ENV PATH=/opt/ringside/bin:$PATH RINGSIDE_HOME=/data RINGSIDE_LOG_FORMAT=json MALLOC_ARENA_MAX=1
 USER 10001
 WORKDIR /data
 EXPOSE 8000

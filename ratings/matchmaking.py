@@ -122,11 +122,11 @@ class Matchmaker:
         return Pairing(self.models[a], self.models[b], 2 * self.probabilities.item(cell))
 
 
-def _by_gain(weights: PairWeights, models: tuple[str, ...]) -> Floats:
-    known = {model: place for place, model in enumerate(weights.models)}
+def _by_gain(stored: PairWeights, models: tuple[str, ...]) -> Floats:
+    known = {model: place for place, model in enumerate(stored.models)}
     places = [known.get(model, -1) for model in models]
-    newcomer = max(NEWCOMER_GAIN, float(weights.matrix.max(initial=0)))
-    padded = np.pad(weights.matrix, (0, 1), constant_values=newcomer)
+    newcomer = max(NEWCOMER_GAIN, float(stored.matrix.max(initial=0)))
+    padded = np.pad(stored.matrix, (0, 1), constant_values=newcomer)
     weights = padded.take(places, axis=0).take(places, axis=1).astype(float) ** SHARPNESS
     weights += np.finfo(float).tiny
     np.fill_diagonal(weights, 0)

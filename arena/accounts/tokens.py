@@ -3,14 +3,12 @@
 import hashlib
 import secrets
 
-from django.db.models import CharField, QuerySet
 from django.utils import timezone
 
 from arena.accounts.models import ApiToken, User
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
 from arena.core.errors import NotFound
-from arena.core.prepared import Prepared, Slot
 
 
 @write_transaction()
@@ -31,15 +29,11 @@ def revoke_token(token_id: int, *, actor: User) -> None:
 
 
 def user_of_token(token: str) -> User | None:
-    return _holders.first(digest=digest_of(token))
-
-
-@Prepared
-def _holders() -> QuerySet[User]:
-    digest = Slot("digest", CharField())
-    return User.objects.filter(
-        is_active=True, api_tokens__digest=digest, api_tokens__revoked_at=None
-    )
+    valid = ApiToken.objects.filter(digest=digest_of(token), revoked_at=None, user__is_active=True)
+    try:
+        return valid.select_related("user").get().user
+    except ApiToken.DoesNotExist:
+        return None
 
 
 def digest_of(token: str) -> str:

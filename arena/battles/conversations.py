@@ -1,9 +1,10 @@
 """Opening, finding and ending a voter's conversation."""
 
+from contextlib import suppress
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet, UUIDField
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from arena.battles.models import Battle, Character, Conversation
@@ -11,7 +12,6 @@ from arena.battles.turns.leases import require_no_running_turn
 from arena.battles.voters import Caller
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput, NotFound
-from arena.core.prepared import Prepared, Slot, insert
 from arena.core.rate_limits import enforce_rate_limit
 
 
@@ -27,7 +27,9 @@ def open_conversation(
     enforce_rate_limit("new battles", voter.pk, settings.RINGSIDE_VOTER_RATE)
     category = character.category if character else ""
     with write_transaction():
-        return insert(Conversation(voter=voter, mode=mode, character=character, category=category))
+        return Conversation.objects.create(
+            voter=voter, mode=mode, character=character, category=category
+        )
 
 
 @write_transaction()
@@ -46,27 +48,18 @@ def find_character(slug: str) -> Character | None:
 
 
 def find_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
-    return _own(_conversation.first(key=conversation_id), caller)
+    return _own(Conversation.objects.select_related("voter", "character"), conversation_id, caller)
 
 
 def lock_conversation(conversation_id: UUID, caller: Caller) -> Conversation:
     """Locks its voter too, whose draws, turns, votes and bans so happen one at a time."""
-    return _own(_locked_conversation.first(key=conversation_id), caller)
-
-
-@Prepared
-def _conversation() -> QuerySet[Conversation]:
-    conversations = Conversation.objects.select_related("voter", "character")
-    return conversations.filter(pk=Slot("key", UUIDField()))
-
-
-@Prepared
-def _locked_conversation() -> QuerySet[Conversation]:
     locked = Conversation.objects.select_for_update(of=("self", "voter"), no_key=True)
-    return locked.select_related("voter").filter(pk=Slot("key", UUIDField()))
+    return _own(locked.select_related("voter"), conversation_id, caller)
 
 
-def _own(found: Conversation | None, caller: Caller) -> Conversation:
-    if found is None or not caller.speaks_for(found.voter):
-        raise NotFound("You have no such battle.")
-    return found
+def _own(among: QuerySet[Conversation], conversation_id: UUID, caller: Caller) -> Conversation:
+    with suppress(Conversation.DoesNotExist):
+        found = among.get(pk=conversation_id)
+        if caller.speaks_for(found.voter):
+            return found
+    raise NotFound("You have no such battle.")

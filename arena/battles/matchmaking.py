@@ -6,18 +6,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import BigIntegerField, Count, QuerySet
+from django.db.models import QuerySet
 
 from arena.battles.models import Battle, Conversation, StoredPairWeights, Vote
 from arena.battles.turns.leases import live_battles
 from arena.core.database import write_transaction
 from arena.core.errors import Unavailable
 from arena.core.policy import current_policy
-from arena.core.prepared import Compiled, Prepared, Slot, insert
 from arena.submissions.availability import battle_ready
 from ratings.matchmaking import Matchmaker, PairWeights, skips_allowed
 
@@ -34,12 +32,7 @@ def store_pair_weights(weights: PairWeights) -> None:
 
 
 def pair_weights_version() -> uuid.UUID | None:
-    return _versions.first()
-
-
-@Prepared
-def _versions() -> QuerySet[StoredPairWeights, uuid.UUID]:
-    return StoredPairWeights.objects.values_list("version", flat=True)
+    return StoredPairWeights.objects.values_list("version", flat=True).first()
 
 
 @lru_cache(maxsize=1)
@@ -60,23 +53,8 @@ class Pool:
         return {battle.submission_a_id, battle.submission_b_id} <= set(self.keys.values())
 
 
-@Prepared
-def _ready_models() -> QuerySet[Any, tuple[str, int, int | None]]:
-    return battle_ready().values_list("submission_id", "pk", "deployment_id")
-
-
-@Prepared
-def _two_ready_models() -> QuerySet[Any, tuple[int]]:
-    return battle_ready().values_list("pk")[:2]
-
-
-@Prepared
-def _live_pairs() -> QuerySet[Any, tuple[int, int]]:
-    return live_battles().order_by().values_list("submission_a", "submission_b")
-
-
 def has_two_models() -> bool:
-    return len(_two_ready_models()) == 2
+    return len(battle_ready().values_list("pk")[:2]) == 2
 
 
 def require_two_models() -> None:
@@ -85,7 +63,7 @@ def require_two_models() -> None:
 
 
 def current_pool() -> Pool:
-    ready = _ready_models()
+    ready = list(battle_ready().values_list("submission_id", "pk", "deployment_id"))
     keys = {name: key for name, key, _ in ready}
     if len(keys) < 2:
         return Pool(keys, None)
@@ -117,36 +95,30 @@ def draw_battle(conversation: Conversation, pool: Pool) -> Battle:
                 excluded_reason=skipped.excluded_reason,
             )
     pairing = pool.matchmaker.draw(_random)
-    battle = Battle(
+    return Battle.objects.create(
         conversation=conversation,
         submission_a_id=pool.keys[pairing.a],
         submission_b_id=pool.keys[pairing.b],
         probability=pairing.probability,
     )
-    return insert(battle)
 
 
 def _is_out_of_skips(voter_id: int) -> bool:
     """Every battle without a vote holds a skip, so opening many at once gains nothing."""
-    skipped = _skips_held.first(voter=voter_id) or 0
+    skipped = _skipped_battles(voter_id).count()
     if skipped <= skips_allowed(0):
         return False
     return skipped > skips_allowed(Vote.objects.filter(voter=voter_id, excluded_reason="").count())
 
 
-@Compiled
-def _skips_held() -> QuerySet[Any, int]:
-    by_voter = _skipped_battles(Slot("voter", BigIntegerField())).values("conversation__voter")
-    return by_voter.annotate(count=Count("pk")).values_list("count", flat=True)
-
-
-def _skipped_battles(voter_id: int | Slot) -> QuerySet[Battle]:
+def _skipped_battles(voter_id: int) -> QuerySet[Battle]:
     return Battle.objects.filter(conversation__voter=voter_id, vote=None, waived=False)
 
 
 def _with_room(ready: Sequence[tuple[str, int, int | None]]) -> list[str]:
     """Submissions of the same weights share a server, and so its load."""
-    replying = [key for pair in _live_pairs() for key in pair]
+    pairs = live_battles().order_by().values_list("submission_a", "submission_b")
+    replying = [key for pair in pairs for key in pair]
     if len(replying) < settings.RINGSIDE_SATURATED_AT:
         return [name for name, _, _ in ready]
     server_of = {key: deployment or name for name, key, deployment in ready}

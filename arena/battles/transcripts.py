@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 from django.conf import settings
-from django.db.models import Q, QuerySet, UUIDField
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from arena.battles.models import Character, Conversation, Outcome, Side, Turn, Vote
 from arena.battles.turns.results import WHY_VOID
-from arena.core.prepared import Compiled, Slot
 from arena.submissions.models import Submission
 
 
@@ -110,17 +108,12 @@ class Transcript:
         return (goes_on and not self.is_full) or self.phase in (Phase.EMPTY, Phase.VOID)
 
 
-@Compiled
-def _turns() -> QuerySet[Any]:
-    return (
-        Turn.objects.filter(battle__conversation=Slot("conversation", UUIDField()))
+def transcript_of(conversation: Conversation) -> Transcript:
+    turns = (
+        Turn.objects.filter(battle__conversation=conversation)
         .select_related("battle__vote")
         .annotate(is_held=Q(battle__replying_until__gt=Now()))
     )
-
-
-def transcript_of(conversation: Conversation) -> Transcript:
-    turns = _turns(conversation=conversation.pk)
     shown = tuple(_shown(turn, conversation, is_held=turn.is_held) for turn in turns)
     if conversation.ended_at or any(turn.revealed_vote for turn in shown):
         shown = tuple(turn for turn in shown if not turn.why_void)

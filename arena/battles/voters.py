@@ -8,7 +8,7 @@ from typing import Self
 from django.conf import settings
 from django.core import signing
 from django.db import IntegrityError
-from django.db.models import BigIntegerField, CharField, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 
 from arena.accounts.addresses import address_key
@@ -16,7 +16,6 @@ from arena.accounts.models import User
 from arena.battles.models import Conversation, Voter
 from arena.core.database import write_transaction
 from arena.core.encryption import fingerprint
-from arena.core.prepared import Compiled, Slot, insert
 from arena.core.rate_limits import enforce_rate_limit
 
 COOKIE_NAME = "ringside_voter"
@@ -110,16 +109,11 @@ def _token(cookies: Mapping[str, str]) -> str:
 
 
 def _get_or_create(kind: str, name: str, *, scope: int = 0, user: User | None = None) -> Voter:
-    if voter := _named_voter.first(kind=kind, scope=scope, name=name):
+    named = Voter.objects.filter(kind=kind, scope=scope, name=name)
+    if voter := named.first():
         return voter
     try:
         with write_transaction():
-            return insert(Voter(kind=kind, scope=scope, name=name, user=user))
+            return Voter.objects.create(kind=kind, scope=scope, name=name, user=user)
     except IntegrityError:  # Another tab was first.
-        return Voter.objects.get(kind=kind, scope=scope, name=name)
-
-
-@Compiled
-def _named_voter() -> QuerySet[Voter]:
-    texts = {field: Slot(field, CharField()) for field in ("kind", "name")}
-    return Voter.objects.filter(scope=Slot("scope", BigIntegerField()), **texts)
+        return named.get()

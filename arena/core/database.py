@@ -2,12 +2,20 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from typing import ParamSpec, TypeVar
 
+from channels.db import database_sync_to_async
 from django.conf import settings
 from django.core.management import call_command
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import (
+    InterfaceError,
+    OperationalError,
+    close_old_connections,
+    connection,
+    transaction,
+)
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Q
 from filelock import FileLock
@@ -15,6 +23,9 @@ from filelock import FileLock
 from arena.core.errors import Unavailable, cause_of
 
 logger = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 OUTAGES = (OperationalError, InterfaceError)
 
@@ -33,10 +44,16 @@ def write_transaction() -> Iterator[None]:
         yield
 
 
+async def in_database_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """For code on the event loop that no request surrounds: sockets and running turns."""
+    # By default Channels runs all their queries on one thread, where one wait holds up the rest.
+    return await database_sync_to_async(function, thread_sensitive=False)(*args, **kwargs)
+
+
 def release_connection() -> None:
-    """For a request that is about to wait on a model."""
+    """Gives PostgreSQL's connection back to its pool, before a wait on a model."""
     if not connection.in_atomic_block:
-        connection.close()
+        close_old_connections()
 
 
 def explain_outage(error: Exception) -> Exception:

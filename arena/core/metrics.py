@@ -2,8 +2,11 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
+from asgiref.sync import iscoroutinefunction
 from django.http import HttpRequest, HttpResponseBase
+from django.utils.decorators import sync_and_async_middleware
 from prometheus_client import Counter, Histogram
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
@@ -17,19 +20,26 @@ REQUEST_SECONDS = Histogram(
 )
 TURNS = Counter("ringside_turns", "Turns of battles, by how they ended.", ["state"])
 
-View = Callable[[HttpRequest], HttpResponseBase]
+View = Callable[[HttpRequest], Any]
 
 
+@sync_and_async_middleware
 def count_requests(get_response: View) -> View:
-    """Labels come from closed sets, so that no client can make them grow."""
-
-    def middleware(request: HttpRequest) -> HttpResponseBase:
+    def counting(request: HttpRequest) -> HttpResponseBase:
         started = time.perf_counter()
-        response = get_response(request)
-        route = f"/{request.resolver_match.route}" if request.resolver_match else "other"
-        method = request.method if request.method in _METHODS else "other"
-        REQUESTS.labels(route, method, response.status_code).inc()
-        REQUEST_SECONDS.labels(route).observe(time.perf_counter() - started)
-        return response
+        return _count(request, get_response(request), started)
 
-    return middleware
+    async def counting_async(request: HttpRequest) -> HttpResponseBase:
+        started = time.perf_counter()
+        return _count(request, await get_response(request), started)
+
+    return counting_async if iscoroutinefunction(get_response) else counting
+
+
+def _count(request: HttpRequest, response: HttpResponseBase, started: float) -> HttpResponseBase:
+    """Labels come from closed sets, so that no client can make them grow."""
+    route = f"/{request.resolver_match.route}" if request.resolver_match else "other"
+    method = request.method if request.method in _METHODS else "other"
+    REQUESTS.labels(route, method, response.status_code).inc()
+    REQUEST_SECONDS.labels(route).observe(time.perf_counter() - started)
+    return response

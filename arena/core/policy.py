@@ -3,24 +3,17 @@ from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
 
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
 from arena.core.errors import InvalidInput
 from arena.core.models import Policy
-from arena.core.prepared import Prepared
 
 POLICY_FIELDS = [field.name for field in Policy._meta.fields if not field.primary_key]
 
 
 def current_policy() -> Policy:
-    return _stored_policy.first() or Policy(id=1)
-
-
-@Prepared
-def _stored_policy() -> QuerySet[Policy]:
-    return Policy.objects.all()
+    return Policy.objects.first() or Policy(id=1)
 
 
 @write_transaction()

@@ -24,6 +24,8 @@ def _sqlite(path: str) -> dict[str, Any]:
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": path,
+        # Opening a connection costs more than most requests do.
+        "CONN_MAX_AGE": None,
         "OPTIONS": {
             # A deferred transaction that later writes fails at once instead of waiting its turn.
             "transaction_mode": "IMMEDIATE",
@@ -37,7 +39,7 @@ def _sqlite(path: str) -> dict[str, Any]:
 def _postgresql(database: dict[str, Any]) -> dict[str, Any]:
     environment.require_package("DATABASE_URL", "psycopg_pool")
     pool = {"min_size": 1, "max_size": environment.count("DATABASE_POOL_SIZE", 20), "timeout": 10}
-    options = {"connect_timeout": 5, "pool": pool, "prepare_threshold": 2}
+    options = {"connect_timeout": 5, "pool": pool}
     options |= database.get("OPTIONS", {})
     return {**database, "OPTIONS": options, "CONN_HEALTH_CHECKS": True}
 

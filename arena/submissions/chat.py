@@ -1,6 +1,6 @@
 """An owner's direct conversation with a submission. It counts for nothing."""
 
-from asgiref.sync import async_to_sync
+from asgiref.sync import sync_to_async
 from django.conf import settings
 
 from arena.accounts.models import User
@@ -12,25 +12,29 @@ from arena.submissions.models import Submission
 from arena.submissions.recipes import recipe_of
 from inference.chat.client import Reply, reply
 from inference.chat.conversation import Conversation
+from inference.chat.recipes import Recipe
 from inference.errors import ModelError, ModelTimedOut, PromptTooLong
 
 
-def chat_with(submission: Submission, conversation: Conversation, *, actor: User) -> Reply:
-    require_manager(actor, submission)
-    if submission.is_helper:
-        raise errors.Conflict(f"{submission} is a helper, so it does not chat.")
-    if not submission.is_running:
-        raise errors.Conflict(f"{submission} is {submission.status}, so it cannot answer.")
-    enforce_rate_limit("chat messages", actor.pk, settings.RINGSIDE_CHAT_RATE)
+async def chat_with(submission: Submission, conversation: Conversation, *, actor: User) -> Reply:
     try:
-        recipe = recipe_of(submission)
-        release_connection()
-        return async_to_sync(reply)(
-            recipe, conversation, timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT
-        )
+        recipe = await sync_to_async(_admit)(submission, actor)
+        return await reply(recipe, conversation, timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT)
     except PromptTooLong as error:
         raise errors.InvalidInput({"memory": str(error)}) from None
     except ModelTimedOut as error:
         raise errors.ModelTimedOut(str(error)) from None
     except ModelError as error:
         raise errors.ModelFailed(str(error)) from None
+
+
+def _admit(submission: Submission, actor: User) -> Recipe:
+    require_manager(actor, submission)
+    if submission.is_helper:
+        raise errors.Conflict(f"{submission} is a helper, so it does not chat.")
+    if not submission.is_running:
+        raise errors.Conflict(f"{submission} is {submission.status}, so it cannot answer.")
+    enforce_rate_limit("chat messages", actor.pk, settings.RINGSIDE_CHAT_RATE)
+    recipe = recipe_of(submission)
+    release_connection()
+    return recipe

@@ -16,7 +16,7 @@ from tests.site import wait_for
 CLIENTS = 8
 ROUNDS = 5
 VOTES_A_ROUND = 1000
-TARGET = 0.5
+TARGETS = dict(zip(SIZES, (0.4, 0.3), strict=True))
 
 
 def prepare_battles(count: int) -> list[str]:
@@ -76,7 +76,7 @@ def compare(size: str) -> None:
     bare, ours = map(statistics.median, zip(*rounds, strict=True))
     ratios = sorted(ours / bare for bare, ours in rounds)
     spread = f"{statistics.median(ratios):.2f} of it ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-    verdict = f"{spread}; the target is {TARGET}"
+    verdict = f"{spread}; the target is {TARGETS[size]}"
     print(f"  {size:<12} bare view {bare:.0f}, Ringside {ours:.0f}: {verdict}", flush=True)
 
 

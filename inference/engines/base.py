@@ -113,5 +113,7 @@ def child_environment(launch: Launch) -> dict[str, str]:
         for name, value in os.environ.items()
         if name in INHERITED or name.startswith(INHERITED_PREFIXES)
     }
+    # The worker's single heap would make an engine's threads queue for memory.
+    inherited.pop("MALLOC_ARENA_MAX", None)
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1", "DO_NOT_TRACK": "1"}
     return inherited | offline | {"PYTHONUNBUFFERED": "1"} | launch.environment

@@ -1,6 +1,6 @@
 """What the readers refuse. Each limit is far above the public arena data sets."""
 
-from ratings import errors as of_the_fit
+from ratings import errors
 
 MAX_FILE_BYTES = 32 * 2**30
 MAX_UNPACKED_BYTES = 128 * 2**30
@@ -11,6 +11,6 @@ MAX_ROWS = 100_000_000
 MAX_ROW_CHARACTERS = 64 * 2**20
 MAX_BLANK_ROWS = 2**20  # In one run: the height of a spreadsheet.
 MAX_NESTING = 100
-MAX_MODELS = of_the_fit.MAX_MODELS
+MAX_MODELS = errors.MAX_MODELS
 MAX_NAME_CHARACTERS = 200
 MAX_KEY_CHARACTERS = 64

@@ -12,8 +12,7 @@ from ratings.formats.containers.source import Progress
 from ratings.formats.containers.tables import unescape_cell
 from ratings.formats.errors import FormatError, bad_value
 from ratings.formats.fields import Fields
-from ratings.formats.layouts import arenas as layouts
-from ratings.formats.layouts import conversations, details
+from ratings.formats.layouts import arenas, conversations, details
 from ratings.formats.layouts.arenas import Battle, Layout
 from ratings.formats.layouts.open_webui import OpenWebUI
 from ratings.formats.values import is_empty, label
@@ -25,15 +24,15 @@ _SALT_OF_THIS_PROCESS = secrets.token_bytes()
 
 # The first layout whose fields are all there reads the file.
 _LAYOUTS: list[tuple[set[str], Callable[[], Layout]]] = [
-    ({"vote_key", "model_a", "model_b", "winner"}, lambda: layouts.ringside),
-    ({"model_a", "model_b", "winner"}, lambda: layouts.model_columns),
-    ({"model_a", "model_b", *layouts.ONE_HOT}, lambda: layouts.one_hot),
-    ({"left", "right", "winner"}, lambda: layouts.left_and_right),
-    ({"model_a_name", "model_b_name", "chosen_model_name"}, lambda: layouts.comparia),
-    ({"model_a_name", "model_b_name", "both_equal"}, lambda: layouts.comparia),
-    ({"generator_1", "generator_2", "preference"}, lambda: layouts.alpaca_eval),
-    ({"type", "states"}, lambda: layouts.fastchat_log),
-    ({"type", "tstamp"}, lambda: layouts.fastchat_log),
+    ({"vote_key", "model_a", "model_b", "winner"}, lambda: arenas.ringside),
+    ({"model_a", "model_b", "winner"}, lambda: arenas.model_columns),
+    ({"model_a", "model_b", *arenas.ONE_HOT}, lambda: arenas.one_hot),
+    ({"left", "right", "winner"}, lambda: arenas.left_and_right),
+    ({"model_a_name", "model_b_name", "chosen_model_name"}, lambda: arenas.comparia),
+    ({"model_a_name", "model_b_name", "both_equal"}, lambda: arenas.comparia),
+    ({"generator_1", "generator_2", "preference"}, lambda: arenas.alpaca_eval),
+    ({"type", "states"}, lambda: arenas.fastchat_log),
+    ({"type", "tstamp"}, lambda: arenas.fastchat_log),
     ({"data", "user_id"}, OpenWebUI),
     ({"data", "type"}, OpenWebUI),
     ({"data", "meta"}, OpenWebUI),
@@ -85,13 +84,13 @@ def scan(
     for row, fields, from_table in records:
         try:
             layout = layout or _layout(fields.keys())
-            if from_table and layout is layouts.ringside:
+            if from_table and layout is arenas.ringside:
                 fields = {field: unescape_cell(cell) for field, cell in fields.items()}
             for battle in layout(fields):
                 if isinstance(battle, str):
                     skipped[battle] += 1
                 elif battle.model_a == battle.model_b:
-                    skipped[layouts.SAME_MODEL] += 1
+                    skipped[arenas.SAME_MODEL] += 1
                 else:
                     models.update(battle[:2])
                     check_model_count(len(models))

@@ -15,11 +15,11 @@ def fresh_rate_limits():
 
 
 @pytest.fixture(autouse=True)
-def no_renewal_of_uncommitted_turns(request, monkeypatch):
-    """The renewing thread cannot see into a test's transaction, and would take a turn for lost."""
+def no_renewal_of_uncommitted_leases(request, monkeypatch):
+    """The renewing thread cannot see into a test's transaction, and would take a lease for lost."""
     marker = request.node.get_closest_marker("django_db")
     if not ("transactional_db" in request.fixturenames or (marker and marker.kwargs)):
-        monkeypatch.setattr("arena.battles.turns.leases._renew", lambda turn_ids: set())
+        monkeypatch.setattr("arena.core.leases._renew_all", lambda renew, leases: None)
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator
 from typing import Any
 from uuid import UUID
 
+from adrf.views import APIView as AsyncAPIView
+from asgiref.sync import sync_to_async
 from django.http import HttpResponseBase, StreamingHttpResponse
 from django.urls import path
 from drf_spectacular.utils import OpenApiResponse, extend_schema
@@ -25,7 +27,6 @@ from arena.battles.turns.starting import StartedTurn, start_turn
 from arena.battles.voters import Product
 from arena.battles.voting.feedback import comment_on_vote, report_reply
 from arena.battles.voting.votes import cast_vote
-from arena.core.database import release_connection
 from arena.core.errors import Refusal
 
 EVENT_STREAM = "text/event-stream"
@@ -70,7 +71,7 @@ class BattleView(APIView):
         return _battle(battle_id, Product(caller(request)))
 
 
-class MessagesView(APIView):
+class MessagesView(AsyncAPIView):
     renderer_classes = [JSONRenderer, EventStreamAccepted]
 
     @extend_schema(
@@ -83,17 +84,16 @@ class MessagesView(APIView):
             (504, "application/json"): schema.BattleFaultSerializer,
         },
     )
-    def post(self, request: Request, battle_id: UUID) -> HttpResponseBase:
+    async def post(self, request: Request, battle_id: UUID) -> HttpResponseBase:
         """Send a message to both models. If one fails, the turn is void and can be sent again.
 
         With `stream`, or `Accept: text/event-stream`, the answer is `delta` events that end in
         one `done` or `error` event.
         """
         body = validated(schema.MessageSerializer, request.data)
-        started = start_turn(battle_id, Product(caller(request)), body["text"])
+        started = await sync_to_async(start_turn)(battle_id, Product(caller(request)), body["text"])
         if not body["stream"] and request.accepted_renderer.media_type != EVENT_STREAM:
-            return Response(_replies(started, wait_for_replies(started)))
-        release_connection()
+            return Response(_replies(started, await wait_for_replies(started)))
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return StreamingHttpResponse(_events(started), content_type=EVENT_STREAM, headers=headers)
 

@@ -1,8 +1,9 @@
+from adrf.views import APIView as AsyncAPIView
+from asgiref.sync import sync_to_async
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from arena.api.common.access import IsDeveloper, caller
 from arena.api.common.parsing import StrictSerializer, validated
@@ -40,7 +41,7 @@ class ChatReplySerializer(serializers.Serializer):
     model_output = serializers.CharField()
 
 
-class ChatView(APIView):
+class ChatView(AsyncAPIView):
     permission_classes = [IsDeveloper]
 
     @extend_schema(
@@ -51,9 +52,9 @@ class ChatView(APIView):
             504: OpenApiResponse(description="The model did not finish in time."),
         },
     )
-    def post(self, request: Request, submission_id: str) -> Response:
+    async def post(self, request: Request, submission_id: str) -> Response:
         """One reply from a running submission, with the prompt that it was given."""
-        submission = managed_submission(request, submission_id)
+        submission = await sync_to_async(managed_submission)(request, submission_id)
         conversation = Conversation.from_chat_request(validated(ChatSerializer, request.data))
-        reply = chat_with(submission, conversation, actor=caller(request))
+        reply = await chat_with(submission, conversation, actor=caller(request))
         return Response(ChatReplySerializer(reply).data)

@@ -20,9 +20,9 @@ from arena.battles.turns.starting import checked_message, start_turn, stop_turn
 from arena.battles.voters import Visitor
 from arena.battles.voting.feedback import comment_on_vote, report_reply
 from arena.battles.voting.votes import cast_vote
+from arena.core.database import in_database_thread
 from arena.core.errors import Conflict, InvalidInput, RateLimited, Refusal
 from arena.core.rate_limits import enforce_rate_limit
-from arena.core.threads import in_database_thread
 
 logger = logging.getLogger(__name__)
 

@@ -7,16 +7,16 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
 
-from asgiref.sync import async_to_sync
+from asgiref.sync import sync_to_async
 from django.conf import settings
 
 from arena.battles.models import Turn
-from arena.battles.turns.leases import keeping_lease
+from arena.battles.turns.leases import renew_turns
 from arena.battles.turns.pacing import Lane, Pacer
 from arena.battles.turns.results import TurnResult, finish_turn
 from arena.battles.turns.starting import StartedTurn, TurnSide
-from arena.core.database import release_connection
-from arena.core.threads import in_database_thread
+from arena.core.database import in_database_thread
+from arena.core.leases import renewing
 from inference.chat.client import stream_reply
 from inference.errors import ModelError, ModelFailed, ModelTimedOut
 
@@ -41,8 +41,8 @@ class RunningTurn:
         loop = asyncio.get_running_loop()
         sides = (self.started.a, self._pacer.a), (self.started.b, self._pacer.b)
         readers = [asyncio.create_task(self._read(*side)) for side in sides]
-        with keeping_lease(
-            self.started.turn.pk, on_loss=lambda: loop.call_soon_threadsafe(self.stop)
+        with renewing(
+            renew_turns, self.started.turn.pk, on_loss=lambda: loop.call_soon_threadsafe(self.stop)
         ):
             try:
                 await self._over.wait()
@@ -164,12 +164,13 @@ def streamed_turn(turn_id: int) -> StreamedTurn | None:
     return _streaming.get(turn_id)
 
 
-def wait_for_replies(started: StartedTurn) -> TurnResult:
-    """Blocks this request's own thread, and holds no database connection meanwhile."""
+async def wait_for_replies(started: StartedTurn) -> TurnResult:
+    """Like a streamed turn, it runs to its end even if the caller leaves."""
     running = RunningTurn(started)
-    release_connection()
+    generating = asyncio.create_task(running.generate())
     try:
-        async_to_sync(running.generate)()
+        await asyncio.shield(generating)
     finally:
-        result = finish_turn(started, running.result)
+        await generating
+        result = await sync_to_async(finish_turn)(started, running.result)
     return result

@@ -1,22 +1,20 @@
 """Starting and stopping a turn. `running` gets its replies, and `results` stores them."""
 
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import BigIntegerField, QuerySet, UUIDField
 
 from arena.battles.conversations import find_conversation, lock_conversation
 from arena.battles.matchmaking import Pool, current_pool, draw_battle
 from arena.battles.models import Battle, Conversation, Side, Turn
 from arena.battles.texts import checked_text
 from arena.battles.turns.history import chat_for
-from arena.battles.turns.leases import interrupt_turn, lease_expiry, require_no_running_turn
+from arena.battles.turns.leases import TURN_LEASE_SECONDS, interrupt_turn, require_no_running_turn
 from arena.battles.voters import Caller
-from arena.core.database import write_transaction
+from arena.core.database import release_connection, write_transaction
 from arena.core.errors import Conflict
-from arena.core.prepared import Compiled, Slot, insert
+from arena.core.leases import lease_expiry
 from arena.core.rate_limits import enforce_rate_limit
 from arena.submissions.models import RUNNING, Submission
 from arena.submissions.recipes import recipe_of
@@ -56,11 +54,12 @@ def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
     pool = None if _is_under_way(conversation) else current_pool()
     turn, earlier, has_new_pair = _store_turn(conversation_id, caller, prompt, pool)
     keys = turn.battle.submission_a_id, turn.battle.submission_b_id
-    submissions = {each.pk: each for each in _pair(a=keys[0], b=keys[1])}
+    submissions = Submission.objects.select_related("deployment").in_bulk(keys)
     a, b = (
         _turn_side(submissions[key], chat_for(side, conversation, earlier, prompt))
         for side, key in zip(Side, keys, strict=True)
     )
+    release_connection()
     return StartedTurn(turn, conversation, earlier, has_new_pair, a=a, b=b)
 
 
@@ -70,34 +69,13 @@ def stop_turn(conversation_id: UUID, caller: Caller) -> None:
         interrupt_turn(battle, Turn.State.STOPPED)
 
 
-@Compiled
-def _pair() -> QuerySet[Submission]:
-    keys: list[Any] = [Slot(side, BigIntegerField()) for side in "ab"]
-    return Submission.objects.select_related("deployment").filter(pk__in=keys)
-
-
-def _awaiting_vote(conversation: UUID | Slot) -> QuerySet[Battle]:
-    return Battle.objects.filter(conversation=conversation, vote=None, complete_turns__gt=0)
-
-
-@Compiled
-def _statuses_under_way() -> QuerySet[Any, tuple[str, str]]:
-    battles = _awaiting_vote(Slot("conversation", UUIDField()))
-    return battles.values_list("submission_a__status", "submission_b__status")
-
-
-@Compiled
-def _latest_battle() -> QuerySet[Battle]:
-    battles = Battle.objects.filter(conversation=Slot("conversation", UUIDField()))
-    return battles.select_related("vote").order_by("-id")[:1]
-
-
 def _is_under_way(conversation: Conversation) -> bool:
     """Whether a pair has answered and awaits its vote. Refuses if one of the two has left."""
-    statuses = _statuses_under_way.first(conversation=conversation.pk)
+    awaiting_vote = conversation.battles.filter(vote=None, complete_turns__gt=0)
+    statuses = awaiting_vote.values_list("submission_a__status", "submission_b__status").first()
     if statuses and not set(statuses) <= set(RUNNING):
         with write_transaction():
-            _awaiting_vote(conversation.pk).update(waived=True)
+            awaiting_vote.update(waived=True)
         raise Conflict(
             "One of these models has left the arena. Vote on what you have seen, "
             "or start a new battle."
@@ -112,7 +90,7 @@ def _store_turn(
     conversation = lock_conversation(conversation_id, caller)
     if conversation.ended_at or conversation.erased_at:
         raise Conflict("This conversation is over. Start a new battle.")
-    latest = _latest_battle.first(conversation=conversation.pk)
+    latest = conversation.battles.select_related("vote").last()
     earlier = _keep_complete_turns(conversation, latest) if latest else []
     if len(earlier) >= settings.RINGSIDE_MAX_TURNS:
         raise Conflict(f"A conversation has at most {settings.RINGSIDE_MAX_TURNS} turns.")
@@ -120,8 +98,8 @@ def _store_turn(
         battle = latest
     else:
         battle = draw_battle(conversation, pool or current_pool())
-    Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry())
-    turn = insert(Turn(battle=battle, prompt=prompt))
+    Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry(TURN_LEASE_SECONDS))
+    turn = Turn.objects.create(battle=battle, prompt=prompt)
     return turn, earlier, battle is not latest and not battle.redrawn
 
 

@@ -2,7 +2,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, OuterRef, QuerySet, Subquery, UUIDField
+from django.db.models import F
 
 from arena.battles.conversations import lock_conversation
 from arena.battles.models import Battle, Conversation, Exclusion, Side, Vote, VoteChange
@@ -11,8 +11,6 @@ from arena.battles.voters import Caller, Visitor
 from arena.battles.voting.exclusions import standing_reason
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput
-from arena.core.prepared import Prepared, Slot, insert
-from arena.submissions.models import Submission
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,14 @@ def cast_vote(
 
 
 def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
+    battles = conversation.battles.annotate(
+        vote_key=F("vote"),
+        model_a=F("submission_a__submission_id"),
+        model_b=F("submission_b__submission_id"),
+    )
     if turn_id is not None and conversation.mode == Conversation.Mode.PICK:
-        battle = _with_names().filter(conversation=conversation, turns=turn_id).last()
-    else:
-        battle = _latest_battle.first(conversation=conversation.pk)
+        battles = battles.filter(turns=turn_id)
+    battle = battles.last()
     if battle is not None:
         require_no_running_turn(battle)
     if battle is None or not battle.complete_turns:
@@ -55,31 +57,11 @@ def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
     return battle
 
 
-def _with_names() -> QuerySet[Battle]:
-    """With joins, PostgreSQL's kept plan can read every vote or battle of a young arena."""
-    return Battle.objects.annotate(
-        vote_key=Subquery(Vote.objects.filter(battle=OuterRef("pk")).values("pk")),
-        model_a=_name_of("submission_a"),
-        model_b=_name_of("submission_b"),
-    )
-
-
-def _name_of(side: str) -> Subquery:
-    return Subquery(Submission.objects.filter(pk=OuterRef(side)).values("submission_id"))
-
-
-@Prepared
-def _latest_battle() -> QuerySet[Battle]:
-    battles = _with_names().filter(conversation=Slot("conversation", UUIDField()))
-    # Ordered by the bare id, the plan would walk back through everybody's battles to find it.
-    return battles.order_by(-F("id"))[:1]
-
-
 def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller: Caller) -> Vote:
     if conversation.ended_at:
         raise Conflict("This conversation is over. Start a new battle.")
     reason = _reason_to_exclude(battle, caller)
-    vote = Vote(
+    vote = Vote.objects.create(
         key=uuid.uuid4().hex,
         battle=battle,
         submission_a_id=battle.submission_a_id,
@@ -91,8 +73,7 @@ def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller
         excluded_reason=standing_reason(conversation.voter) or reason,
         **battle.style,
     )
-    insert(vote)
-    insert(VoteChange(vote=vote))
+    VoteChange.objects.create(vote=vote)
     if battle.redrawn:
         # The vote reveals the pair, so the other battles that drew it are no longer blind.
         Battle.objects.filter(conversation__voter=conversation.voter, draw=battle.draw).update(

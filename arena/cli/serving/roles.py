@@ -6,7 +6,6 @@ import warnings
 
 import click
 
-from arena.cli.serving.heap import share_one_heap
 from arena.cli.serving.listening import address_options, listen
 from arena.cli.serving.supervisor import exit_with_supervisor
 from arena.cli.site import load_site, open_site
@@ -61,7 +60,6 @@ def web(host: str, port: int, fd: int | None) -> None:
 )
 def worker(queues: tuple[str, ...]) -> None:
     """Run background jobs."""
-    share_one_heap()
     exit_with_supervisor()
     load_site()
     from arena.celery import app

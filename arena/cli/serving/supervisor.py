@@ -15,6 +15,9 @@ logger = logging.getLogger(__name__)
 
 _SUPERVISED = "RINGSIDE_SUPERVISED"
 MAX_RESTART_DELAY_SECONDS = 30.0
+# glibc gives each thread a heap, which stays as large as the largest job that the thread has run.
+# Python's threads take turns anyway, so one heap hardly slows them.
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
 
 
 @dataclass
@@ -52,7 +55,7 @@ class Role:
         self._started_at = time.monotonic()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "arena.cli", *self.arguments],
-            env=os.environ | {_SUPERVISED: "1"},
+            env=_ONE_HEAP | os.environ | {_SUPERVISED: "1"},
             stdin=subprocess.PIPE,
             pass_fds=self.inherited_fds,
             # Ctrl-C reaches the supervisor alone, which then stops the roles in order.

@@ -85,11 +85,15 @@ def _is_too_large(scope: Message, size_bytes: int) -> bool:
     return size_bytes > settings.DATA_UPLOAD_MAX_MEMORY_SIZE and size_bytes > _limit_bytes(scope)
 
 
-def _limit_bytes(scope: Message) -> int:
+def view_of(scope: Message) -> Any:
     try:
-        view = resolve(scope["path"]).func
+        return resolve(scope["path"]).func
     except Resolver404:
-        return settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        return None
+
+
+def _limit_bytes(scope: Message) -> int:
+    view = view_of(scope)
     owner = getattr(view, "cls", None) or getattr(view, "view_class", view)
     return getattr(owner, "max_body_bytes", settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
 

@@ -1,8 +1,9 @@
 """An owner's chat with a submission. The page itself holds the history."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
+from asgiref.sync import sync_to_async
 from django import forms
 from django.contrib.auth.decorators import login_required
 from django.http import HttpResponse
@@ -10,37 +11,12 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from arena.accounts.access import SignedInRequest
+from arena.accounts.models import User
 from arena.core.errors import Refusal
 from arena.submissions.chat import chat_with
 from arena.submissions.lookup import find_submission, require_manager
 from inference.chat.conversation import Conversation, Message
 from inference.validation import storable
-
-
-@login_required
-@require_POST
-def chat(request: SignedInRequest, submission_id: str) -> HttpResponse:
-    submission = find_submission(submission_id)
-    require_manager(request.user, submission)
-    form = PlaygroundForm(request.POST)
-    is_valid = form.is_valid()
-    context: dict[str, Any] = {"form": form, "chat": form.earlier_messages()}
-    if is_valid:
-        conversation = form.conversation()
-        try:
-            reply = chat_with(submission, conversation, actor=request.user)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
-        else:
-            conversation = conversation.then("bot", reply.model_output)
-            context = {
-                "form": form.continued(conversation),
-                "chat": conversation.messages,
-                "reply": reply,
-            }
-    context |= {"submission": submission, "takes_focus": True}
-    return render(request, "developers/_playground.html", context)
-
 
 MAX_MESSAGES = 100
 MAX_TEXT_LENGTH = 8000
@@ -89,3 +65,29 @@ class PlaygroundForm(forms.Form):
         """The form for the next message."""
         history = json.dumps([each.text for each in conversation.messages], ensure_ascii=False)
         return PlaygroundForm(initial=self.cleaned_data | {"message": "", "history": history})
+
+
+@login_required
+@require_POST
+async def chat(request: SignedInRequest, submission_id: str) -> HttpResponse:
+    user = cast(User, await request.auser())
+    submission = await sync_to_async(find_submission)(submission_id)
+    require_manager(user, submission)
+    form = PlaygroundForm(request.POST)
+    is_valid = form.is_valid()
+    context: dict[str, Any] = {"form": form, "chat": form.earlier_messages()}
+    if is_valid:
+        conversation = form.conversation()
+        try:
+            reply = await chat_with(submission, conversation, actor=user)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            conversation = conversation.then("bot", reply.model_output)
+            context = {
+                "form": form.continued(conversation),
+                "chat": conversation.messages,
+                "reply": reply,
+            }
+    context |= {"submission": submission, "takes_focus": True}
+    return await sync_to_async(render)(request, "developers/_playground.html", context)

@@ -15,9 +15,8 @@ from arena.battles.models import Battle, Side, Turn, Voter
 from arena.battles.models import Vote as StoredVote
 from arena.battles.models.votes import STYLE_FIELDS
 from arena.core.audit import record_action
-from arena.core.database import write_transaction
+from arena.core.database import in_database_thread, write_transaction
 from arena.core.encryption import fingerprint
-from arena.core.threads import in_database_thread
 from arena.leaderboard.imports.models import published_votes
 from ratings.formats import Message, Outcome, Style, Vote, encode_votes
 

@@ -13,7 +13,7 @@ from arena.battles.models import Conversation, Vote
 from arena.battles.socket.fragments import LiveReply
 from arena.battles.turns.starting import start_turn
 from arena.battles.voters import COOKIE_NAME, Visitor
-from arena.core.threads import in_database_thread
+from arena.core.database import in_database_thread
 from tests.arena.battles.factories import make_battle
 
 pytestmark = pytest.mark.django_db(transaction=True)

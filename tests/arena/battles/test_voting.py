@@ -10,13 +10,14 @@ from django.utils import timezone
 from arena.battles.conversations import open_conversation
 from arena.battles.models import Battle, Conversation, Exclusion, Turn, Vote, Voter
 from arena.battles.transcripts import Phase, transcript_of
-from arena.battles.turns import leases as turn_leases
+from arena.battles.turns.leases import is_running, renew_turns
 from arena.battles.turns.results import TurnResult, finish_turn
 from arena.battles.turns.starting import start_turn, stop_turn
 from arena.battles.voters import Visitor
 from arena.battles.voting.exclusions import ban_voter, unban_voter
 from arena.battles.voting.votes import cast_vote
 from arena.core.errors import Conflict
+from arena.core.leases import renewing
 from arena.submissions.models import Submission
 from tests.arena.battles.factories import make_battle
 
@@ -94,11 +95,11 @@ def test_a_running_turn_keeps_its_lease_until_it_is_stopped_elsewhere(ready):
     Battle.objects.filter(pk=running.battle_id).update(replying_until=timezone.now())
     lost, stopped = threading.Event(), threading.Event()
     with (
-        turn_leases.keeping_lease(running.pk, on_loss=lost.set),
-        turn_leases.keeping_lease(other.turn.pk, on_loss=stopped.set),
+        renewing(renew_turns, running.pk, on_loss=lost.set),
+        renewing(renew_turns, other.turn.pk, on_loss=stopped.set),
     ):
         assert stopped.wait(60)
-        assert turn_leases.is_running(running.pk)
+        assert is_running(running.pk)
     assert not lost.is_set()
 
 

@@ -29,14 +29,14 @@ def test_the_lease_of_a_dead_holder_is_taken_over():
 
 
 def test_a_living_holder_renews_its_lease(monkeypatch):
-    monkeypatch.setattr(leases, "LEASE_SECONDS", 0.5)
+    monkeypatch.setattr(leases, "RENEW_EVERY_SECONDS", 0.1)
     with hold_lease("work"):
         first_expiry = Lease.objects.get().expires_at
         assert wait_for(lambda: Lease.objects.get().expires_at > first_expiry, "a renewal")
 
 
 def test_a_replaced_holder_learns_it_and_spares_its_successor(monkeypatch):
-    monkeypatch.setattr(leases, "LEASE_SECONDS", 0.5)
+    monkeypatch.setattr(leases, "RENEW_EVERY_SECONDS", 0.1)
     with hold_lease("work") as claim:
         Lease.objects.update(holder=uuid.uuid4())
         claim.lost.wait(60)

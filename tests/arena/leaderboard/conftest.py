@@ -9,7 +9,7 @@ from tests.arena.submissions.factories import make_submission
 @pytest.fixture
 def small_blocks(monkeypatch):
     for module in ("blocks", "packing"):
-        monkeypatch.setattr(f"arena.leaderboard.{module}.BLOCK_SIZE", 16)
+        monkeypatch.setattr(f"arena.leaderboard.vote_cache.{module}.BLOCK_SIZE", 16)
 
 
 @pytest.fixture

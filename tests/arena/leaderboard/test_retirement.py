@@ -9,7 +9,7 @@ from arena.core.policy import update_policy
 from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.models import DryRun
 from arena.leaderboard.retirement import review as retirement
-from arena.leaderboard.retirement.risk import IN_A_BLEND, latest_risks
+from arena.leaderboard.retirement.risk import IN_A_BLEND, latest_risks, retirement_events
 from arena.leaderboard.standings import latest_snapshot
 from arena.leaderboard.tasks import THROTTLED_JOBS
 from arena.submissions.lifecycle import actions as lifecycle
@@ -243,7 +243,7 @@ def test_riggers_are_flagged_before_anyone_retires(trio, victim):
     assert latest_risks().filter(action="retire").exists()
     run_jobs()
     assert set(Voter.objects.exclude(flagged_at=None)) == set(riggers)
-    assert not retirements().exists()
+    assert not retirement_events().exists()
 
 
 def test_a_flag_excludes_live_votes_until_it_is_cleared(trio, victim, operator):

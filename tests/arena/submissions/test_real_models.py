@@ -2,6 +2,7 @@
 
 import psutil
 import pytest
+from asgiref.sync import async_to_sync
 
 from arena.submissions.availability import battle_ready
 from arena.submissions.chat import chat_with
@@ -52,12 +53,12 @@ def test_two_recipes_share_a_server_until_both_are_torn_down(submit, deployed, w
     assert (plain.model_num_parameters, plain.model_size) == (134515008, "135M")
     assert plain.deployment == best.deployment
     assert list(battle_ready()) == [plain, best]
-    assert "Paris" in chat_with(plain, QUESTION, actor=operator).model_output
+    assert "Paris" in async_to_sync(chat_with)(plain, QUESTION, actor=operator).model_output
     process = process_of(plain)
 
     lifecycle.teardown(plain, actor=None)
     workers.until(lambda: fresh(plain).status == "torndown")
-    reply = chat_with(best, QUESTION, actor=operator)
+    reply = async_to_sync(chat_with)(best, QUESTION, actor=operator)
     assert "Paris" in reply.model_output
     assert reply.output_tokens > 2 * 8  # It counts all four candidates.
 

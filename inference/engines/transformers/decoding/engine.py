@@ -8,11 +8,11 @@ from typing import Protocol
 
 import torch
 
-from .errors import RequestRefused, first_line
-from .gpu import raise_if_fatal
-from .reply_text import ReplyText
-from .sampling import Sampler
-from .scheduler import Candidate, Request, Scheduler, Work
+from inference.engines.transformers.decoding.sampling import Sampler
+from inference.engines.transformers.decoding.scheduler import Candidate, Request, Scheduler, Work
+from inference.engines.transformers.errors import RequestRefused, first_line
+from inference.engines.transformers.text.reply_text import ReplyText
+from inference.engines.transformers.weights.gpu import raise_if_fatal
 
 logger = logging.getLogger(__name__)
 

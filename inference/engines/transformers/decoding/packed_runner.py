@@ -4,11 +4,11 @@ import torch
 from transformers import PreTrainedModel
 from transformers.cache_utils import get_layer_types_and_kwargs
 
-from . import attention
-from .attention import PROMPT, KeyValues, PackedRow, Segment
-from .errors import first_line
-from .prefix_cache import PrefixCache
-from .scheduler import Request, Work
+from inference.engines.transformers.decoding import attention
+from inference.engines.transformers.decoding.attention import PROMPT, KeyValues, PackedRow, Segment
+from inference.engines.transformers.decoding.prefix_cache import PrefixCache
+from inference.engines.transformers.decoding.scheduler import Request, Work
+from inference.engines.transformers.errors import first_line
 
 # A step with this many prompt tokens delays the replies that share it by well under a second.
 CPU_PREFILL_TOKENS = 256

@@ -8,7 +8,7 @@ import torch
 from transformers import PreTrainedModel
 from transformers.generation.utils import ALL_CACHE_NAMES
 
-from .scheduler import Candidate, Request, Work
+from inference.engines.transformers.decoding.scheduler import Candidate, Request, Work
 
 
 class PlainRunner:

@@ -3,7 +3,7 @@
 import bisect
 from dataclasses import dataclass, field
 
-from .errors import QueueFull
+from inference.engines.transformers.errors import QueueFull
 
 # Less urgent requests join one step in this many, with a short stretch of prompt, so that they
 # cost a live reply little and still finish on a server that is never idle.

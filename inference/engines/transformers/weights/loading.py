@@ -8,9 +8,9 @@ import torch
 import transformers
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from . import int8  # noqa: F401 (registers its format)
-from .errors import UnusableModel, first_line
-from .gpu import choose_attention_kernels
+from inference.engines.transformers.errors import UnusableModel, first_line
+from inference.engines.transformers.weights import int8  # noqa: F401 (registers its format)
+from inference.engines.transformers.weights.gpu import choose_attention_kernels
 
 LOCAL_AND_SAFE = {"local_files_only": True, "trust_remote_code": False}
 # Else transformers swaps layers for code from the Hub, by default or where a config asks for it.

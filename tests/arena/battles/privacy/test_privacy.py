@@ -6,8 +6,9 @@ from django.utils import timezone
 from arena.battles.models import Battle, Comment, Conversation, Report, Turn, Vote
 from arena.battles.privacy.erasure import erase_account_conversations
 from arena.battles.tasks import enforce_retention
-from arena.battles.turns.leases import is_running, lease_expiry
+from arena.battles.turns.leases import is_running
 from arena.battles.voters import COOKIE_NAME, Visitor
+from arena.core.leases import lease_expiry
 from tests.arena.battles.factories import make_battle, make_live_vote, make_vote, make_voter
 
 
@@ -74,7 +75,7 @@ def test_deleting_takes_all_the_text_and_leaves_the_vote(client, models, me):
 
 def test_deleting_all_ends_a_running_turn(client, models, me):
     turn = Turn.objects.create(battle=make_battle(*models, voter=me), prompt="More")
-    Battle.objects.update(replying_until=lease_expiry())
+    Battle.objects.update(replying_until=lease_expiry(10))
     assert is_running(turn.pk)
     client.post("/history/delete/")
     assert (Turn.objects.count(), Battle.objects.get().replying_until) == (0, None)
