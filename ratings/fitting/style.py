@@ -7,7 +7,18 @@ import numpy as np
 from ratings.arrays import Floats
 from ratings.battles import Battles
 from ratings.errors import InvalidInput
-from ratings.fitting import bradley_terry
+from ratings.fitting.bradley_terry import (
+    Fit,
+    fit_strengths,
+    ground,
+    guard_scatter,
+    laplacian,
+    largest_margin,
+    maximise,
+    solve,
+    virtual_ties,
+    win_chances,
+)
 from ratings.fitting.parallel import blocks, run_all
 from ratings.fitting.tally import Tally
 
@@ -26,38 +37,32 @@ def style_scale(battles: Battles) -> Floats:
     return np.where(scale > 0, scale, 1)
 
 
-def fit_style(battles: Battles, tally: Tally, scale: Floats) -> bradley_terry.Fit:
+def fit_style(battles: Battles, tally: Tally, scale: Floats) -> Fit:
     """The estimates are the strengths, then the weights of the unscaled features."""
-    size, virtual = len(battles.models), bradley_terry.virtual_ties(tally)
+    size, virtual = len(battles.models), virtual_ties(tally)
     played = tally.wins + tally.wins.T + tally.ties
     prior = np.diag(np.r_[np.zeros(size), PRIOR_PRECISION * scale**2])
     information = np.empty_like(prior)
 
     def newton_step(estimates: Floats) -> tuple[Floats, float]:
         gradient, information[:] = _sum_over_votes(battles, estimates, scatter=False)
-        chances = bradley_terry.win_chances(estimates[:size])
+        chances = win_chances(estimates[:size])
         gradient -= prior @ estimates
         gradient[:size] += (virtual * (0.5 - chances)).sum(axis=1)
-        information[:size, :size] += bradley_terry.laplacian(virtual * chances * (1 - chances))
-        step = bradley_terry.solve(
-            bradley_terry.ground(np.add(information, prior, out=information), tally.groups),
+        information[:size, :size] += laplacian(virtual * chances * (1 - chances))
+        step = solve(
+            ground(np.add(information, prior, out=information), tally.groups),
             gradient,
         )
-        return step, bradley_terry.largest_margin(step[:size], played) + float(
-            np.abs(step[size:]).sum()
-        )
+        return step, largest_margin(step[:size], played) + float(np.abs(step[size:]).sum())
 
-    start = np.r_[bradley_terry.fit_strengths(tally), np.zeros(len(scale))]
-    estimates = bradley_terry.maximise(start, newton_step, TOLERANCE)
+    start = np.r_[fit_strengths(tally), np.zeros(len(scale))]
+    estimates = maximise(start, newton_step, TOLERANCE)
     weights = np.negative(information[:size, :size])
     np.fill_diagonal(weights, 0)
     guard = prior.copy()
-    guard[:size, :size] = bradley_terry.guard_scatter(
-        tally, weights, bradley_terry.win_chances(estimates[:size]), virtual
-    )
-    return bradley_terry.Fit(
-        estimates, information, _sum_over_votes(battles, estimates, scatter=True)[1], guard
-    )
+    guard[:size, :size] = guard_scatter(tally, weights, win_chances(estimates[:size]), virtual)
+    return Fit(estimates, information, _sum_over_votes(battles, estimates, scatter=True)[1], guard)
 
 
 def _sum_over_votes(battles: Battles, estimates: Floats, *, scatter: bool) -> tuple[Floats, Floats]:
@@ -71,7 +76,7 @@ def _sum_over_votes(battles: Battles, estimates: Floats, *, scatter: bool) -> tu
     by_model = by_pair[1:].sum(axis=2) - by_pair[1:].sum(axis=1)
     matrix = np.block(
         [
-            [bradley_terry.laplacian(weights + weights.T), by_model[1:].T],
+            [laplacian(weights + weights.T), by_model[1:].T],
             [by_model[1:], by_feature[1:]],
         ]
     )
