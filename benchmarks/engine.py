@@ -31,7 +31,7 @@ from inference.engines.choice import Engines
 from inference.engines.machine import discover_machine
 from inference.engines.transformers.quantize import quantize, weights_bytes
 from inference.engines.transformers.weights import loading
-from tests.gguf_model import chat_model_folder, gguf_model
+from tests.inference.gguf_model import chat_model_folder, gguf_model
 from tests.support import program
 
 LONG_PROMPT, SHORT_PROMPT, NEW_MESSAGE, REPLY, SHORT_REPLY = 1024, 32, 16, 64, 32

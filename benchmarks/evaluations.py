@@ -14,7 +14,7 @@ import django
 from benchmarks.engine import serving
 from inference.engines.choice import Engines
 from inference.engines.machine import discover_machine
-from tests.gguf_model import chat_model_folder
+from tests.inference.gguf_model import chat_model_folder
 
 TARGET = 3.0
 

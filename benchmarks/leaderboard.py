@@ -19,7 +19,8 @@ import requests
 
 from tests.arena.leaderboard.seeding import inside
 from tests.scripted_server import ScriptedServer
-from tests.site import Site, wait_for
+from tests.site import Site
+from tests.support import wait_for
 
 FEW_VOTES = 1000
 VOTES_PER_VOTER = 20

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from functools import cached_property
 from pathlib import Path
 
@@ -13,21 +12,13 @@ import psutil
 import requests
 
 from tests.services.processes import free_ports
+from tests.support import wait_for
 
 RINGSIDE = [sys.executable, "-P", "-m", "arena.cli"]
 # Settings that other programs read, which take no prefix.
 FOREIGN = ("AWS_", "KUBECONFIG")
 # Scripts vote faster than people do.
 NO_RATE_LIMITS = "1000000/second"
-
-
-def wait_for(condition, what, seconds=120):
-    """The first true result of `condition`."""
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"Waited {seconds} s for {what}"
-        time.sleep(0.1)
-    return result
 
 
 def free_port():

@@ -1,7 +1,9 @@
-"""What tests need from the machine. Each skips, and says why, where that is missing."""
+"""Waiting, and what tests need from the machine. Where that is missing they skip, and say why."""
 
+import asyncio
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,22 @@ import pytest
 REPOSITORY = Path(__file__).resolve().parent.parent
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SCORING_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
+def wait_for(condition, what="a condition to come true", seconds=120):
+    """The first true result of `condition`. `what` may be a function, called only on failure."""
+    started = time.monotonic()
+    while not (result := condition()):
+        waited = time.monotonic() - started
+        assert waited < seconds, f"Waited {seconds} s for {what() if callable(what) else what}"
+        # Quick for what comes at once, and light on the processor for what does not.
+        time.sleep(min(0.01 + waited / 10, 0.3))
+    return result
+
+
+async def async_wait_for(condition, what="a condition to come true", seconds=120):
+    """`wait_for` in a thread, so that the test's event loop keeps running."""
+    return await asyncio.to_thread(wait_for, condition, what, seconds)
 
 
 def public_data(name):

@@ -12,7 +12,8 @@ from pathlib import Path
 import requests
 
 from tests.services.stack import site_of_size
-from tests.site import NO_RATE_LIMITS, Site, free_port, wait_for
+from tests.site import NO_RATE_LIMITS, Site, free_port
+from tests.support import wait_for
 
 NO_LIMITS = {
     **dict.fromkeys(("VOTER_RATE", "ADDRESS_RATE", "ACTION_RATE"), NO_RATE_LIMITS),

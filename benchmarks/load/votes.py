@@ -11,7 +11,7 @@ from benchmarks.load.rig import arena, uvicorn
 from benchmarks.load.stolen_time import TRIES, undisturbed
 from tests.arena.leaderboard.seeding import inside
 from tests.services.stack import SIZES
-from tests.site import wait_for
+from tests.support import wait_for
 
 CLIENTS = 8
 ROUNDS = 5

@@ -3,7 +3,8 @@ from playwright.sync_api import expect
 from tests.arena.evaluations.factories import prefers_good
 from tests.browser.pages import check_page
 from tests.scripted_server import ScriptedServer
-from tests.site import Site, wait_for
+from tests.site import Site
+from tests.support import wait_for
 
 
 def test_an_operator_chooses_a_judge_and_the_win_rate_appears(page, tmp_path):

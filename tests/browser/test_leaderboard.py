@@ -10,7 +10,8 @@ from ratings.formats import Outcome, Vote
 from tests.arena.leaderboard.seeding import inside, store_imported
 from tests.browser.pages import check_page
 from tests.scripted_server import ScriptedServer
-from tests.site import Site, wait_for
+from tests.site import Site
+from tests.support import wait_for
 
 ODD_NAME = "<b>org</b>/a model with a long name, 7B instruct " + "x" * 60
 IMPORTED = [ODD_NAME, *(f"Model {letter}" for letter in "ABCDEFGHIJKLM")]

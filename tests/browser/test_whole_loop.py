@@ -6,10 +6,10 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from tests.gguf_model import gguf_model
+from tests.inference.gguf_model import gguf_model
 from tests.services.stack import SIZES, site_of_size
-from tests.site import Site, is_alive, wait_for
-from tests.support import CHAT_MODEL, program
+from tests.site import Site, is_alive
+from tests.support import CHAT_MODEL, program, wait_for
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1500)]
 

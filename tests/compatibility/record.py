@@ -17,8 +17,8 @@ import requests
 from tests.arena.leaderboard.imports.files import honest_rows, write_csv
 from tests.compatibility.releases import RELEASES, SECRET_KEY, answers_of
 from tests.scripted_server import ScriptedServer
-from tests.site import Site, wait_for
-from tests.support import CHAT_MODEL
+from tests.site import Site
+from tests.support import CHAT_MODEL, wait_for
 
 WEBHOOK_SECRET = "whsec_" + "A" * 32
 

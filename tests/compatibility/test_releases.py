@@ -14,7 +14,8 @@ from tests.arena.leaderboard.seeding import inside
 from tests.compatibility.breaking_changes import breaking_changes
 from tests.compatibility.releases import RELEASES, SECRET_KEY, answers_of, read_every_row
 from tests.services.postgresql import postgresql
-from tests.site import Site, wait_for
+from tests.site import Site
+from tests.support import wait_for
 
 EVERY_RELEASE = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda f: f.name)
 

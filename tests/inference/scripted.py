@@ -1,9 +1,5 @@
 """Shorthand for tests that talk to the scripted server."""
 
-import asyncio
-
-import pytest
-
 from inference.chat.client import reply, stream_reply
 from inference.chat.conversation import Conversation
 from inference.chat.params import GenerationParams
@@ -28,11 +24,3 @@ async def ask(recipe, conversation=HELLO, **options):
 
 async def pieces(recipe, conversation=HELLO):
     return [each async for each in stream_reply(recipe, conversation, timeout_seconds=PATIENCE)]
-
-
-async def eventually(condition):
-    for _ in range(PATIENCE * 100):
-        if condition():
-            return
-        await asyncio.sleep(0.01)
-    pytest.fail("the condition never held")

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import requests
 
-from tests.site import wait_for
+from tests.support import wait_for
 
 
 class Crowd:

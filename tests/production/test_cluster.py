@@ -5,8 +5,7 @@ import pytest
 from tests.scripted_server import ScriptedServer
 from tests.services.kubernetes_api import kubernetes_api
 from tests.services.stack import site_of_size
-from tests.site import wait_for
-from tests.support import CHAT_MODEL
+from tests.support import CHAT_MODEL, wait_for
 
 pytestmark = [pytest.mark.services, pytest.mark.real_model]
 

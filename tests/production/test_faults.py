@@ -13,8 +13,8 @@ import requests
 from tests.production.crowd import Crowd
 from tests.scripted_server import ScriptedServer
 from tests.services.stack import SIZES, site_of_size
-from tests.site import Site, wait_for
-from tests.support import CHAT_MODEL, SCORING_MODEL
+from tests.site import Site
+from tests.support import CHAT_MODEL, SCORING_MODEL, wait_for
 
 ROUNDS = int(os.environ.get("RINGSIDE_TEST_FAULT_ROUNDS", "1"))
 ENDPOINTS = ("kestrel", "marlin", "fickle")

@@ -12,7 +12,8 @@ import requests
 
 from tests.scripted_server import ScriptedServer
 from tests.services.stack import Stack
-from tests.site import RINGSIDE, Site, wait_for
+from tests.site import RINGSIDE, Site
+from tests.support import wait_for
 
 pytestmark = pytest.mark.services
 

@@ -3,10 +3,11 @@
 import json
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager
 
 import psutil
+
+from tests.support import wait_for
 
 
 def free_ports(count):
@@ -31,12 +32,13 @@ def running(command, log, is_ready, seconds=300):
     """Yields the process once `is_ready()` returns something true without raising."""
     with log.open("ab") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output, cwd=log.parent)
+
+    def failure():
+        return f"{command[0]} to start:\n{log.read_text()[-3000:]}"
+
     try:
-        deadline = time.monotonic() + seconds
-        while not _succeeds(is_ready):
-            alive = process.poll() is None and time.monotonic() < deadline
-            assert alive, f"{command[0]} did not start:\n{log.read_text()[-3000:]}"
-            time.sleep(0.25)
+        wait_for(lambda: process.poll() is not None or _succeeds(is_ready), failure, seconds)
+        assert process.poll() is None, f"Waited in vain for {failure()}"
         connections = psutil.Process(process.pid).net_connections("tcp")
         hosts = {each.laddr.ip for each in connections if each.status == psutil.CONN_LISTEN}
         assert hosts == {"127.0.0.1"}

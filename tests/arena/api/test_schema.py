@@ -9,7 +9,8 @@ import pytest
 from django.core.management import call_command
 
 from tests.scripted_server import ScriptedServer
-from tests.site import NO_RATE_LIMITS, Site, wait_for
+from tests.site import NO_RATE_LIMITS, Site
+from tests.support import wait_for
 
 EXAMPLES = os.environ.get("RINGSIDE_TEST_SCHEMA_EXAMPLES", "10")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"

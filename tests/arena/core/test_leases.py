@@ -10,7 +10,7 @@ from django.utils import timezone
 from arena.core import leases
 from arena.core.leases import LeaseLost, held_leases, hold_lease
 from arena.core.models import Lease
-from tests.site import wait_for
+from tests.support import wait_for
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -4,7 +4,8 @@ from collections import Counter
 import requests
 
 from tests.scripted_server import ScriptedServer, last_text
-from tests.site import Site, wait_for
+from tests.site import Site
+from tests.support import wait_for
 
 PROMPTS = [f"Question {number}" for number in range(805)]
 

@@ -1,7 +1,6 @@
 """Stand-ins for the broker and the model servers, so that a test decides what happens when."""
 
 import json
-import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
@@ -16,6 +15,7 @@ from arena.submissions import tasks
 from arena.submissions.deployments import reconciler
 from arena.submissions.models import Deployment, StageRun, Submission
 from inference.deployers.base import Deployer, ServerStatus, State
+from tests.support import wait_for
 
 
 class Workers:
@@ -53,10 +53,8 @@ class Workers:
 
     def until(self, condition, seconds=400):
         """Ticks in real time."""
-        deadline = time.monotonic() + seconds
-        while self.tick() or not condition():
-            assert time.monotonic() < deadline, list(StageRun.objects.values_list("log"))
-            time.sleep(0.2)
+        logs = StageRun.objects.values_list("log")
+        wait_for(lambda: self.tick() or condition(), lambda: f"the stages: {list(logs)}", seconds)
 
 
 class ScriptedDeployer(Deployer):

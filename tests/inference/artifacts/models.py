@@ -6,7 +6,7 @@ import gguf
 import numpy as np
 from safetensors.numpy import save
 
-from tests.gguf_model import finish
+from tests.inference.gguf_model import finish
 
 CONFIG = {
     "architectures": ["LlamaForCausalLM"],

@@ -16,11 +16,10 @@ from tests.inference.scripted import (
     HELLO,
     PATIENCE,
     ask,
-    eventually,
     pieces,
     served,
 )
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, async_wait_for
 
 
 async def test_a_short_prompt_streams_in_one_request(server):
@@ -45,22 +44,22 @@ async def test_markup_in_a_reply_is_kept_whole(server):
 async def test_a_stopping_word_that_the_server_ignores_ends_the_generation(server):
     server.script("model", text="Well met, good sir" + " more" * 10_000, tokens_per_second=100)
     assert "".join(await pieces(served(server, params={"stopping_words": [", go"]}))) == "Well met"
-    await eventually(lambda: server.cancelled == 1)
+    await async_wait_for(lambda: server.cancelled == 1)
 
 
 async def test_closing_the_stream_cancels_the_generation(server):
     server.script("model", text="more " * 10_000, tokens_per_second=100)
     async with aclosing(stream_reply(served(server), HELLO, timeout_seconds=600)) as stream:
         await anext(stream)
-    await eventually(lambda: server.cancelled == 1)
+    await async_wait_for(lambda: server.cancelled == 1)
 
 
 async def test_cancelling_the_task_cancels_every_candidate(server):
     recipe = served(server, "hang", dialect="llama_cpp", params={"best_of": 3})
     task = asyncio.create_task(ask(recipe, timeout_seconds=600))
-    await eventually(lambda: server.active == 3)
+    await async_wait_for(lambda: server.active == 3)
     task.cancel()
-    await eventually(lambda: server.cancelled == 3)
+    await async_wait_for(lambda: server.cancelled == 3)
 
 
 async def test_each_piece_may_be_awaited_from_another_task(server):

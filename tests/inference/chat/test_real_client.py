@@ -20,8 +20,8 @@ from inference.prompts.formatter import PRESETS
 from inference.prompts.preview import preview_prompt
 from inference.scoring.guards import unsafe_probabilities
 from inference.scoring.rewards import score_replies
-from tests.gguf_model import gguf_model
 from tests.inference.deployers.serving import prepare, settled
+from tests.inference.gguf_model import gguf_model
 from tests.support import CHAT_MODEL, SCORING_MODEL, program
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]

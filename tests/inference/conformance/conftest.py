@@ -13,8 +13,8 @@ from inference.deployers.base import State
 from inference.deployers.local import LocalDeployer
 from inference.engines.choice import Engines
 from inference.engines.machine import discover_machine
-from tests.gguf_model import gguf_model
 from tests.inference.deployers.serving import prepare, settled
+from tests.inference.gguf_model import gguf_model
 from tests.support import CHAT_MODEL, program
 
 

@@ -9,7 +9,7 @@ from inference.deployers.base import State
 from inference.engines.base import ServerSpec
 from inference.engines.capacity import Placement, place
 from inference.engines.quantize import quantize
-from tests.site import wait_for
+from tests.support import wait_for
 
 API_KEY = "key-of-this-server"
 LLAMA_8B = ModelInfo(
@@ -36,12 +36,8 @@ def server_spec(**changes):
     return ServerSpec(**fields | changes)
 
 
-def eventually(condition, seconds=120):
-    return wait_for(condition, "a condition to come true", seconds)
-
-
 def settled(deployer, name="model-1", seconds=120):
-    eventually(lambda: deployer.status(name).state != State.STARTING, seconds)
+    wait_for(lambda: deployer.status(name).state != State.STARTING, f"{name} to start", seconds)
     return deployer.status(name)
 
 

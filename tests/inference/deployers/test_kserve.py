@@ -17,10 +17,10 @@ from inference.engines.capacity import place
 from inference.engines.choice import Engines
 from inference.engines.machine import stated_cluster
 from inference.errors import PermanentError, RetryableError
-from tests.inference.deployers.serving import API_KEY, LLAMA_8B, eventually, server_spec
+from tests.inference.deployers.serving import API_KEY, LLAMA_8B, server_spec
 from tests.services.kubernetes_api import Cluster, kubernetes_api
 from tests.services.processes import free_ports
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, wait_for
 
 pytestmark = pytest.mark.services
 
@@ -60,7 +60,7 @@ def namespace(cluster, monkeypatch):
         with suppress(AssertionError):
             return cluster.request("GET", services(name), user="arena")
 
-    eventually(permitted)
+    wait_for(permitted)
     return name
 
 

@@ -21,9 +21,9 @@ from inference.engines.base import Launch
 from inference.engines.capacity import Placement
 from inference.engines.machine import Gpu
 from tests.inference.deployers import toy_server
-from tests.inference.deployers.serving import API_KEY, eventually, server_spec, settled
+from tests.inference.deployers.serving import API_KEY, server_spec, settled
 from tests.site import is_alive
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, wait_for
 
 BEHAVIOURS = ("serves", "fails", "loads-for-ever", "chatty", "stubborn", "absent")
 
@@ -66,7 +66,7 @@ def is_gone(process):
 
 
 def death(deployer):
-    eventually(lambda: deployer.status("model-1").state == State.DEAD)
+    wait_for(lambda: deployer.status("model-1").state == State.DEAD)
     return deployer.status("model-1").reason
 
 
@@ -110,14 +110,14 @@ def test_a_killed_server_is_dead_leaves_no_child_and_can_start_again(deployer):
     processes = tree(first)
     os.kill(first.pid, signal.SIGKILL)
     assert "killed" in death(deployer)
-    eventually(lambda: all(map(is_gone, processes)))
+    wait_for(lambda: all(map(is_gone, processes)))
     assert serve(deployer).state == State.READY
 
 
 def test_a_server_whose_supervisor_was_killed_is_still_found_and_stopped(deployer):
     processes = tree(serve(deployer))
     processes[0].kill()
-    eventually(lambda: is_gone(processes[0]))
+    wait_for(lambda: is_gone(processes[0]))
     assert deployer.status("model-1").state == State.READY
     deployer.stop("model-1")
     assert all(map(is_gone, processes))
@@ -127,7 +127,7 @@ def test_a_server_killed_with_its_supervisor_is_dead_though_a_child_lives(deploy
     processes = tree(serve(deployer, "stubborn"))
     for process in processes[:2]:
         process.kill()
-    eventually(lambda: all(map(is_gone, processes[:2])))
+    wait_for(lambda: all(map(is_gone, processes[:2])))
     assert deployer.status("model-1").state == State.DEAD
     for process in processes[2:]:
         process.kill()
@@ -220,7 +220,7 @@ def test_a_server_gets_its_key_and_gpus_but_no_secret_of_the_site(deployer, monk
 
 def test_the_log_is_bounded_and_keeps_its_end(deployer):
     serve(deployer, "chatty")
-    eventually(lambda: len(deployer.log("model-1")) < supervisor.MAX_LOG_BYTES)
+    wait_for(lambda: len(deployer.log("model-1")) < supervisor.MAX_LOG_BYTES)
     assert "chatter" in deployer.log("model-1")
 
 

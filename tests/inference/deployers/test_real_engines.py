@@ -12,8 +12,8 @@ from inference.deployers.base import State
 from inference.deployers.local import LocalDeployer
 from inference.engines.choice import Engines
 from inference.engines.machine import Machine, discover_machine
-from tests.gguf_model import gguf_model
 from tests.inference.deployers.serving import ask_capital, prepare, settled
+from tests.inference.gguf_model import gguf_model
 from tests.support import CHAT_MODEL, program
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]

@@ -14,7 +14,8 @@ from tests.production.crowd import Crowd
 from tests.scripted_server import ScriptedServer
 from tests.services.postgresql import postgresql
 from tests.services.stack import Stack
-from tests.site import RINGSIDE, Site, wait_for
+from tests.site import RINGSIDE, Site
+from tests.support import wait_for
 
 
 @pytest.fixture(scope="module")

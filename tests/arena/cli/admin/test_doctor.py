@@ -1,5 +1,6 @@
 from tests.scripted_server import ScriptedServer
-from tests.site import Site, free_port, wait_for
+from tests.site import Site, free_port
+from tests.support import wait_for
 
 
 def findings(site, **settings):

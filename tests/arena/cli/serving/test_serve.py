@@ -4,8 +4,8 @@ import socket
 import pytest
 import requests
 
-from tests.site import Site, is_alive, wait_for
-from tests.support import CHAT_MODEL
+from tests.site import Site, is_alive
+from tests.support import CHAT_MODEL, wait_for
 
 
 def test_a_busy_port_gets_one_line(tmp_path):

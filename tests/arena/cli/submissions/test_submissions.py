@@ -13,7 +13,8 @@ from click.testing import CliRunner
 from arena.cli import main
 from arena.cli.submissions.following import StageReport
 from tests.scripted_server import ScriptedServer
-from tests.site import Site, wait_for
+from tests.site import Site
+from tests.support import wait_for
 
 
 @pytest.fixture(scope="module")

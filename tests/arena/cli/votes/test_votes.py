@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 from arena.cli import main
 from tests.arena.leaderboard.imports.files import honest_rows, rigged_rows, write_csv
-from tests.site import RINGSIDE, Site, wait_for
+from tests.site import RINGSIDE, Site
+from tests.support import wait_for
 
 
 @pytest.fixture

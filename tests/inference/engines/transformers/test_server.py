@@ -12,9 +12,8 @@ import pytest
 import requests
 from transformers import AutoModelForSequenceClassification
 
-from tests.inference.deployers.serving import eventually
 from tests.inference.engines.transformers.tiny import byte_tokenizer, logits_of, save, tiny_model
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, wait_for
 
 KEY = "key-of-this-server"
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -55,7 +54,7 @@ def serving(folder, *arguments):
     server = Running(folder, *arguments)
     with server.process:
         try:
-            eventually(server.is_ready, 400)
+            wait_for(server.is_ready, seconds=400)
             yield server
         finally:
             server.process.kill()
@@ -167,13 +166,13 @@ def test_a_full_queue_answers_429_until_a_stream_is_closed(server):
     with server.post("/v1/completions", **ENDLESS, n=2, stream=True):
         refused = server.post("/v1/completions", prompt="a")
     assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
-    assert eventually(lambda: has_room(server), 60)
+    assert wait_for(lambda: has_room(server), seconds=60)
 
 
 def test_a_client_that_gives_up_on_a_whole_reply_cancels_it(server):
     with pytest.raises(requests.Timeout):
         server.post("/v1/completions", **ENDLESS, n=2, timeout=1)
-    assert eventually(lambda: has_room(server), 60)
+    assert wait_for(lambda: has_room(server), seconds=60)
 
 
 def test_a_battle_overtakes_background_work_that_fills_the_batch(server):
@@ -187,7 +186,7 @@ def test_sigterm_in_mid_reply_ends_the_server_and_its_helper(tmp_path):
         with server.post("/v1/completions", **ENDLESS, stream=True):
             server.process.terminate()
             assert server.process.wait(30) == 0
-    assert eventually(lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE)
+    assert wait_for(lambda: not helper.is_running() or helper.status() == psutil.STATUS_ZOMBIE)
 
 
 def test_a_failed_load_ends_in_one_sentence(tmp_path):
