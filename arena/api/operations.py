@@ -17,7 +17,7 @@ from arena.api.common.access import BearerAuthentication
 from arena.api.common.parsing import validated
 from arena.core.audit import audit_entries
 from arena.core.models import AuditEntry
-from arena.operations.deployments import list_servers
+from arena.operations.deployments import list_deployments
 from arena.operations.metrics import ArenaCollector
 from arena.operations.overview import current_overview
 
@@ -73,9 +73,9 @@ class StatusView(APIView):
 class DeploymentsView(generics.GenericAPIView):
     @extend_schema(responses=DeploymentSerializer(many=True))
     def get(self, request: Request) -> Response:
-        """The model servers, with their health and memory."""
-        servers = self.paginate_queryset(list_servers())
-        return self.get_paginated_response(DeploymentSerializer(servers, many=True).data)
+        """The deployments, with their health and memory."""
+        deployments = self.paginate_queryset(list_deployments())
+        return self.get_paginated_response(DeploymentSerializer(deployments, many=True).data)
 
 
 @extend_schema(parameters=[AuditQuery])

@@ -8,7 +8,7 @@ from arena.core.database import write_transaction
 from arena.core.encryption import Secret
 from arena.leaderboard.imports.models import VoteImport
 from arena.submissions.lifecycle.actions import give_up_on
-from arena.submissions.lifecycle.locking import roster_lock
+from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import ACTIVE, StatusChange, Submission
 
 _SECRETS = ("hf_auth_token", "url", "secret", "webhook_url", "webhook_secret")

@@ -1,4 +1,4 @@
-"""The model servers, as an operator sees them."""
+"""The deployments, as an operator sees them."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from arena.core.database import write_transaction
 from arena.operations.models import MemoryReading
 from arena.submissions.deployments import hosting
-from arena.submissions.deployments.tending import PLACED
-from arena.submissions.models import Deployment, DeploymentState
+from arena.submissions.models import PLACED, Deployment, DeploymentState
 from inference.engines.capacity import Placement
 from inference.errors import RetryableError
 
 
 @dataclass(frozen=True)
-class Server:
+class DeploymentSummary:
     name: str
     engine: str
     state: str
@@ -25,13 +24,13 @@ class Server:
     submissions: list[str]
 
 
-def list_servers() -> list[Server]:
+def list_deployments() -> list[DeploymentSummary]:
     deployments = Deployment.objects.exclude(state=DeploymentState.STOPPED).order_by("pk")
     rows = deployments.select_related("memory").prefetch_related("submissions")
-    return [_server(deployment) for deployment in rows]
+    return [_summary(deployment) for deployment in rows]
 
 
-def read_server_memory() -> None:
+def read_deployment_memory() -> None:
     """A cluster does not tell the arena what its pods use."""
     if hosting.in_cluster():
         return
@@ -46,10 +45,10 @@ def read_server_memory() -> None:
             MemoryReading.objects.bulk_create(readings, ignore_conflicts=True)
 
 
-def _server(deployment: Deployment) -> Server:
+def _summary(deployment: Deployment) -> DeploymentSummary:
     placement = Placement.model_validate(deployment.placement) if deployment.placement else None
     reading = getattr(deployment, "memory", None)
-    return Server(
+    return DeploymentSummary(
         name=deployment.name,
         engine=deployment.engine,
         state=deployment.state,

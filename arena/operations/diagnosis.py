@@ -126,7 +126,7 @@ def _store() -> str:
 
 
 def _deployer() -> str:
-    return f"{settings.RINGSIDE_DEPLOYER}, with {len(hosting.deployer().running())} model servers"
+    return f"{settings.RINGSIDE_DEPLOYER}, with {len(hosting.deployer().running())} deployments"
 
 
 def _engines() -> str:

@@ -6,7 +6,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from arena.leaderboard.standings import latest_snapshot
-from arena.operations.deployments import list_servers
+from arena.operations.deployments import list_deployments
 from arena.operations.overview import current_overview
 from arena.submissions.models import DeploymentState
 
@@ -24,17 +24,18 @@ _COUNTS = {
 
 class ArenaCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        overview, servers = current_overview(), list_servers()
+        overview, deployments = current_overview(), list_deployments()
         for name, meaning in _COUNTS.items():
             yield GaugeMetricFamily(f"ringside_{name}", meaning, getattr(overview, name))
         yield _labelled("submissions", "Submissions.", "status", overview.submissions)
         working = {each.queue: each.is_working for each in overview.queues}
         yield _labelled("queue_working", "Whether a job ran in the last minute.", "queue", working)
-        states = [server.state for server in servers]
+        states = [each.state for each in deployments]
         counts = {state: states.count(state) for state in DeploymentState.values}
         del counts[DeploymentState.STOPPED]
-        yield _labelled("servers", "Model servers.", "state", counts)
-        memory = {each.name: each.resident_bytes for each in servers if each.resident_bytes}
+        # Alerts and dashboards hold these two names.
+        yield _labelled("servers", "Deployments.", "state", counts)
+        memory = {each.name: each.resident_bytes for each in deployments if each.resident_bytes}
         yield _labelled("server_memory_bytes", "Resident memory.", "server", memory)
         if snapshot := latest_snapshot():
             yield GaugeMetricFamily("ringside_rated_votes", "Votes rated.", snapshot.num_battles)

@@ -16,7 +16,7 @@ from arena.evaluations.running.plans import current_setup
 from arena.leaderboard.charts import Chart, Point, Series
 from arena.leaderboard.compute.recompute import request_rebuild
 from arena.leaderboard.retirement.risk import preview_risks
-from arena.operations.deployments import list_servers
+from arena.operations.deployments import list_deployments
 from arena.operations.forms import PolicyForm, SearchForm, SubmissionFilterForm
 from arena.operations.overview import current_overview, risks_at_risk, votes_by_hour
 from arena.submissions.availability import battle_ready, healthy_submissions
@@ -92,7 +92,7 @@ def _dashboard_context() -> dict[str, Any]:
         "num_held": chat_models.exclude(pk__in=battle_ready()).count(),
         "stopped_scorers": [each for each in scorers if each and each.status not in ACTIVE],
         "overview": current_overview(),
-        "servers": list_servers(),
+        "deployments": list_deployments(),
         "chart": chart if any(point.y for point in hours) else None,
         "sitting_out": running.exclude(pk__in=healthy_submissions())[:ROWS_ON_THE_DASHBOARD],
         "pending": submitted().filter(status=Status.PENDING).order_by("pk")[:ROWS_ON_THE_DASHBOARD],

@@ -50,7 +50,7 @@ def _battle_ready() -> QuerySet[Submission]:
 
 
 def healthy_submissions() -> QuerySet[Submission]:
-    """Running, not set aside, and with every server that their replies need ready."""
+    """Running, not set aside, and with every deployment that their replies need ready."""
     broken_members = BlendMember.objects.filter(blend=OuterRef("pk")).filter(~_healthy("member__"))
     has_its_members = ~Q(submission_type=SubmissionType.BLEND) | ~Exists(broken_members)
     return Submission.objects.filter(_healthy(""), has_its_members)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from arena.submissions.lifecycle.locking import roster_lock
+from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import Status, Submission
 
 

@@ -20,8 +20,8 @@ def wake(submissions: QuerySet[Submission]) -> None:
         enqueue("arena.submissions.tasks.advance", pk, queue="slow")
 
 
-def request_tending(server_name: str) -> None:
-    enqueue("arena.submissions.tasks.tend", server_name)
+def request_sync(deployment_name: str) -> None:
+    enqueue("arena.submissions.tasks.sync", deployment_name)
 
 
 def request_deliveries() -> None:

@@ -1,6 +1,6 @@
 from arena.core.jobs import job
 from arena.submissions.deployments import reconciler
-from arena.submissions.deployments.tending import tend_server
+from arena.submissions.deployments.supervisor import sync_deployment
 from arena.submissions.lifecycle.webhooks import deliver_due
 from arena.submissions.pipeline.runner import advance_submission
 
@@ -11,8 +11,8 @@ def advance(submission_pk: int) -> None:
 
 
 @job()
-def tend(server_name: str) -> None:
-    tend_server(server_name)
+def sync(deployment_name: str) -> None:
+    sync_deployment(deployment_name)
 
 
 @job()
@@ -26,5 +26,5 @@ def resume_work() -> None:
 
 
 @job(every_seconds=3)
-def check_servers() -> None:
-    reconciler.check_servers()
+def check_deployments() -> None:
+    reconciler.check_deployments()

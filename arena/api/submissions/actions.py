@@ -14,7 +14,7 @@ from arena.submissions.lifecycle.actions import ACTIONS, MAX_REASON_LENGTH
 
 _DESCRIPTIONS = {
     "activate": "Deploy an inactive submission again, from its stored files.",
-    "deactivate": "Take a submission out of battles and stop its server. The reason is public.",
+    "deactivate": "Take a submission out of battles and stop its deployment. The reason is public.",
     "cancel": "End the pipeline of a pending submission.",
     "teardown": "Deactivate a submission and delete its files. It is then `torndown`.",
     "protect": "For operators: spare a submission auto-retirement, activating it if need be.",

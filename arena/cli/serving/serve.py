@@ -49,7 +49,7 @@ def run_arena(
     listener: socket.socket, *, web_processes: int = 1, on_tick: Callable[[], None] = lambda: None
 ) -> None:
     """Runs until a signal asks it to stop, and then stops the model servers too."""
-    from arena.submissions.deployments.tending import stop_local_servers
+    from arena.submissions.deployments.supervisor import stop_local_deployments
 
     stopping = threading.Event()
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -70,4 +70,4 @@ def run_arena(
     finally:
         stop_roles(roles)
         with database_faults():
-            stop_local_servers()
+            stop_local_deployments()

@@ -12,7 +12,7 @@ from django.db.models.functions import Coalesce
 from arena.core.policy import current_policy
 from arena.leaderboard.models import Rebuild
 from arena.submissions.availability import battle_ready
-from arena.submissions.lifecycle.dependencies import needed_ids
+from arena.submissions.lifecycle.roster import needed_ids
 from arena.submissions.models import HELPER_TYPES, RUNNING, Status, Submission
 from ratings import Battles, Table, rate
 from ratings.retirement import Policy

@@ -14,7 +14,7 @@ from arena.leaderboard.retirement.risk import latest_risks, risks_of
 from arena.leaderboard.vote_cache.loading import VoteCache, load_vote_cache
 from arena.leaderboard.vote_cache.packing import is_revised
 from arena.submissions.lifecycle.actions import retire
-from arena.submissions.lifecycle.locking import roster_lock
+from arena.submissions.lifecycle.roster import roster_lock
 from ratings import Table
 from ratings.retirement import Action
 

@@ -1,4 +1,4 @@
-"""Compares what should run with what runs. While the two agree, it only reads."""
+"""The safety net: on a timer, it finds work that is due and queues it. It decides nothing."""
 
 import logging
 import threading
@@ -8,12 +8,12 @@ from django.utils import timezone
 
 from arena.core.leases import held_leases
 from arena.submissions.deployments import hosting
-from arena.submissions.deployments.tending import PLACED, needs_tending
-from arena.submissions.lifecycle.locking import roster_lock
+from arena.submissions.deployments.supervisor import needs_sync
+from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.lifecycle.webhooks import due_deliveries
-from arena.submissions.models import Deployment, DeploymentState, Submission
+from arena.submissions.models import PLACED, Deployment, DeploymentState, Submission
 from arena.submissions.pipeline.runner import LEASE_PREFIX
-from arena.submissions.queueing import request_deliveries, request_tending, wake
+from arena.submissions.queueing import request_deliveries, request_sync, wake
 from inference.errors import RetryableError
 
 logger = logging.getLogger(__name__)
@@ -33,26 +33,26 @@ def resume_work() -> None:
         request_deliveries()
 
 
-def check_servers() -> None:
-    # A hung server makes a check slow, and the next ticks must not pile up behind it.
+def check_deployments() -> None:
+    # A hung process makes a check slow, and the next ticks must not pile up behind it.
     if not _checking.acquire(blocking=False):
         return
     try:
-        _check_servers()
+        _check_deployments()
     except RetryableError as fault:
-        logger.warning("Could not check the model servers: %s", fault)
+        logger.warning("Could not check the deployments: %s", fault)
     finally:
         _checking.release()
 
 
-def _check_servers() -> None:
-    # Listed before the rows are read: a server's row is always older than the server.
+def _check_deployments() -> None:
+    # Listed before the rows are read: a deployment's row is always older than its process.
     running = set(hosting.deployer().running())
     deployments = Deployment.objects.exclude(state=DeploymentState.STOPPED).annotate(
         in_use=Exists(Submission.objects.filter(deployment=OuterRef("pk")))
     )
     for orphan in running - {each.name for each in deployments if each.state in PLACED}:
-        request_tending(orphan)
+        request_sync(orphan)
     for deployment in deployments:
-        if not deployment.in_use or needs_tending(deployment):
-            request_tending(deployment.name)
+        if not deployment.in_use or needs_sync(deployment):
+            request_sync(deployment.name)

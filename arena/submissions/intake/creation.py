@@ -6,22 +6,20 @@ from typing import Any
 from django.conf import settings
 
 from arena.accounts.models import User
-from arena.core.audit import SYSTEM, actor_name, record_action
+from arena.core.audit import actor_name, record_action
 from arena.core.encryption import Secret, UnreadableSecret
 from arena.core.errors import InvalidInput, NotFound
 from arena.core.rate_limits import enforce_rate_limit
 from arena.submissions.intake.draft import Draft, without_blanks
 from arena.submissions.intake.ids import format_id, name_of, next_version
-from arena.submissions.intake.quota import check_quota
 from arena.submissions.intake.references import reference_faults, referenced
 from arena.submissions.intake.rules import FIELDS_BY_TYPE, checked_draft, engine_of
 from arena.submissions.intake.versions import public_part, with_changes
 from arena.submissions.lifecycle.actions import check_reason
-from arena.submissions.lifecycle.locking import roster_lock
-from arena.submissions.lifecycle.transitions import record_status
+from arena.submissions.lifecycle.roster import check_quota, roster_lock
+from arena.submissions.lifecycle.transitions import start_first_run
 from arena.submissions.lookup import is_trusted, require_manager
 from arena.submissions.models import Status, Submission
-from arena.submissions.queueing import wake
 from inference.prompts.formatter import Formatter
 from inference.validation import WHOLE_OBJECT
 
@@ -65,8 +63,6 @@ def _submit(
         is_internal_developer=is_trusted(owner),
         sent=public_part(data),
         status_reason=reason,
-        goal=Status.DEPLOYED,
-        goal_actor=SYSTEM,
         **_recipe_columns(draft),
         **_address_columns(draft, trusted=is_trusted(actor)),
     )
@@ -79,9 +75,8 @@ def _submit(
         if faults := dict(reference_faults(draft, actor)):
             raise InvalidInput(faults)
         _insert(submission, draft)
-        record_status(submission, previous="", actor=actor_name(actor))
+        start_first_run(submission, actor=actor_name(actor))
         record_action(actor, "create submission", target=submission, detail=reason)
-        wake(Submission.objects.filter(pk=submission.pk))
     return submission
 
 

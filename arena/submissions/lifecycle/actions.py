@@ -8,10 +8,13 @@ from arena.accounts.access import is_operator, require_operator
 from arena.accounts.models import User
 from arena.core.audit import actor_name, record_action
 from arena.core.errors import Conflict, InvalidInput
-from arena.submissions.intake.quota import check_quota
 from arena.submissions.lifecycle import transitions
-from arena.submissions.lifecycle.dependencies import dependencies_of, dependents_of
-from arena.submissions.lifecycle.locking import roster_lock
+from arena.submissions.lifecycle.roster import (
+    check_quota,
+    dependencies_of,
+    dependents_of,
+    roster_lock,
+)
 from arena.submissions.lifecycle.transitions import make_transition, start_run
 from arena.submissions.lookup import may_manage, require_manager
 from arena.submissions.models import ACTIVE, Status, Submission

@@ -1,4 +1,4 @@
-"""The legal changes of status, and the one function that makes them."""
+"""The legal changes of status, and the functions that alone write `status` and `goal`."""
 
 import logging
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from arena.core.audit import SYSTEM
 from arena.core.errors import Conflict
-from arena.submissions.lifecycle.dependencies import dependents_of
+from arena.submissions.lifecycle.roster import dependents_of
 from arena.submissions.lifecycle.webhooks import announce
 from arena.submissions.models import ACTIVE, RUNNING, StageState, Status, StatusChange, Submission
-from arena.submissions.queueing import request_tending, wake
+from arena.submissions.queueing import request_sync, wake
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +45,9 @@ RETRY = Transition("tried again", (Status.FAILED,), Status.PENDING)
 FETCH_AGAIN = Transition("fetched again", RUNNING, Status.PENDING)
 TEAR_DOWN = Transition("torn down", (Status.INACTIVE, Status.FAILED), Status.TORNDOWN)
 
+# For each goal, the transition that follows the last stage.
+TO_GOAL = {each.target: each for each in (DEPLOY, DEPLOY_PROTECTED, TEAR_DOWN)}
+
 
 def make_transition(
     submission: Submission,
@@ -63,14 +66,14 @@ def make_transition(
         changes |= {"activated_at": timezone.now(), "failed_replies": 0, "set_aside_until": None}
         wake(dependents_of(submission))
     if transition.target not in ACTIVE and submission.deployment:
-        request_tending(submission.deployment.name)
+        request_sync(submission.deployment.name)
         changes["deployment"] = None
     _end_open_stages(submission, reason)
     _update(submission, changes)
-    record_status(submission, previous=previous, actor=actor, evidence=evidence)
+    _record_status(submission, previous=previous, actor=actor, evidence=evidence)
 
 
-def record_status(
+def _record_status(
     submission: Submission, *, previous: str, actor: str, evidence: dict[str, Any] | None = None
 ) -> None:
     change = StatusChange.objects.create(
@@ -84,6 +87,13 @@ def record_status(
     announce(change)
     summary = f"{submission} is {change.status}. {change.reason}".strip()
     logger.info("%s", summary, extra={"submission_id": submission.submission_id})
+
+
+def start_first_run(submission: Submission, *, actor: str) -> None:
+    """Of a submission that has just been saved. The caller holds the roster lock."""
+    _update(submission, {"goal": Status.DEPLOYED, "goal_actor": SYSTEM})
+    _record_status(submission, previous="", actor=actor)
+    wake(Submission.objects.filter(pk=submission.pk))
 
 
 def start_run(

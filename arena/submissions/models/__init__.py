@@ -7,13 +7,14 @@ from arena.submissions.models.kinds import (
     Status,
     SubmissionType,
 )
-from arena.submissions.models.serving import Artifact, Deployment, DeploymentState
+from arena.submissions.models.serving import PLACED, Artifact, Deployment, DeploymentState
 from arena.submissions.models.submission import BlendMember, Submission
 
 __all__ = [
     "ACTIVE",
     "HELPER_TYPES",
     "HOSTED_TYPES",
+    "PLACED",
     "RUNNING",
     "Artifact",
     "BlendMember",

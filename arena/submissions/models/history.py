@@ -31,6 +31,8 @@ class StatusChange(models.Model):
 
 
 class StageState(models.TextChoices):
+    """`pipeline.runner` sets the first three. A stage fails when a transition ends its run."""
+
     RUNNING = "running"
     WAITING = "waiting"
     DONE = "done"

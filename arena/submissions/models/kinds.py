@@ -2,6 +2,8 @@ from django.db import models
 
 
 class Status(models.TextChoices):
+    """Only `lifecycle.transitions` changes it."""
+
     PENDING = "pending"
     DEPLOYED = "deployed"
     PROTECTED = "protected"

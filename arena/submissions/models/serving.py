@@ -1,4 +1,4 @@
-"""Stored weights and running servers, which submissions share."""
+"""Stored weights and deployments, which submissions share."""
 
 from django.db import models
 
@@ -25,6 +25,8 @@ class Artifact(models.Model):
 
 
 class DeploymentState(models.TextChoices):
+    """Only `deployments.states` changes it."""
+
     STOPPED = "stopped"
     WAITING = "waiting", "Waiting for room"
     STARTING = "starting"
@@ -32,8 +34,12 @@ class DeploymentState(models.TextChoices):
     STOPPING = "stopping"
 
 
+# These hold room, and should have a process.
+PLACED = (DeploymentState.STARTING, DeploymentState.READY)
+
+
 class Deployment(models.Model):
-    """A model server. It should run for as long as a submission points at it."""
+    """A running model. It should run for as long as a submission points at it."""
 
     name = models.CharField(max_length=40, unique=True)
     artifact = models.ForeignKey(Artifact, on_delete=models.PROTECT, related_name="deployments")

@@ -1,3 +1,5 @@
+"""A submission, with its columns in five groups. They all share one table."""
+
 from datetime import date
 from zoneinfo import ZoneInfo
 
@@ -18,14 +20,16 @@ from arena.submissions.models.serving import Artifact, Deployment
 from inference.artifacts.model_info import format_parameters
 
 
-class Submission(models.Model):
-    """A recipe for replies, and what has become of it."""
+class IdentityFields(models.Model):
+    """What it is called, and whose it is."""
 
     submission_id = models.CharField(max_length=200, unique=True)
     name = models.CharField(max_length=200, blank=True, db_index=True, help_text="The id's stem.")
     version = models.PositiveIntegerField(default=0)
     attempts = models.PositiveIntegerField(default=1, help_text="Submissions with this name.")
-    previous = models.ForeignKey("self", models.PROTECT, null=True, related_name="next_versions")
+    previous = models.ForeignKey(
+        "Submission", models.PROTECT, null=True, related_name="next_versions"
+    )
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="submissions"
     )
@@ -33,7 +37,13 @@ class Submission(models.Model):
     is_internal_developer = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
-    # The recipe. It is fixed before the first reply; an edit is a new version.
+    class Meta:
+        abstract = True
+
+
+class RecipeFields(models.Model):
+    """How it replies. This is fixed before the first reply; an edit is a new version."""
+
     submission_type = models.CharField(
         max_length=20, choices=SubmissionType.choices, default=SubmissionType.BASIC
     )
@@ -45,13 +55,23 @@ class Submission(models.Model):
     quantization = models.CharField(max_length=32, blank=True)
     generation_params = models.JSONField(default=dict)
     formatter = models.JSONField(null=True)
-    reward_model = models.ForeignKey("self", models.PROTECT, null=True, related_name="rewarded")
-    guard_model = models.ForeignKey("self", models.PROTECT, null=True, related_name="guarded")
+    reward_model = models.ForeignKey(
+        "Submission", models.PROTECT, null=True, related_name="rewarded"
+    )
+    guard_model = models.ForeignKey("Submission", models.PROTECT, null=True, related_name="guarded")
     endpoint_model = models.CharField(max_length=200, blank=True)
     endpoint_api = models.CharField(max_length=16, blank=True)
     head_weights = models.JSONField(null=True)
     guard = models.JSONField(null=True, help_text="A guard's unsafe label and threshold.")
     sent = models.JSONField(default=dict, help_text="What was sent, less secrets and addresses.")
+
+    class Meta:
+        abstract = True
+
+
+class SecretFields(models.Model):
+    """Encrypted tokens and addresses, and whether each address may be a private one."""
+
     hf_auth_token = SecretField()
     url = SecretField(help_text="Of an endpoint or function. An address can hold a token.")
     secret = SecretField(help_text="An endpoint's key, or a function's signing secret.")
@@ -60,26 +80,44 @@ class Submission(models.Model):
     webhook_secret = SecretField()
     webhook_allow_private = models.BooleanField(default=False)
 
-    # The lifecycle. `goal` is the status that unfinished stages lead to.
+    class Meta:
+        abstract = True
+
+
+class WorkflowFields(models.Model):
+    """Where it stands. The docstring of `arena.submissions` says how the parts fit."""
+
     status = models.CharField(
         max_length=16, choices=Status.choices, default=Status.PENDING, db_index=True
     )
     status_reason = models.TextField(blank=True)
     activated_at = models.DateTimeField(null=True, help_text="When it last began to run.")
+
+    # The run under way, if any. Its last transition is made in the name of `goal_actor`.
     goal = models.CharField(max_length=16, choices=Status.choices, blank=True)
     goal_actor = models.CharField(max_length=150, blank=True)
     goal_reason = models.TextField(blank=True)
     run = models.PositiveIntegerField(default=1, help_text="Counts pipelines and teardowns.")
     wake_at = models.DateTimeField(null=True, db_index=True, help_text="When to queue it again.")
     waiting_for = models.TextField(blank=True)
+
+    # What the stages have given it.
     artifact = models.ForeignKey(Artifact, models.PROTECT, null=True, related_name="submissions")
     deployment = models.ForeignKey(
         Deployment, models.PROTECT, null=True, related_name="submissions"
     )
+
+    # Whether it sits out of battles; see `availability`.
     failed_replies = models.PositiveIntegerField(default=0, help_text="In a row.")
     set_aside_until = models.DateTimeField(null=True)
 
-    # What has been measured.
+    class Meta:
+        abstract = True
+
+
+class MeasuredFields(models.Model):
+    """What the pipeline and the evaluations have found. Ratings are the leaderboard's."""
+
     pinned_revision = models.CharField(max_length=64, blank=True)
     model_architecture = models.TextField(blank=True)
     model_num_parameters = models.BigIntegerField(null=True)
@@ -90,6 +128,13 @@ class Submission(models.Model):
     family_friendly_score = models.FloatField(null=True)
     family_friendly_standard_error = models.FloatField(null=True)
     stay_in_character = models.FloatField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+class Submission(IdentityFields, RecipeFields, SecretFields, WorkflowFields, MeasuredFields):
+    """A recipe for replies, and what has become of it."""
 
     class Meta:
         constraints = [

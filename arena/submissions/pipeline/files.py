@@ -3,45 +3,51 @@
 Each makes sure of the one before it, which may have run on another machine.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from arena.core.leases import hold_lease
 from arena.submissions.deployments import hosting
 from arena.submissions.models import Artifact
-from arena.submissions.pipeline.stage import Attempt, Wait
+from arena.submissions.pipeline.stage import Attempt, Done, StageResult, Wait
 from inference.artifacts.disk import format_bytes, remove_folder
 from inference.artifacts.fetch import fetch
 from inference.artifacts.source import Source
 from inference.engines.quantize import Quantized, quantize
 
 
-@contextmanager
-def hold_files(artifact: Artifact) -> Iterator[None]:
-    """One submission at a time writes or deletes an artifact's files."""
-    with hold_lease(f"artifact:{artifact.key}") as claim:
-        if claim is None:
-            raise Wait(
-                "Waiting for another submission that is working on the same files.", seconds=2
-            )
-        yield
+def holding_files(work: Callable[[Attempt], None]) -> Callable[[Attempt], StageResult]:
+    """Makes a stage that waits its turn: one submission at a time writes an artifact's files."""
+
+    def stage(attempt: Attempt) -> StageResult:
+        # Only a teardown can meet this, of a submission that never passed validation.
+        if attempt.submission.artifact is None:
+            attempt.log("It has no files.")
+            return Done()
+        with hold_lease(f"artifact:{attempt.artifact.key}") as claim:
+            if claim is None:
+                return Wait(
+                    "Waiting for another submission that is working on the same files.", seconds=2
+                )
+            work(attempt)
+        return Done()
+
+    return stage
 
 
+@holding_files
 def fetch_files(attempt: Attempt) -> None:
-    with hold_files(attempt.artifact):
-        if not _is_stored(attempt):
-            source = Source.model_validate(attempt.artifact.source)
-            attempt.log(f"Fetching {len(source.files)} files, {format_bytes(source.size)}.")
-            _fetched(attempt)
+    if not _is_stored(attempt):
+        source = Source.model_validate(attempt.artifact.source)
+        attempt.log(f"Fetching {len(source.files)} files, {format_bytes(source.size)}.")
+        _fetched(attempt)
 
 
+@holding_files
 def quantize_files(attempt: Attempt) -> None:
-    artifact = attempt.artifact
-    with hold_files(artifact):
-        if _is_stored(attempt):
-            return
-        result = _quantized(attempt)
+    if _is_stored(attempt):
+        return
+    artifact, result = attempt.artifact, _quantized(attempt)
     if result.at_load:
         attempt.log(f"The engine quantizes to {artifact.quantization} as it loads the weights.")
         return
@@ -52,14 +58,14 @@ def quantize_files(attempt: Attempt) -> None:
     attempt.log(f"Quantized to {artifact.quantization}: {before} before, {after} after.")
 
 
+@holding_files
 def store_files(attempt: Attempt) -> None:
     artifact = attempt.artifact
-    with hold_files(artifact):
-        if not _is_stored(attempt):
-            folder = _quantized(attempt).folder if artifact.quantization else _fetched(attempt)
-            hosting.store().put(artifact.key, folder, attempt.progress)
-            attempt.log("Stored.")
-        remove_folder(hosting.work_folder(artifact.key))
+    if not _is_stored(attempt):
+        folder = _quantized(attempt).folder if artifact.quantization else _fetched(attempt)
+        hosting.store().put(artifact.key, folder, attempt.progress)
+        attempt.log("Stored.")
+    remove_folder(hosting.work_folder(artifact.key))
 
 
 def _is_stored(attempt: Attempt) -> bool:

@@ -11,10 +11,10 @@ from arena.core.encryption import UnreadableSecret
 from arena.core.leases import Claim, LeaseLost, hold_lease
 from arena.submissions.lifecycle import transitions
 from arena.submissions.lifecycle.actions import give_up_on
-from arena.submissions.lifecycle.locking import roster_lock
+from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import StageRun, StageState, Status, Submission
 from arena.submissions.pipeline.plan import stages_of
-from arena.submissions.pipeline.stage import Attempt, Stage, Superseded, Wait
+from arena.submissions.pipeline.stage import Attempt, Done, Stage, Superseded
 from inference.errors import PermanentError, RetryableError
 from inference.validation import storable
 
@@ -25,10 +25,6 @@ FIRST_PAUSE_SECONDS = 2
 LONGEST_PAUSE_SECONDS = 60
 # A stage that keeps taking its worker down with it must not be resumed for ever.
 MAX_INTERRUPTIONS = 10
-_FINAL_TRANSITIONS = {
-    transition.target: transition
-    for transition in (transitions.DEPLOY, transitions.DEPLOY_PROTECTED, transitions.TEAR_DOWN)
-}
 
 
 def advance_submission(pk: int) -> None:
@@ -36,14 +32,18 @@ def advance_submission(pk: int) -> None:
     if not Submission.objects.filter(pk=pk).exclude(goal="").exists():
         return
     with hold_lease(f"{LEASE_PREFIX}{pk}") as claim, suppress(LeaseLost):
-        going = claim is not None
-        while claim and going:
-            with suppress(Superseded):  # Another run may have taken its place.
-                going = (attempt := _next_attempt(pk, claim)) is not None and _run(attempt)
+        if claim is None:
+            return
+        while True:
+            with suppress(Superseded):  # Another run may have taken its place, so look again.
+                attempt = _next_attempt(pk, claim)
+                if attempt is None or not _run(attempt):
+                    return
 
 
 @roster_lock()
 def _next_attempt(pk: int, claim: Claim) -> Attempt | None:
+    """Begins the first stage that is not done. With none left, it makes the goal the status."""
     claim.check()
     submission = Submission.objects.select_related("artifact").get(pk=pk)
     if not submission.goal:
@@ -53,7 +53,7 @@ def _next_attempt(pk: int, claim: Claim) -> Attempt | None:
         row = rows.get(stage.name)
         if row is None or row.state != StageState.DONE:
             return _begin(submission, stage, row, claim)
-    transition = _FINAL_TRANSITIONS[Status(submission.goal)]
+    transition = transitions.TO_GOAL[Status(submission.goal)]
     transitions.make_transition(
         submission, transition, actor=submission.goal_actor, reason=submission.goal_reason
     )
@@ -86,31 +86,35 @@ def _begin(
 def _run(attempt: Attempt) -> bool:
     """Whether the stage is done."""
     try:
-        attempt.stage.work(attempt)
+        result = attempt.stage.work(attempt)
     except (Superseded, LeaseLost, DatabaseError):
         raise
-    except Wait as wait:
-        _pause(attempt, str(wait), wait.seconds)
     except (PermanentError, UnreadableSecret) as refusal:
-        _retry_or_fail(attempt, str(refusal), passing=False)
+        _retry_or_fail(attempt, str(refusal), retryable=False)
     except RetryableError as fault:
-        _retry_or_fail(attempt, str(fault), passing=True)
+        _retry_or_fail(attempt, str(fault), retryable=True)
     except Exception:  # Its text may hold paths or addresses, so only the site's log gets it.
         context = {"submission_id": attempt.submission.submission_id}
         logger.exception("The %s stage broke", attempt.stage.name, extra=context)
         reason = f"The {attempt.stage.name} stage met an error that is in the arena's own log."
-        _retry_or_fail(attempt, reason, passing=True)
+        _retry_or_fail(attempt, reason, retryable=True)
     else:
-        with attempt.locked():
-            attempt.update_row(state=StageState.DONE, finished_at=timezone.now(), detail="")
-            attempt.update_submission(waiting_for="")
-        return True
+        if isinstance(result, Done):
+            _finish(attempt)
+            return True
+        _pause(attempt, result.reason, result.seconds)
     return False
 
 
-def _retry_or_fail(attempt: Attempt, reason: str, *, passing: bool) -> None:
+def _finish(attempt: Attempt) -> None:
+    with attempt.locked():
+        attempt.update_row(state=StageState.DONE, finished_at=timezone.now(), detail="")
+        attempt.update_submission(waiting_for="")
+
+
+def _retry_or_fail(attempt: Attempt, reason: str, *, retryable: bool) -> None:
     faults, limit = attempt.row.faults + 1, attempt.stage.max_attempts
-    if limit and not passing:
+    if limit and not retryable:
         _fail(attempt, reason)
     elif limit and faults >= limit:
         verb = "activate" if attempt.submission.activated_at else "submit"

@@ -12,15 +12,11 @@ from arena.submissions.deployments.capacity import (
     demand_of,
     place_in_line,
 )
-from arena.submissions.deployments.tending import (
-    PLACED,
-    join_deployment,
-    needs_tending,
-    tend_server,
-)
-from arena.submissions.lifecycle.dependencies import dependencies_of
-from arena.submissions.models import Deployment, DeploymentState, Submission, SubmissionType
-from arena.submissions.pipeline.stage import Attempt, Wait
+from arena.submissions.deployments.states import join_deployment
+from arena.submissions.deployments.supervisor import needs_sync, sync_deployment
+from arena.submissions.lifecycle.roster import dependencies_of
+from arena.submissions.models import PLACED, Deployment, DeploymentState, Submission, SubmissionType
+from arena.submissions.pipeline.stage import Attempt, Done, StageResult, Wait
 from arena.submissions.recipes import guard_of, recipe_of, scorer_of, with_servers
 from inference.artifacts.disk import format_bytes
 from inference.chat.recipes import Guard, Recipe, Scorer
@@ -29,54 +25,56 @@ from inference.errors import ModelError, PermanentError, RetryableError
 from inference.measuring.stress import StressCheck, stress_check
 
 
-def deploy(attempt: Attempt) -> None:
+def deploy(attempt: Attempt) -> StageResult:
     submission = attempt.submission
     # First, or it might take the room that its own helper needs.
     if pending := dependencies_of(submission).exclude(deployment__state__in=PLACED).first():
-        raise Wait(f"Waiting for {pending} to be deployed.", seconds=5)
+        return Wait(f"Waiting for {pending} to be deployed.", seconds=5)
     demand = demand_of(attempt.artifact, submission.engine)
     check_room_beside_helpers(submission, demand)
     with attempt.locked():
         deployment = join_deployment(submission)
     if deployment.state == DeploymentState.STOPPING:
-        raise Wait("Waiting for an earlier server of this model to stop.", seconds=2)
+        return Wait("Waiting for an earlier deployment of this model to stop.", seconds=2)
     if deployment.state not in PLACED:
         memory = format_bytes(demand.gpu_bytes or demand.memory_bytes)
-        raise Wait(f"Waiting for {memory} of memory, number {place_in_line(deployment)} in line.")
+        number = place_in_line(deployment)
+        return Wait(f"Waiting for {memory} of memory, number {number} in line.", seconds=15)
     attempt.update_submission(gpu_counts=Placement.model_validate(deployment.placement).gpu_counts)
     if others := deployment.submissions.exclude(pk=submission.pk).count():
-        attempt.log(f"Sharing a {submission.engine} server with {others} more.")
+        attempt.log(f"Sharing a {submission.engine} deployment with {others} more.")
     else:
-        attempt.log(f"Starting a {submission.engine} server.")
-    _tend(deployment)
+        attempt.log(f"Starting a {submission.engine} deployment.")
+    _catch_up(deployment)
+    return Done()
 
 
-def wait_until_ready(attempt: Attempt) -> None:
-    """Holds no thread while the model loads: the reconciler wakes it."""
+def wait_until_ready(attempt: Attempt) -> StageResult:
+    """Holds no thread while the model loads: `mark_ready` wakes it."""
     deployment = Deployment.objects.get(submissions=attempt.submission)
-    _tend(deployment)
+    _catch_up(deployment)
     if deployment.state == DeploymentState.READY:
-        attempt.log("The server is ready.")
-        return
-    # From the server's latest start, so that the time the arena was down does not count.
+        attempt.log("The deployment is ready.")
+        return Done()
+    # From the deployment's latest start, so that the time the arena was down does not count.
     waited = timezone.now() - max(filter(None, [attempt.row.started_at, deployment.started_at]))
     if waited.total_seconds() > attempt.stage.deadline_seconds:
         cause = deployment.detail.removesuffix(".") or "it was still loading"
         raise PermanentError(
-            f"The server was not ready after {attempt.stage.deadline_seconds:g} seconds ({cause});"
+            f"The deployment was not ready after {attempt.stage.deadline_seconds:g} seconds ({cause});"
             " submit a smaller model, or ask an operator."
         )
-    raise Wait(f"Waiting for the server to load the model. {deployment.detail}".strip(), seconds=5)
+    return Wait(f"Waiting for the model to load. {deployment.detail}".strip(), seconds=5)
 
 
-def check_under_stress(attempt: Attempt) -> None:
+def check_under_stress(attempt: Attempt) -> StageResult:
     submission = with_servers(Submission.objects.all()).get(pk=attempt.submission.pk)
     if absent := dependencies_of(submission).exclude(pk__in=healthy_submissions()).first():
-        raise Wait(f"Waiting for {absent} to be ready.", seconds=5)
+        return Wait(f"Waiting for {absent} to be ready.", seconds=5)
     try:
         subject = _subject(submission)
     except ModelError:
-        raise Wait("Waiting for the server to restart.", seconds=5) from None
+        return Wait("Waiting for the deployment to restart.", seconds=5)
     started = time.monotonic()
     result = asyncio.run(_stress(attempt, subject))
     attempt.update_submission(stress_check=result.as_dict())
@@ -86,7 +84,7 @@ def check_under_stress(attempt: Attempt) -> None:
         attempt.log(f"A request failed: {error}")
     if not result.failed:
         attempt.log(f"{result.requests} requests, {result.as_dict()['mean']:.2f} s on average.")
-        return
+        return Done()
     cause = result.errors[0].removesuffix(".")
     verdict = f"{result.failed} of {result.requests} test requests failed ({cause})"
     if not result.latencies and time.monotonic() - started >= settings.RINGSIDE_REPLY_TIMEOUT:
@@ -108,7 +106,7 @@ def _subject(submission: Submission) -> Recipe | Scorer | Guard:
     return scorer_of(submission) if submission.is_helper else recipe_of(submission)
 
 
-def _tend(deployment: Deployment) -> None:
-    if needs_tending(deployment):
-        tend_server(deployment.name)
+def _catch_up(deployment: Deployment) -> None:
+    if needs_sync(deployment):
+        sync_deployment(deployment.name)
         deployment.refresh_from_db()

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from arena.core.leases import Claim
-from arena.submissions.lifecycle.locking import roster_lock
+from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import Artifact, StageRun, Submission
 from inference.errors import PermanentError
 from inference.validation import storable
@@ -21,12 +21,20 @@ MAX_LOG_LENGTH = 20_000
 PROGRESS_SECONDS = 1.0
 
 
-class Wait(Exception):
-    """The stage cannot go on yet. It gives its thread back, and this costs it no attempt."""
+class Done:
+    """The next stage may begin."""
 
-    def __init__(self, reason: str, *, seconds: float = 15) -> None:
-        super().__init__(reason)
-        self.seconds = seconds
+
+@dataclass(frozen=True)
+class Wait:
+    """Run this stage again after `seconds`, or sooner if woken. It costs no attempt."""
+
+    reason: str
+    seconds: float
+
+
+# A stage that fails raises `RetryableError` or `PermanentError`.
+StageResult = Done | Wait
 
 
 class Superseded(Exception):
@@ -36,7 +44,7 @@ class Superseded(Exception):
 @dataclass(frozen=True)
 class Stage:
     name: str
-    work: Callable[["Attempt"], None]  # Safe to repeat from any point.
+    work: Callable[["Attempt"], StageResult]  # Safe to repeat from any point.
     deadline_seconds: float  # For one attempt.
     max_attempts: int | None  # None: until it succeeds.
 

@@ -1,44 +1,40 @@
 """The stages of a teardown. Each spares what another submission still uses."""
 
 from arena.submissions.deployments import hosting
-from arena.submissions.deployments.tending import tend_server
-from arena.submissions.lifecycle.locking import roster_lock
+from arena.submissions.deployments.supervisor import sync_deployment
+from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import ACTIVE, Deployment, DeploymentState, Status
-from arena.submissions.pipeline.files import hold_files
-from arena.submissions.pipeline.stage import Attempt, Wait
+from arena.submissions.pipeline.files import holding_files
+from arena.submissions.pipeline.stage import Attempt, Done, StageResult, Wait
 from inference.artifacts.disk import remove_folder
 
 
-def stop_service(attempt: Attempt) -> None:
-    servers = Deployment.objects.filter(artifact__submissions=attempt.submission)
-    unused = servers.filter(submissions=None).exclude(state=DeploymentState.STOPPED)
+def stop_service(attempt: Attempt) -> StageResult:
+    of_its_weights = Deployment.objects.filter(artifact__submissions=attempt.submission)
+    running = of_its_weights.exclude(state=DeploymentState.STOPPED)
+    unused = running.filter(submissions=None)
     for name in unused.values_list("name", flat=True):
-        tend_server(name)
+        sync_deployment(name)
     if unused.exists():
-        raise Wait("Waiting for the server to stop.", seconds=1)
-    shared = servers.exclude(state=DeploymentState.STOPPED).exists()
-    attempt.log("Another submission still uses the server." if shared else "No server runs.")
+        return Wait("Waiting for the deployment to stop.", seconds=1)
+    shared = running.exists()
+    attempt.log("Another submission still uses the deployment." if shared else "Nothing runs.")
+    return Done()
 
 
+@holding_files
 def delete_files(attempt: Attempt) -> None:
-    if (artifact := attempt.submission.artifact) is None:
-        attempt.log("Nothing was stored.")
-        return
-    with hold_files(artifact):
-        if not _is_spared(attempt):
-            hosting.store().delete(artifact.key)
-            attempt.log("Deleted the stored files.")
+    if not _is_spared(attempt):
+        hosting.store().delete(attempt.artifact.key)
+        attempt.log("Deleted the stored files.")
 
 
+@holding_files
 def clear_cache(attempt: Attempt) -> None:
-    if (artifact := attempt.submission.artifact) is None:
-        attempt.log("Nothing was cached.")
-        return
-    with hold_files(artifact):
-        if not _is_spared(attempt):
-            hosting.store().clear_cache(artifact.key)
-            remove_folder(hosting.work_folder(artifact.key))
-            attempt.log("Cleared the cache.")
+    if not _is_spared(attempt):
+        hosting.store().clear_cache(attempt.artifact.key)
+        remove_folder(hosting.work_folder(attempt.artifact.key))
+        attempt.log("Cleared the cache.")
 
 
 @roster_lock()

@@ -3,7 +3,7 @@
 from arena.submissions.deployments import hosting
 from arena.submissions.deployments.capacity import demand_of
 from arena.submissions.models import Artifact, Submission, SubmissionType
-from arena.submissions.pipeline.stage import Attempt
+from arena.submissions.pipeline.stage import Attempt, Done
 from inference.artifacts.disk import format_bytes
 from inference.artifacts.inspect import inspect_model
 from inference.artifacts.model_info import ModelInfo, Task
@@ -19,11 +19,11 @@ _TASKS: dict[str, Task | None] = {
 }
 
 
-def validate(attempt: Attempt) -> None:
+def validate(attempt: Attempt) -> Done:
     submission = attempt.submission
     if not submission.is_hosted:
         attempt.log(f"This {submission.submission_type} has no weights of its own to check.")
-        return
+        return Done()
     artifact = submission.artifact or _describe(attempt)
     info = artifact.model_info
     engine = hosting.engines().for_model(info, submission.quantization, name=submission.engine)
@@ -39,6 +39,7 @@ def validate(attempt: Attempt) -> None:
         f"{info.architecture}, {info.model_size} parameters, at {submission.pinned_revision}."
     )
     attempt.log(f"It needs about {memory} of memory on the {engine.name} engine.")
+    return Done()
 
 
 def _describe(attempt: Attempt) -> Artifact:

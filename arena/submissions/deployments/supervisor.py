@@ -1,26 +1,29 @@
-"""Keeps each model server as its row says it should be.
+"""Starts, restarts and stops the process or pod of each deployment, to match its row.
 
-Pipelines and the reconciler start and stop servers only through `tend_server`, which holds the
-server's lease. So neither can stop what the other is just starting.
+Pipelines and the reconciler do so only through `sync_deployment`, which holds the deployment's
+lease. So neither can stop what the other is just starting.
 """
 
 import logging
-import secrets
 from datetime import timedelta
 
 from django.conf import settings
 from django.utils import timezone
 
-from arena.core.encryption import Secret, UnreadableSecret
+from arena.core.encryption import UnreadableSecret
 from arena.core.leases import hold_lease
-from arena.submissions.deployments import hosting
-from arena.submissions.deployments.capacity import admit_waiting
+from arena.submissions.deployments import hosting, states
 from arena.submissions.lifecycle import transitions
 from arena.submissions.lifecycle.actions import give_up_on
-from arena.submissions.lifecycle.locking import roster_lock
-from arena.submissions.models import RUNNING, Deployment, DeploymentState, Status, Submission
-from arena.submissions.queueing import wake
-from inference.deployers.base import ServerStatus, State
+from arena.submissions.lifecycle.roster import roster_lock
+from arena.submissions.models import (
+    PLACED,
+    RUNNING,
+    Deployment,
+    DeploymentState,
+    Status,
+)
+from inference.deployers.base import State
 from inference.engines.base import ServerSpec
 from inference.engines.capacity import Placement
 from inference.errors import PermanentError, RetryableError
@@ -34,26 +37,10 @@ RESTART_SECONDS = (0, 5, 10, 20, 40)
 RESTARTS_WHILE_PENDING = 2
 STEADY_AFTER = timedelta(minutes=5)
 RETRY_START_AFTER = timedelta(seconds=5)
-PLACED = (DeploymentState.STARTING, DeploymentState.READY)
 
 
-def join_deployment(submission: Submission) -> Deployment:
-    """Points a submission at the server for its weights. The caller holds the roster lock."""
-    deployment, _ = Deployment.objects.get_or_create(
-        artifact=submission.artifact,
-        engine=submission.engine,
-        defaults={"name": _server_name(submission)},
-    )
-    Submission.objects.filter(pk=submission.pk).update(deployment=deployment)
-    if deployment.state == DeploymentState.STOPPED:
-        _queue(deployment)
-    admit_waiting()
-    deployment.refresh_from_db()
-    return deployment
-
-
-def needs_tending(deployment: Deployment) -> bool:
-    """Of a deployment that is in use: whether its server differs from its row. Writes nothing."""
+def needs_sync(deployment: Deployment) -> bool:
+    """Of a deployment that is in use: whether its process differs from its row. Writes nothing."""
     if deployment.state not in PLACED:
         return deployment.state == DeploymentState.STOPPING
     status = hosting.deployer().status(deployment.name)
@@ -68,57 +55,26 @@ def needs_tending(deployment: Deployment) -> bool:
     return True
 
 
-def tend_server(name: str) -> None:
-    with hold_lease(f"server:{name}") as claim:
+def sync_deployment(name: str) -> None:
+    with hold_lease(f"deployment:{name}") as claim:
         if claim is None:
             return
         deployment = Deployment.objects.select_related("artifact").filter(name=name).first()
         if deployment and deployment.state in PLACED:
             _keep_running(deployment)
-        if deployment is None or _is_to_stop(deployment):
+        if deployment:
+            states.mark_stopping_if_unused(deployment)
+        if deployment is None or deployment.state not in PLACED:
             hosting.deployer().stop(name)
-            _release(name)
+            states.mark_stopped(name)
 
 
-def stop_local_servers() -> None:
-    """For shutdown, once the workers have gone. The servers start again with the next worker."""
+def stop_local_deployments() -> None:
+    """For shutdown, once the workers have gone. They start again with the next worker."""
     if hosting.in_cluster():
         return
     hosting.deployer().stop_all()
-    with roster_lock():
-        Deployment.objects.filter(state__in=PLACED).update(
-            state=DeploymentState.STARTING, base_url="", restart_at=None
-        )
-
-
-def _server_name(submission: Submission) -> str:
-    # KServe makes one DNS label, of at most 63 characters, of NAME-predictor-NAMESPACE.
-    stem = submission.name[-12:] if hosting.in_cluster() else submission.name[-28:]
-    return f"m-{stem.strip('-')}-{secrets.token_hex(4)}"
-
-
-def _queue(deployment: Deployment) -> None:
-    key = Secret.seal(secrets.token_urlsafe())
-    _save(deployment, state=DeploymentState.WAITING, queued_at=timezone.now(), api_key=key)
-
-
-@roster_lock()
-def _is_to_stop(deployment: Deployment) -> bool:
-    deployment.refresh_from_db()
-    if deployment.state != DeploymentState.STOPPED and not deployment.submissions.exists():
-        _save(deployment, state=DeploymentState.STOPPING)
-    return deployment.state not in PLACED
-
-
-@roster_lock()
-def _release(name: str) -> None:
-    """Room is given back only after the server has exited."""
-    for deployment in Deployment.objects.filter(name=name, state=DeploymentState.STOPPING):
-        _save(deployment, state=DeploymentState.STOPPED, placement=None, base_url="", detail="")
-        _save(deployment, crashes=0, started_at=None, ready_at=None, restart_at=None)
-        if deployment.submissions.exists():  # One joined while it was stopping.
-            _queue(deployment)
-        admit_waiting()
+    states.mark_all_down()
 
 
 def _keep_running(deployment: Deployment) -> None:
@@ -126,29 +82,18 @@ def _keep_running(deployment: Deployment) -> None:
         return
     status = hosting.deployer().status(deployment.name)
     if status.state != State.READY and deployment.state == DeploymentState.READY:
-        _save(deployment, state=DeploymentState.STARTING, started_at=timezone.now())
+        states.mark_down(deployment)
     if status.state == State.READY:
-        _mark_ready(deployment, status)
+        states.mark_ready(deployment, status.base_url)
     elif status.state == State.DEAD:
         _recover(deployment, storable(status.reason))
     elif status.state == State.MISSING:
         _start(deployment)
     elif _is_overdue(deployment):
         cause = status.reason.removesuffix(".") or "it was still loading"
-        _recover(deployment, f"The model server did not become ready in time: {cause}.")
+        _recover(deployment, f"The deployment did not become ready in time: {cause}.")
     else:
-        _save(deployment, detail=status.reason)
-
-
-@roster_lock()
-def _mark_ready(deployment: Deployment, status: ServerStatus) -> None:
-    if deployment.state == DeploymentState.READY and deployment.base_url == status.base_url:
-        return
-    _save(deployment, state=DeploymentState.READY, base_url=status.base_url, detail="")
-    _save(deployment, ready_at=timezone.now())
-    # Replies that failed while it was down say nothing about it now.
-    deployment.submissions.update(failed_replies=0, set_aside_until=None)
-    wake(deployment.submissions.all())
+        states.update(deployment, detail=status.reason)
 
 
 def _recover(deployment: Deployment, reason: str) -> None:
@@ -162,7 +107,9 @@ def _recover(deployment: Deployment, reason: str) -> None:
         _give_up(deployment, f"{cause} (it failed {restarts + 1} times in a row).")
         return
     restart_at = now + timedelta(seconds=RESTART_SECONDS[restarts])
-    _save(deployment, crashes=restarts + 1, ready_at=None, restart_at=restart_at, detail=reason)
+    states.update(
+        deployment, crashes=restarts + 1, ready_at=None, restart_at=restart_at, detail=reason
+    )
     hosting.deployer().stop(deployment.name)
     _start(deployment)
 
@@ -179,9 +126,9 @@ def _start(deployment: Deployment) -> None:
         _give_up(deployment, str(error))
     except RetryableError as error:
         _log(deployment, str(error))
-        _save(deployment, restart_at=timezone.now() + RETRY_START_AFTER, detail=str(error))
+        states.update(deployment, restart_at=timezone.now() + RETRY_START_AFTER, detail=str(error))
     else:
-        _save(deployment, started_at=timezone.now(), restart_at=None)
+        states.update(deployment, started_at=timezone.now(), restart_at=None)
 
 
 def _spec(deployment: Deployment) -> ServerSpec:
@@ -224,13 +171,6 @@ def _may_start(deployment: Deployment) -> bool:
 def _is_overdue(deployment: Deployment) -> bool:
     waited = timezone.now() - (deployment.started_at or timezone.now())
     return waited.total_seconds() > settings.RINGSIDE_START_TIMEOUT
-
-
-@roster_lock()
-def _save(deployment: Deployment, **changes: object) -> None:
-    for name, value in changes.items():
-        setattr(deployment, name, value)
-    deployment.save(update_fields=changes)
 
 
 def _log(deployment: Deployment, trouble: str) -> None:
