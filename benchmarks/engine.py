@@ -128,10 +128,10 @@ def at_once(servers: list[Server], count: int) -> None:
         list(pool.map(lambda server: server.complete(prompt(SHORT_PROMPT), count), servers))
 
 
-def measure(contender: PlainGenerate | Server, repeats: int) -> dict[str, float]:
-    complete = contender.complete
+def measure(engine: PlainGenerate | Server, repeats: int) -> dict[str, float]:
+    complete = engine.complete
     history = prompt(LONG_PROMPT)
-    contender.remember(history)
+    engine.remember(history)
     times = {
         "second turn": seconds(lambda: complete(history + prompt(NEW_MESSAGE), 1), repeats),
         "one stream": seconds(lambda: complete(prompt(SHORT_PROMPT), REPLY), repeats),
@@ -140,8 +140,8 @@ def measure(contender: PlainGenerate | Server, repeats: int) -> dict[str, float]
             lambda: [complete(prompt(SHORT_PROMPT), SHORT_REPLY) for _ in range(8)], repeats
         ),
     }
-    if isinstance(contender, Server):
-        times["8 at once"] = seconds(lambda: at_once([contender] * 8, SHORT_REPLY), repeats)
+    if isinstance(engine, Server):
+        times["8 at once"] = seconds(lambda: at_once([engine] * 8, SHORT_REPLY), repeats)
     return times
 
 

@@ -82,8 +82,8 @@ def pair_weights(table: Table, models: Iterable[str]) -> PairWeights:
     with blas_threads(len(rated)):
         centred = covariance - np.average(covariance, axis=0, weights=openness)
         shrinkage = _of_differences((centred.T * openness) @ centred)
-    gains = weights * shrinkage / (1 + weights * _of_differences(covariance))
-    return PairWeights(rated, gains.astype(np.float32))
+    pair_weights = weights * shrinkage / (1 + weights * _of_differences(covariance))
+    return PairWeights(rated, pair_weights.astype(np.float32))
 
 
 def _of_differences(matrix: Floats) -> Floats:

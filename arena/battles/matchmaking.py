@@ -116,15 +116,15 @@ def _skipped_battles(voter_id: int) -> QuerySet[Battle]:
 
 
 def _with_room(ready: Sequence[tuple[str, int, int | None]]) -> list[str]:
-    """Submissions of the same weights share a server, and so its load."""
+    """Submissions of the same weights share a deployment, and so its load."""
     pairs = live_battles().order_by().values_list("submission_a", "submission_b")
     replying = [key for pair in pairs for key in pair]
     if len(replying) < settings.RINGSIDE_SATURATED_AT:
         return [name for name, _, _ in ready]
-    server_of = {key: deployment or name for name, key, deployment in ready}
-    load = Counter(map(server_of.get, replying))
-    full = {server for server, count in load.items() if count >= settings.RINGSIDE_SATURATED_AT}
-    return [name for name, key, _ in ready if server_of[key] not in full]
+    deployment_of = {key: deployment or name for name, key, deployment in ready}
+    load = Counter(map(deployment_of.get, replying))
+    full = {each for each, count in load.items() if count >= settings.RINGSIDE_SATURATED_AT}
+    return [name for name, key, _ in ready if deployment_of[key] not in full]
 
 
 @lru_cache(maxsize=4)

@@ -103,8 +103,8 @@ class S3Store:
         ]
         if not files:
             raise RetryableError("The model's files vanished before they were stored.")
-        moves = [(str(folder / file.name), self._bucket, prefix + file.name) for file in files]
-        self._transfer("upload", moves, sum(file.size for file in files), progress)
+        transfers = [(str(folder / file.name), self._bucket, prefix + file.name) for file in files]
+        self._transfer("upload", transfers, sum(file.size for file in files), progress)
         self._s3.put_object(Bucket=self._bucket, Key=prefix + MANIFEST, Body=FILES.dump_json(files))
 
     def _download(self, key: str, progress: Progress) -> None:
@@ -118,15 +118,15 @@ class S3Store:
             check_name(file.name)
             (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
         prefix = self._prefix(key)
-        moves = [(self._bucket, prefix + file.name, str(folder / file.name)) for file in files]
-        self._transfer("download", moves, total, progress)
+        transfers = [(self._bucket, prefix + file.name, str(folder / file.name)) for file in files]
+        self._transfer("download", transfers, total, progress)
         for file in files:
             if sha256_of(folder / file.name) != file.sha256:
                 raise RetryableError(f"{file.name} came back from S3 with the wrong checksum.")
         folder.rename(self._cache.path(key))
 
     def _transfer(
-        self, direction: str, moves: list[tuple[str, str, str]], total: int, progress: Progress
+        self, direction: str, transfers: list[tuple[str, str, str]], total: int, progress: Progress
     ) -> None:
         """Calls `progress` on the caller's thread, where it may use the database or raise."""
         from boto3.s3.transfer import ProgressCallbackInvoker, TransferConfig
@@ -137,7 +137,7 @@ class S3Store:
         config = TransferConfig(multipart_threshold=PART_BYTES, multipart_chunksize=PART_BYTES)
         with TransferManager(self._s3, config) as manager:
             start = getattr(manager, direction)
-            for future in [start(*move, subscribers=subscribers) for move in moves]:
+            for future in [start(*transfer, subscribers=subscribers) for transfer in transfers]:
                 while not future.done():
                     progress(sum(lengths), total)
                     time.sleep(0.1)

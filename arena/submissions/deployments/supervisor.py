@@ -16,13 +16,7 @@ from arena.submissions.deployments import hosting, states
 from arena.submissions.lifecycle import transitions
 from arena.submissions.lifecycle.actions import give_up_on
 from arena.submissions.lifecycle.roster import roster_lock
-from arena.submissions.models import (
-    PLACED,
-    RUNNING,
-    Deployment,
-    DeploymentState,
-    Status,
-)
+from arena.submissions.models import PLACED, RUNNING, Deployment, DeploymentState, Status
 from inference.deployers.base import State
 from inference.engines.base import ServerSpec
 from inference.engines.capacity import Placement
@@ -62,7 +56,7 @@ def sync_deployment(name: str) -> None:
         deployment = Deployment.objects.select_related("artifact").filter(name=name).first()
         if deployment and deployment.state in PLACED:
             _keep_running(deployment)
-        if deployment:
+        if deployment:  # After that, which may have given up on its last submission.
             states.mark_stopping_if_unused(deployment)
         if deployment is None or deployment.state not in PLACED:
             hosting.deployer().stop(name)

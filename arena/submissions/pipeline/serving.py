@@ -61,8 +61,8 @@ def wait_until_ready(attempt: Attempt) -> StageResult:
     if waited.total_seconds() > attempt.stage.deadline_seconds:
         cause = deployment.detail.removesuffix(".") or "it was still loading"
         raise PermanentError(
-            f"The deployment was not ready after {attempt.stage.deadline_seconds:g} seconds ({cause});"
-            " submit a smaller model, or ask an operator."
+            f"The deployment was not ready after {attempt.stage.deadline_seconds:g} seconds"
+            f" ({cause}); submit a smaller model, or ask an operator."
         )
     return Wait(f"Waiting for the model to load. {deployment.detail}".strip(), seconds=5)
 

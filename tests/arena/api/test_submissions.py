@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from arena.core.encryption import Secret
 from arena.submissions.external import external_models
-from arena.submissions.lifecycle import actions as lifecycle
+from arena.submissions.lifecycle import actions
 from inference.chat.webhooks import new_secret
 from tests.arena.submissions.factories import NOWHERE, make_submission
 from tests.arena.submissions.harness import endpoint
@@ -22,7 +22,7 @@ CHAT = {
 }
 OWNERS_ROUTES = [
     *(("get", route) for route in ("logs", "events")),
-    *(("post", route) for route in ("chat", "resubmit", *lifecycle.ACTIONS)),
+    *(("post", route) for route in ("chat", "resubmit", *actions.ACTIONS)),
 ]
 
 
@@ -142,7 +142,7 @@ def test_the_list_takes_as_many_queries_for_many_as_for_few(api):
             member = make_submission(reward_model=make_submission(submission_type="reward"))
             blend = make_submission(submission_type="blend", previous=member)
             blend.members.create(member=member, weight=1)
-            lifecycle.deactivate(blend, actor=None)
+            actions.deactivate(blend, actor=None)
         with CaptureQueriesContext(connection) as queries:
             assert api().get(URL).status_code == 200
         return len(queries)
@@ -159,7 +159,7 @@ def test_imported_and_unknown_models_are_not_found(api, operator, name):
 
 
 def test_a_retirement_is_public_with_its_evidence(api):
-    lifecycle.retire(make_submission(), reason="It trails the bar.", evidence={"gap": -80})
+    actions.retire(make_submission(), reason="It trails the bar.", evidence={"gap": -80})
     (retirement,) = api().get(f"{URL}model_v1/").json()["retirements"]
     assert (retirement["reason"], retirement["evidence"]) == ("It trails the bar.", {"gap": -80})
 

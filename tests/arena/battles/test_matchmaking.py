@@ -49,7 +49,7 @@ def use_up_skips():
     return [look() for _ in range(FREE_SKIPS + 1)]
 
 
-def test_with_no_skip_left_the_same_pair_is_dealt_again(pool):
+def test_with_no_skip_left_the_same_pair_is_drawn_again(pool):
     fresh = use_up_skips()
     assert len({battle.draw for battle in fresh}) == FREE_SKIPS + 1
     for again in (look(), look(), look()):
@@ -104,7 +104,7 @@ def test_only_counted_votes_earn_a_skip(pool, reason, is_redrawn):
     assert look().redrawn == is_redrawn
 
 
-def test_a_pair_that_has_left_is_not_dealt_again(pool):
+def test_a_pair_that_has_left_is_not_drawn_again(pool):
     gone = use_up_skips()[-1].submission_a_id
     Submission.objects.filter(pk=gone).update(status=Status.INACTIVE)
     assert gone not in pair(look())
@@ -153,7 +153,7 @@ def naming_itself(started, state=Turn.State.COMPLETE):
     return TurnResult(state, f"I am {started.a.submission.submission_id}.", "South.")
 
 
-def test_a_pair_that_named_itself_does_not_count_when_it_is_dealt_again(pool):
+def test_a_pair_that_named_itself_does_not_count_when_it_is_drawn_again(pool):
     open_in_another_tab = use_up_skips()[-1]
     started = start_turn(open_conversation(ANN).pk, ANN, "Who are you?")
     finish_turn(started, naming_itself(started))

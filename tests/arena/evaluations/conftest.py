@@ -22,7 +22,7 @@ def server(monkeypatch):
 
 @pytest.fixture
 def alpha(db, server):
-    """A contender, in an arena with a judge, a baseline and a safety classifier."""
+    """A submission, in an arena with a judge, a baseline and a safety classifier."""
     setup = {
         "judge_endpoint": {"base_url": server.base_url, "model": "judge", "api_key": "sk-secret"},
         "baseline": make_submission("base", url=server.base_url),

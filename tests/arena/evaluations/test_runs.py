@@ -128,7 +128,7 @@ def test_agreement_uses_counted_votes_that_still_have_their_text(alpha):
     assert (result["n_total"], result["score"]) == (3, pytest.approx(2 / 3))
 
 
-def test_the_demo_submits_a_classifier_after_the_contenders_and_falls_back(operator, server):
+def test_the_demo_submits_a_classifier_after_the_chat_models_and_falls_back(operator, server):
     scorer = make_helper("scorer", "reward", server.base_url)
     baseline = make_submission("small", owner=operator, status="pending")
     chosen = []

@@ -8,12 +8,11 @@ from arena.battles.voting.exclusions import clear_voter, void_vote
 from arena.core.policy import update_policy
 from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.models import DryRun
-from arena.leaderboard.retirement import review as retirement
+from arena.leaderboard.retirement import review
 from arena.leaderboard.retirement.risk import IN_A_BLEND, latest_risks, retirement_events
 from arena.leaderboard.standings import latest_snapshot
 from arena.leaderboard.tasks import THROTTLED_JOBS
-from arena.submissions.lifecycle import actions as lifecycle
-from arena.submissions.lifecycle import transitions
+from arena.submissions.lifecycle import actions, transitions
 from arena.submissions.models import BlendMember, Submission
 from tests.arena.battles.factories import make_voter
 from tests.arena.leaderboard.factories import play, ratings, run_jobs
@@ -32,7 +31,7 @@ def risk_of(submission):
 
 
 def reactivate(submission):
-    transitions.make_transition(lifecycle.activate(submission, actor=None), transitions.DEPLOY)
+    transitions.make_transition(actions.activate(submission, actor=None), transitions.DEPLOY)
 
 
 def set_aside(submission):
@@ -81,10 +80,10 @@ def test_a_setting_retires_a_model_that_is_only_at_risk(trio, setting):
 
 
 def test_a_protected_model_stays_until_it_is_unprotected(loser, operator):
-    lifecycle.protect(loser, actor=operator)
+    actions.protect(loser, actor=operator)
     run_jobs()
     assert status_of(loser) == "protected"
-    lifecycle.unprotect(loser, actor=operator)
+    actions.unprotect(loser, actor=operator)
     run_jobs()
     assert status_of(loser) == "inactive"
 
@@ -181,11 +180,11 @@ def void_and_recompute(loser, trio):
 
 
 def start_afresh(loser, trio):
-    reactivate(lifecycle.deactivate(loser, actor=None))
+    reactivate(actions.deactivate(loser, actor=None))
 
 
 def review_while(interfere, monkeypatch):
-    risks_of = retirement.risks_of
+    risks_of = review.risks_of
     recompute_ratings()
 
     def judge_then_interfere(*arguments):
@@ -193,15 +192,15 @@ def review_while(interfere, monkeypatch):
         interfere()
         return risks
 
-    monkeypatch.setattr(retirement, "risks_of", judge_then_interfere)
+    monkeypatch.setattr(review, "risks_of", judge_then_interfere)
     THROTTLED_JOBS["review"].run()
 
 
 @pytest.mark.parametrize(
     "action",
     [
-        pytest.param(lambda loser, _: lifecycle.protect(loser, actor=None), id="protect"),
-        pytest.param(lambda _, trio: lifecycle.deactivate(trio[0], actor=None), id="lose a rival"),
+        pytest.param(lambda loser, _: actions.protect(loser, actor=None), id="protect"),
+        pytest.param(lambda _, trio: actions.deactivate(trio[0], actor=None), id="lose a rival"),
         pytest.param(lambda _, trio: set_aside(trio[0]), id="a rival fails"),
         pytest.param(lambda *_: update_policy({"auto_retire": False}, actor=None), id="switch off"),
         void_a_vote,

@@ -16,10 +16,9 @@ from arena.battles.voting.exclusions import ban_voter, clear_voter, unban_voter
 from arena.core.errors import Conflict
 from arena.core.policy import current_policy, update_policy
 from arena.leaderboard.compute.recompute import recompute_ratings
-from arena.leaderboard.retirement import review as retirement
+from arena.leaderboard.retirement import review
 from arena.submissions.availability import battle_ready
-from arena.submissions.lifecycle import actions as lifecycle
-from arena.submissions.lifecycle import transitions
+from arena.submissions.lifecycle import actions, transitions
 from arena.submissions.models import Status, Submission
 from tests.arena.battles.factories import make_voter
 from tests.arena.leaderboard.factories import play
@@ -27,7 +26,7 @@ from tests.arena.submissions.factories import make_submission
 
 NUM_MODELS = 5
 MODELS = st.integers(0, NUM_MODELS - 1)
-ACTIONS = st.tuples(st.sampled_from([*lifecycle.ACTIONS, "fail", "recover"]), MODELS)
+ACTIONS = st.tuples(st.sampled_from([*actions.ACTIONS, "fail", "recover"]), MODELS)
 POLICIES = st.fixed_dictionaries(
     {},
     optional={
@@ -73,7 +72,7 @@ class Arena(RuleBasedStateMachine):
             Submission.objects.filter(pk=model.pk).update(set_aside_until=until)
             return
         with contextlib.suppress(Conflict):
-            row = lifecycle.ACTIONS[name](model, actor=None)
+            row = actions.ACTIONS[name](model, actor=None)
             if row.status == Status.PENDING:
                 protected = row.goal == Status.PROTECTED
                 transitions.make_transition(
@@ -94,7 +93,7 @@ class Arena(RuleBasedStateMachine):
         recompute_ratings()
         for action in before:
             self.act(action)
-        risks_of = retirement.risks_of
+        risks_of = review.risks_of
 
         def judge_then_act(*arguments):
             risks = risks_of(*arguments)
@@ -103,16 +102,16 @@ class Arena(RuleBasedStateMachine):
             return risks
 
         with (
-            mock.patch.object(retirement, "risks_of", judge_then_act),
-            mock.patch.object(retirement, "retire", self.retire_and_check),
+            mock.patch.object(review, "risks_of", judge_then_act),
+            mock.patch.object(review, "retire", self.retire_and_check),
         ):
-            retirement.review_arena(mock.Mock())
+            review.review_arena(mock.Mock())
 
     def retire_and_check(self, submission, **why):
         assert Submission.objects.get(pk=submission.pk).status == Status.DEPLOYED
         assert current_policy().auto_retire
         assert not current_policy().dry_run
-        assert lifecycle.retire(submission, **why)
+        assert actions.retire(submission, **why)
         assert battle_ready().count() >= current_policy().keep_best >= 2
         Arena.retirements += 1
 

@@ -1,21 +1,21 @@
 from arena.evaluations.running.plans import current_setup
 from arena.operations.demo import advance_demo, demo_password, set_up_demo
-from arena.submissions.lifecycle import actions as lifecycle
+from arena.submissions.lifecycle import actions
 from arena.submissions.models import Submission
 
 
 def test_a_second_start_retries_what_failed_and_leaves_what_was_cancelled(db):
     operator = set_up_demo()
     cancelled, *others = Submission.objects.order_by("pk")
-    lifecycle.cancel(cancelled, actor=operator)
+    actions.cancel(cancelled, actor=operator)
     for submission in others:
-        lifecycle.give_up_on(submission, "The hub could not be reached.")
+        actions.give_up_on(submission, "The hub could not be reached.")
     set_up_demo()
     statuses = Submission.objects.order_by("pk").values_list("status", flat=True)
     assert list(statuses) == ["failed", *["pending"] * 4]
 
 
-def test_it_has_a_best_of_four_contender_and_names_its_judge(db):
+def test_it_has_a_best_of_four_submission_and_names_its_judge(db):
     advance_demo(set_up_demo())
     best = Submission.objects.get(generation_params__best_of=4)
     assert best.reward_model == current_setup().judge.submission
@@ -25,7 +25,7 @@ def test_it_is_done_only_once_a_safety_model_runs(db):
     operator = set_up_demo()
     pending = Submission.objects.filter(status="pending")
     answers = [advance_demo(operator)]
-    # The contenders come up, the first classifier fails, and the second comes up.
+    # The chat models come up, the first classifier fails, and the second comes up.
     for outcome in ("deployed", "failed", "deployed"):
         assert pending.update(status=outcome)
         answers.append(advance_demo(operator))

@@ -30,7 +30,7 @@ def pair(db):
 
 
 @pytest.fixture
-def server(db):
+def deployment(db):
     deployment = Deployment.objects.create(
         name="m-wren",
         artifact=Artifact.objects.create(key="wren", source={}, info={}),
@@ -43,7 +43,7 @@ def server(db):
     make_submission("wren", deployment=deployment)
 
 
-def test_the_dashboard_shows_what_needs_an_operator(desk, pair, server):
+def test_the_dashboard_shows_what_needs_an_operator(desk, pair, deployment):
     make_submission("slow", status=Status.PENDING, waiting_for="Number 1 in line.")
     make_submission("broken", status=Status.FAILED, status_reason="It holds <b>pickles</b>.")
     record_heartbeat("quick")
@@ -105,7 +105,7 @@ def test_the_audit_log_is_searched_word_by_word(desk, developer):
     assert "&lt;done&gt;" in page.text
 
 
-def test_the_api_has_the_dashboards_figures(api, operator, pair, server):
+def test_the_api_has_the_dashboards_figures(api, operator, pair, deployment):
     make_live_vote(*pair)
     status = api(operator).get("/api/v1/status/").json()
     assert (status["models_ready"], status["votes_last_hour"]) == (2, 1)
@@ -113,7 +113,7 @@ def test_the_api_has_the_dashboards_figures(api, operator, pair, server):
     assert (deployment["resident_bytes"], deployment["submissions"]) == (700_000_000, ["wren_v1"])
 
 
-def test_metrics_parse_and_no_client_can_add_labels(api, operator, pair, server):
+def test_metrics_parse_and_no_client_can_add_labels(api, operator, pair, deployment):
     api().get("/api/v1/submissions/kestrel_v1/")
     api().generic("BREW", "/no/such/page/")
     text = api(operator).get("/metrics", HTTP_ACCEPT="application/openmetrics-text").text

@@ -38,7 +38,7 @@ class Workers:
 
     def tick(self):
         reconciler.resume_work()
-        reconciler.check_servers()
+        reconciler.check_deployments()
         self.drain()
 
     def settle(self, ticks=12):

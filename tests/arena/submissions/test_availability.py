@@ -46,7 +46,7 @@ def test_only_running_submissions_battle():
     assert ready_names() == ["deployed", "protected"]
 
 
-def test_a_server_that_is_down_takes_out_all_that_need_it(django_assert_num_queries):
+def test_a_deployment_that_is_down_takes_out_all_that_need_it(django_assert_num_queries):
     up, down = hosted("up"), hosted("down", "starting")
     scorers = hosted("s1", submission_type="reward"), hosted("s2", "starting", "reward")
     scored = make_submission("scored", reward_model=scorers[0])

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from arena.core.leases import hold_lease
 from arena.submissions.availability import battle_ready
 from arena.submissions.deployments import hosting
 from arena.submissions.intake.creation import create_submission
-from arena.submissions.lifecycle import actions as lifecycle
+from arena.submissions.lifecycle import actions
 from arena.submissions.models import Artifact
 from arena.submissions.pipeline import files, plan
 from arena.submissions.recipes import recipe_of
@@ -44,7 +45,7 @@ def test_a_model_goes_through_every_stage(host):
     assert list(battle_ready()) == [submission]
 
 
-def test_endpoints_functions_and_blends_need_no_server_of_the_arena(submit, server, deployer):
+def test_endpoints_functions_and_blends_need_no_deployment_of_the_arena(submit, server, deployer):
     function = {"url": server.function_url("beta"), "secret": new_secret()}
     members = [{"submission_id": "alpha_v1", "weight": 3}, {"submission_id": "beta_v1"}]
     submit(endpoint(server.base_url))
@@ -186,7 +187,7 @@ def test_a_stage_that_passes_its_deadline_fails(host, monkeypatch):
     assert_failed(host(), "The fetch stage took more than")
 
 
-def test_a_server_that_never_gets_ready_fails_and_is_stopped(host, deployer, workers, settings):
+def test_a_deployment_that_never_gets_ready_fails_and_is_stopped(host, deployer, workers, settings):
     deployer.after_start = LOADING
     submission = host()
     settings.RINGSIDE_START_TIMEOUT = 0.001
@@ -205,7 +206,7 @@ def test_a_model_that_dies_while_loading_fails_with_the_cause(host, deployer, wo
 
 def test_cancelling_stops_a_download(host, deployer, monkeypatch):
     def cancelled_midway(source, folder, *, token, progress):
-        lifecycle.cancel(Artifact.objects.get().submissions.get(), actor=None)
+        actions.cancel(Artifact.objects.get().submissions.get(), actor=None)
         progress(1, 2)
         pytest.fail("The download went on.")
 
@@ -214,7 +215,7 @@ def test_cancelling_stops_a_download(host, deployer, monkeypatch):
     assert deployer.started == []
 
 
-def test_the_same_weights_share_a_server_and_keep_their_own_parameters(host, deployer, server):
+def test_the_same_weights_share_a_deployment_and_keep_their_own_parameters(host, deployer, server):
     first = host(generation_params={"temperature": 0.1})
     second = host(generation_params={"temperature": 1.9})
     assert (first.deployment, len(deployer.started)) == (second.deployment, 1)
@@ -224,11 +225,11 @@ def test_the_same_weights_share_a_server_and_keep_their_own_parameters(host, dep
 
 @pytest.mark.parametrize(("action", "status"), [("activate", "deployed"), ("protect", "protected")])
 def test_coming_back_needs_no_download(host, workers, deployer, tmp_path, action, status):
-    submission = lifecycle.deactivate(host(), actor=None)
+    submission = actions.deactivate(host(), actor=None)
     workers.drain()
     assert deployer.running() == []
     shutil.rmtree(tmp_path / "alpha")
-    lifecycle.ACTIONS[action](submission, actor=None)
+    actions.ACTIONS[action](submission, actor=None)
     workers.drain()
     assert fresh(submission).status == status
     assert fresh(submission).activated_at > submission.activated_at
@@ -237,10 +238,10 @@ def test_coming_back_needs_no_download(host, workers, deployer, tmp_path, action
 def test_teardown_spares_what_another_uses_and_the_last_one_removes_it(host, workers, deployer):
     first, second, third = host(), host(), host()
     key = first.artifact.key
-    lifecycle.deactivate(third, actor=None)
+    actions.deactivate(third, actor=None)
     outcomes = []
     for submission in (first, second, third):
-        lifecycle.teardown(submission, actor=None)
+        actions.teardown(submission, actor=None)
         workers.drain()
         outcomes.append((len(deployer.running()), hosting.store().has(key)))
         assert fresh(submission).status == "torndown"
@@ -250,7 +251,7 @@ def test_teardown_spares_what_another_uses_and_the_last_one_removes_it(host, wor
 def test_two_teardowns_at_once_do_not_each_spare_the_files(host, workers, tmp_path):
     pair = host(), host()
     for submission in pair:
-        lifecycle.teardown(submission, actor=None)
+        actions.teardown(submission, actor=None)
     workers.drain()
     assert not hosting.store().has(pair[0].artifact.key)
     assert (tmp_path / "alpha/model.safetensors").exists()
@@ -260,7 +261,7 @@ def test_a_teardown_outlasts_an_outage_of_the_store(host, workers, operator, mon
     def away(key):
         raise RetryableError("The store could not be reached.")
 
-    submission = lifecycle.teardown(host(), actor=operator, reason="Done with it")
+    submission = actions.teardown(host(), actor=operator, reason="Done with it")
     with monkeypatch.context() as outage:
         outage.setattr(hosting.store(), "delete", away)
         workers.settle()
@@ -271,7 +272,7 @@ def test_a_teardown_outlasts_an_outage_of_the_store(host, workers, operator, mon
 
 
 def test_weights_that_were_torn_down_are_fetched_again(host, workers):
-    lifecycle.teardown(host(), actor=None)
+    actions.teardown(host(), actor=None)
     workers.drain()
     again = host()
     assert (again.status, hosting.store().has(again.artifact.key)) == ("deployed", True)
@@ -289,3 +290,19 @@ def test_a_zero_shot_guard_takes_any_label(host, server):
     config = {"id2label": dict(enumerate(labels))}
     guard = host(config=config, submission_type="guard", guard={"unsafe_label": "violent"})
     assert guard.stage_runs.get(stage="validate").state == "done"
+
+
+def test_a_stage_waits_its_turn_at_the_files_and_loses_no_attempt(host, workers):
+    first = host()
+    with hold_lease(f"artifact:{first.artifact.key}"):
+        second = host()
+        workers.settle()
+        assert "working on the same files" in fresh(second).waiting_for
+    workers.settle(1)
+    assert (fresh(second).status, stage(second, "fetch").attempts) == ("deployed", 1)
+
+
+def test_a_submission_that_never_had_files_can_be_torn_down(submit, server, workers, deployer):
+    submission = actions.teardown(submit(endpoint(server.base_url)), actor=None)
+    workers.drain()
+    assert fresh(submission).status == "torndown"

@@ -8,8 +8,8 @@ from arena.submissions.availability import battle_ready
 from arena.submissions.chat import chat_with
 from arena.submissions.deployments import hosting
 from arena.submissions.deployments.capacity import reservations
-from arena.submissions.deployments.tending import stop_local_servers
-from arena.submissions.lifecycle import actions as lifecycle
+from arena.submissions.deployments.supervisor import stop_local_deployments
+from arena.submissions.lifecycle import actions
 from inference.chat.conversation import Conversation, Message
 from tests.arena.submissions.harness import fresh
 from tests.site import is_alive
@@ -21,10 +21,10 @@ QUESTION = Conversation((Message("user", "What is the capital of France?"),))
 
 
 @pytest.fixture(autouse=True)
-def real_servers(workers, settings):
+def real_deployments(workers, settings):
     settings.RINGSIDE_REPLY_TIMEOUT = 300
     yield
-    stop_local_servers()
+    stop_local_deployments()
 
 
 @pytest.fixture
@@ -45,7 +45,9 @@ def process_of(submission):
     return psutil.Process(hosting.deployer().status(submission.deployment.name).pid)
 
 
-def test_two_recipes_share_a_server_until_both_are_torn_down(submit, deployed, workers, operator):
+def test_two_recipes_share_a_deployment_until_both_are_torn_down(
+    submit, deployed, workers, operator
+):
     scorer = submit({"submission_type": "reward", "model_repo": SCORING_MODEL})
     plain = submit(chat_model(temperature=0))
     best = submit(chat_model(best_of=4, temperature=0.2) | {"reward_model": str(scorer)})
@@ -56,13 +58,13 @@ def test_two_recipes_share_a_server_until_both_are_torn_down(submit, deployed, w
     assert "Paris" in async_to_sync(chat_with)(plain, QUESTION, actor=operator).model_output
     process = process_of(plain)
 
-    lifecycle.teardown(plain, actor=None)
+    actions.teardown(plain, actor=None)
     workers.until(lambda: fresh(plain).status == "torndown")
     reply = async_to_sync(chat_with)(best, QUESTION, actor=operator)
     assert "Paris" in reply.model_output
     assert reply.output_tokens > 2 * 8  # It counts all four candidates.
 
-    lifecycle.teardown(best, actor=None)
+    actions.teardown(best, actor=None)
     workers.until(lambda: fresh(best).status == "torndown")
     assert not is_alive(process)
     assert not hosting.store().has(best.artifact.key)
@@ -77,6 +79,6 @@ def test_a_model_takes_the_room_that_a_retirement_frees(submit, deployed, worker
     assert "number 1 in line" in newcomer.waiting_for
     process = process_of(incumbent)
 
-    lifecycle.retire(incumbent, reason="Lost.", evidence={})
+    actions.retire(incumbent, reason="Lost.", evidence={})
     deployed(newcomer)
     assert not is_alive(process)

@@ -79,10 +79,10 @@ class Scheduler:
 
     def _connections(self, line: list[Request]) -> list[Request]:
         """The head of the line that fits the batch. The first always does, however wide."""
-        seats = 0
+        batch_size = 0
         for place, request in enumerate(line):
-            seats += len(request.unfinished)
-            if place and seats > self.max_batch_size:
+            batch_size += len(request.unfinished)
+            if place and batch_size > self.max_batch_size:
                 return line[:place]
         return list(line)
 

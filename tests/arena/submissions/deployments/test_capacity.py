@@ -2,7 +2,7 @@ import pytest
 
 from arena.submissions.deployments import hosting
 from arena.submissions.deployments.capacity import reservations
-from arena.submissions.lifecycle import actions as lifecycle
+from arena.submissions.lifecycle import actions
 from arena.submissions.models import Deployment
 from inference.engines.machine import stated_cluster
 from tests.arena.submissions.harness import fresh
@@ -38,7 +38,7 @@ def test_what_does_not_fit_waits_in_line_and_holds_no_worker(incumbent, host, wo
 
 def test_a_retirement_deploys_the_first_in_line(incumbent, host, workers):
     first, second = host("first", config=LARGE), host("second", config=LARGE)
-    lifecycle.retire(incumbent, reason="Lost.", evidence={})
+    actions.retire(incumbent, reason="Lost.", evidence={})
     workers.drain()
     assert (fresh(first).status, fresh(first).waiting_for) == ("deployed", "")
     assert fresh(second).status == "pending"
@@ -54,7 +54,7 @@ def test_the_same_weights_need_no_more_room(incumbent, host):
 
 def test_cancelling_leaves_the_line(incumbent, host, workers):
     first, second = host("first", config=LARGE), host("second", config=LARGE)
-    lifecycle.cancel(first, actor=None)
+    actions.cancel(first, actor=None)
     workers.settle(1)
     assert "number 1 in line" in fresh(second).waiting_for
     assert Deployment.objects.get(pk=first.deployment_id).state == "stopped"

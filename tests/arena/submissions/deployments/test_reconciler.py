@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from arena.core.leases import hold_lease
 from arena.submissions.availability import battle_ready
-from arena.submissions.deployments import hosting, reconciler, tending
+from arena.submissions.deployments import hosting, reconciler, supervisor
 from arena.submissions.intake.creation import create_submission
-from arena.submissions.lifecycle import actions as lifecycle
+from arena.submissions.lifecycle import actions
 from arena.submissions.models import Deployment, Submission
 from arena.submissions.pipeline import files
 from inference.errors import RetryableError
@@ -49,7 +49,7 @@ def test_a_stage_that_always_kills_its_worker_ends_in_failure(host, workers, mon
 
 
 def test_a_teardown_resumes_after_its_worker_died(host, workers, monkeypatch):
-    submission = lifecycle.teardown(host(), actor=None)
+    submission = actions.teardown(host(), actor=None)
     with monkeypatch.context() as doomed:
         doomed.setattr(hosting.store(), "delete", die)
         with pytest.raises(WorkerKilled):
@@ -67,7 +67,9 @@ def test_a_pipeline_that_a_live_worker_holds_is_left_to_it(workers, server, depl
         assert (len(workers.queue), submission.stage_runs.count()) == (0, 0)
 
 
-def test_a_dead_server_leaves_battles_and_comes_back_at_its_new_address(host, deployer, workers):
+def test_a_dead_deployment_leaves_battles_and_comes_back_at_its_new_address(
+    host, deployer, workers
+):
     submission = host()
     deployer.set_all(KILLED)
     deployer.after_start = LOADING
@@ -80,7 +82,7 @@ def test_a_dead_server_leaves_battles_and_comes_back_at_its_new_address(host, de
 
 
 def test_restarts_back_off(host, deployer, workers, monkeypatch):
-    monkeypatch.setattr(tending, "RESTART_SECONDS", (0, 600))
+    monkeypatch.setattr(supervisor, "RESTART_SECONDS", (0, 600))
     host()
     deployer.set_all(KILLED)
     deployer.after_start = KILLED
@@ -136,7 +138,7 @@ def test_an_outage_of_the_deployer_is_not_held_against_a_model(
 
 def test_models_come_back_after_a_shutdown(host, deployer, workers):
     submission = host()
-    tending.stop_local_servers()
+    supervisor.stop_local_deployments()
     assert (deployer.running(), battle_ready().count()) == ([], 0)
     workers.tick()
     workers.tick()
@@ -144,16 +146,16 @@ def test_models_come_back_after_a_shutdown(host, deployer, workers):
     assert Deployment.objects.get().crashes == 0
 
 
-def test_a_shutdown_leaves_a_clusters_servers_running(host, deployer, settings):
+def test_a_shutdown_leaves_a_clusters_deployments_running(host, deployer, settings):
     host()
     settings.RINGSIDE_DEPLOYER = "kserve"
-    tending.stop_local_servers()
+    supervisor.stop_local_deployments()
     assert len(deployer.running()) == 1
 
 
 def test_weights_that_have_gone_are_fetched_again(host, deployer, workers):
-    submission = lifecycle.protect(host(), actor=None)
-    tending.stop_local_servers()
+    submission = actions.protect(host(), actor=None)
+    supervisor.stop_local_deployments()
     hosting.store().delete(submission.artifact.key)
     workers.settle(3)
     assert battle_ready().get().status == "protected"
@@ -162,7 +164,7 @@ def test_weights_that_have_gone_are_fetched_again(host, deployer, workers):
 
 def test_weights_that_cannot_be_fetched_again_leave_it_inactive(host, workers, tmp_path):
     submission = host()
-    tending.stop_local_servers()
+    supervisor.stop_local_deployments()
     hosting.store().delete(submission.artifact.key)
     shutil.rmtree(tmp_path / "alpha")
     workers.settle(3)
@@ -170,12 +172,12 @@ def test_weights_that_cannot_be_fetched_again_leave_it_inactive(host, workers, t
 
 
 def test_weights_that_go_while_it_is_pending_are_fetched_again(host, deployer, workers):
-    resting = lifecycle.deactivate(host(), actor=None)
+    resting = actions.deactivate(host(), actor=None)
     workers.drain()
     deployer.after_start = LOADING
-    lifecycle.protect(resting, actor=None)
+    actions.protect(resting, actor=None)
     workers.drain()
-    tending.stop_local_servers()
+    supervisor.stop_local_deployments()
     hosting.store().delete(resting.artifact.key)
     deployer.after_start = deployer.ready
     workers.settle(4)
@@ -185,36 +187,38 @@ def test_weights_that_go_while_it_is_pending_are_fetched_again(host, deployer, w
 
 
 def test_a_failed_activation_leaves_it_inactive_and_able_to_come_back(submit, server, workers):
-    submission = lifecycle.deactivate(submit(endpoint(server.base_url)), actor=None)
+    submission = actions.deactivate(submit(endpoint(server.base_url)), actor=None)
     server.script("alpha", status=500)
-    lifecycle.activate(submission, actor=None)
+    actions.activate(submission, actor=None)
     workers.settle(4)
     assert fresh(submission).status == "inactive"
     assert "activate it again once that is fixed" in fresh(submission).status_reason
     server.script("alpha", text="Hello")
-    lifecycle.activate(submission, actor=None)
+    actions.activate(submission, actor=None)
     workers.drain()
     assert fresh(submission).status == "deployed"
 
 
-def test_tending_a_ready_server_keeps_its_record(host):
+def test_syncing_a_ready_deployment_keeps_its_record(host):
     submission = host()
     Submission.objects.update(failed_replies=2)
-    tending.tend_server(submission.deployment.name)
+    supervisor.sync_deployment(submission.deployment.name)
     assert fresh(submission).failed_replies == 2
     assert Deployment.objects.get().ready_at == submission.deployment.ready_at
 
 
-def test_orphans_and_unused_servers_are_stopped(host, deployer, workers):
+def test_orphans_and_unused_deployments_are_stopped(host, deployer, workers):
     kept = host("kept")
-    lifecycle.deactivate(host("unused"), actor=None)
+    actions.deactivate(host("unused"), actor=None)
     workers.queue.clear()
     deployer.servers["m-orphan"] = deployer.ready
     workers.tick()
     assert deployer.running() == [kept.deployment.name]
 
 
-def test_a_server_that_a_pipeline_is_starting_is_left_alone(host, deployer, workers, monkeypatch):
+def test_a_deployment_that_a_pipeline_is_starting_is_left_alone(
+    host, deployer, workers, monkeypatch
+):
     start = deployer.start
 
     def interrupted(spec):
@@ -227,15 +231,15 @@ def test_a_server_that_a_pipeline_is_starting_is_left_alone(host, deployer, work
     assert (len(deployer.started), Deployment.objects.get().crashes) == (1, 0)
 
 
-def test_a_submission_that_joins_a_stopping_server_gets_a_new_one(
+def test_a_submission_that_joins_a_stopping_deployment_gets_a_new_one(
     host, deployer, workers, monkeypatch
 ):
-    submission = lifecycle.deactivate(host(), actor=None)
+    submission = actions.deactivate(host(), actor=None)
     stop = deployer.stop
 
     def slowly(name):
         monkeypatch.setattr(deployer, "stop", stop)
-        lifecycle.activate(submission, actor=None)
+        actions.activate(submission, actor=None)
         workers.drain()
         stop(name)
 
@@ -249,6 +253,6 @@ def test_an_idle_tick_reads_three_times_and_writes_nothing(host, workers):
         host(name)
     with CaptureQueriesContext(connection) as queries:
         reconciler.resume_work()
-        reconciler.check_servers()
+        reconciler.check_deployments()
     assert [query["sql"].split()[0] for query in queries] == ["SELECT"] * 3
     assert not workers.queue

@@ -2,9 +2,9 @@ import pytest
 
 from arena.core.errors import Conflict, Forbidden, InvalidInput
 from arena.core.models import AuditEntry
-from arena.submissions.lifecycle import actions as lifecycle
+from arena.submissions.lifecycle import actions
 from arena.submissions.lifecycle.actions import ACTIONS, allowed_actions
-from arena.submissions.lifecycle.dependencies import needed_ids
+from arena.submissions.lifecycle.roster import needed_ids
 from arena.submissions.models import Status
 from tests.arena.submissions.factories import make_submission
 from tests.arena.submissions.harness import fresh
@@ -43,7 +43,7 @@ def test_exactly_the_legal_transitions_are_made(operator, status, action):
 
 def test_a_transition_is_recorded_with_its_actor_and_reason(developer):
     submission = make_submission(owner=developer)
-    lifecycle.deactivate(submission, actor=developer, reason="Too dull")
+    actions.deactivate(submission, actor=developer, reason="Too dull")
     changes = submission.status_changes.values_list("previous_status", "status", "actor", "reason")
     assert list(changes) == [("deployed", "inactive", "developer", "Too dull")]
     assert AuditEntry.objects.filter(action="deactivate submission", target="model_v1").exists()
@@ -66,7 +66,7 @@ def test_an_owner_may_not_change_protection(developer, action):
 @pytest.mark.parametrize("reason", ["x" * 501, "a\0b"])
 def test_a_reason_that_cannot_be_stored_is_refused(reason):
     with pytest.raises(InvalidInput, match="reason"):
-        lifecycle.deactivate(make_submission(), actor=None, reason=reason)
+        actions.deactivate(make_submission(), actor=None, reason=reason)
 
 
 def test_activating_counts_against_the_cap(developer):
@@ -74,31 +74,31 @@ def test_activating_counts_against_the_cap(developer):
     for _ in range(3):
         make_submission(owner=developer)
     with pytest.raises(Conflict, match="max_active_per_developer"):
-        lifecycle.activate(resting, actor=developer)
+        actions.activate(resting, actor=developer)
 
 
 def test_cancelling_an_activation_leaves_the_submission_inactive():
-    submission = lifecycle.activate(make_submission(status="inactive"), actor=None)
-    assert lifecycle.cancel(submission, actor=None).status == "inactive"
+    submission = actions.activate(make_submission(status="inactive"), actor=None)
+    assert actions.cancel(submission, actor=None).status == "inactive"
 
 
 def test_a_submission_that_is_being_torn_down_cannot_come_back():
-    submission = lifecycle.teardown(make_submission(), actor=None)
+    submission = actions.teardown(make_submission(), actor=None)
     with pytest.raises(Conflict, match="being torn down"):
-        lifecycle.activate(submission, actor=None)
+        actions.activate(submission, actor=None)
 
 
 def test_retiring_stores_its_evidence_once():
     submission = make_submission()
-    outcomes = [lifecycle.retire(submission, reason="Lost.", evidence={"gap": -80}) for _ in "ab"]
+    outcomes = [actions.retire(submission, reason="Lost.", evidence={"gap": -80}) for _ in "ab"]
     assert outcomes == [True, False]
     assert submission.status_changes.get().evidence == {"gap": -80}
 
 
 def test_a_submission_protected_a_moment_ago_is_not_retired():
     stale = make_submission()
-    lifecycle.protect(stale, actor=None)
-    assert not lifecycle.retire(stale, reason="Lost.", evidence={})
+    actions.protect(stale, actor=None)
+    assert not actions.retire(stale, reason="Lost.", evidence={})
 
 
 @pytest.fixture(params=["reward_model", "guard_model", "member"])
@@ -116,25 +116,25 @@ def test_what_a_running_submission_needs_cannot_be_removed(needed_and_needing, a
     needed, needing = needed_and_needing
     with pytest.raises(Conflict, match="needed by needing_v1"):
         ACTIONS[action](needed, actor=None)
-    lifecycle.deactivate(needing, actor=None)
+    actions.deactivate(needing, actor=None)
     assert ACTIONS[action](needed, actor=None).status == "inactive"
 
 
 def test_what_is_needed_is_spared_retirement_until_it_no_longer_is(needed_and_needing):
     needed, needing = needed_and_needing
     assert needed_ids() == {needed.pk}
-    assert not lifecycle.retire(needed, reason="Lost.", evidence={})
-    assert lifecycle.retire(needing, reason="Lost.", evidence={})
+    assert not actions.retire(needed, reason="Lost.", evidence={})
+    assert actions.retire(needing, reason="Lost.", evidence={})
     assert needed_ids() == set()
-    assert lifecycle.retire(needed, reason="Lost.", evidence={})
+    assert actions.retire(needed, reason="Lost.", evidence={})
 
 
 def test_a_submission_cannot_come_back_without_what_it_needs(needed_and_needing):
     needed, needing = needed_and_needing
-    lifecycle.deactivate(needing, actor=None)
-    lifecycle.deactivate(needed, actor=None)
+    actions.deactivate(needing, actor=None)
+    actions.deactivate(needed, actor=None)
     with pytest.raises(Conflict, match="needs needed_v1"):
-        lifecycle.activate(needing, actor=None)
+        actions.activate(needing, actor=None)
 
 
 def test_the_admin_acts_through_the_same_rules(client, operator):

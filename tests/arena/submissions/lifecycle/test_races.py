@@ -8,8 +8,7 @@ import pytest
 from arena.core.errors import Conflict, Refusal
 from arena.submissions.deployments import hosting
 from arena.submissions.intake.creation import create_submission
-from arena.submissions.lifecycle import actions as lifecycle
-from arena.submissions.lifecycle import transitions
+from arena.submissions.lifecycle import actions, transitions
 from arena.submissions.models import Deployment, StageRun, Submission
 from tests.arena.submissions.factories import make_submission
 from tests.arena.submissions.harness import at_once, endpoint, fresh, write_model
@@ -45,7 +44,7 @@ def test_racing_submissions_cannot_pass_the_cap(workers, developer):
 
 def test_of_racing_deactivations_one_wins(workers):
     submission = make_submission()
-    outcomes = at_once([partial(lifecycle.deactivate, submission, actor=None)] * 8)
+    outcomes = at_once([partial(actions.deactivate, submission, actor=None)] * 8)
     assert sum(isinstance(outcome, Submission) for outcome in outcomes) == 1
     assert submission.status_changes.count() == 1
 
@@ -54,7 +53,7 @@ def test_a_helper_is_either_removed_or_taken_up(workers):
     for _ in range(10):
         scorer = make_submission("scorer", submission_type="reward")
         data = REPO | {"reward_model": scorer.submission_id}
-        calls = partial(lifecycle.deactivate, scorer), partial(create_submission, data)
+        calls = partial(actions.deactivate, scorer), partial(create_submission, data)
         outcomes = at_once([partial(call, actor=None) for call in calls])
         assert sum(isinstance(outcome, Refusal) for outcome in outcomes) == 1
 
@@ -84,11 +83,11 @@ def test_fifty_simultaneous_submissions_all_end_well(workers, deployer, server, 
 @pytest.mark.parametrize("seed", range(3))
 def test_racing_lifecycle_calls_end_in_a_legal_state(host, workers, deployer, seed):
     submission = host()
-    actions = ["activate", "activate", "deactivate", "protect", "unprotect", "cancel"]
+    choices = ["activate", "activate", "deactivate", "protect", "unprotect", "cancel"]
     draw = random.Random(seed)
     for last in [False] * 5 + [True]:
-        names = draw.choices(actions, k=8) + ["teardown"] * (last and seed == 0)
-        calls = [partial(lifecycle.ACTIONS[name], submission, actor=None) for name in names]
+        names = draw.choices(choices, k=8) + ["teardown"] * (last and seed == 0)
+        calls = [partial(actions.ACTIONS[name], submission, actor=None) for name in names]
         at_once([*calls, workers.tick, workers.drain, workers.tick])
     workers.settle(4)
 

@@ -5,8 +5,7 @@ from standardwebhooks import Webhook
 from arena.core.encryption import Secret
 from arena.core.errors import InvalidInput
 from arena.submissions.intake.creation import create_submission, resubmit
-from arena.submissions.lifecycle import actions as lifecycle
-from arena.submissions.lifecycle import webhooks
+from arena.submissions.lifecycle import actions, webhooks
 from arena.submissions.models import Submission, WebhookDelivery
 from inference.chat.webhooks import new_secret
 from tests.arena.submissions.harness import endpoint
@@ -30,7 +29,7 @@ def retry_now(workers):
 
 
 def test_an_owner_is_told_of_a_retirement_with_its_evidence(watched, server, workers):
-    lifecycle.retire(watched, reason="It trails.", evidence={"gap": -80})
+    actions.retire(watched, reason="It trails.", evidence={"gap": -80})
     workers.drain()
     payloads = [Webhook(SECRET).verify(each.raw, each.headers) for each in received(server)]
     assert [payload["data"]["status"] for payload in payloads] == [
@@ -45,7 +44,7 @@ def test_an_owner_is_told_of_a_retirement_with_its_evidence(watched, server, wor
 def test_a_failed_delivery_is_repeated_under_the_same_id(watched, server, workers):
     server.requests.clear()
     server.script("hook", status=500)
-    lifecycle.deactivate(watched, actor=None)
+    actions.deactivate(watched, actor=None)
     workers.drain()
     server.script("hook")
     retry_now(workers)
@@ -57,7 +56,7 @@ def test_a_failed_delivery_is_repeated_under_the_same_id(watched, server, worker
 def test_a_receiver_that_never_answers_is_given_up_on(watched, server, workers):
     server.requests.clear()
     server.script("hook", status=500)
-    lifecycle.deactivate(watched, actor=None)
+    actions.deactivate(watched, actor=None)
     for _ in range(12):
         retry_now(workers)
     assert len(received(server)) == len(webhooks.RETRY_SECONDS) + 1
