@@ -78,6 +78,7 @@ def _keep_running(deployment: Deployment) -> None:
     if status.state != State.READY and deployment.state == DeploymentState.READY:
         states.mark_down(deployment)
     if status.state == State.READY:
+        assert status.base_url, "A ready process has an address."
         states.mark_ready(deployment, status.base_url)
     elif status.state == State.DEAD:
         _recover(deployment, storable(status.reason))

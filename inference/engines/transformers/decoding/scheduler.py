@@ -57,7 +57,7 @@ class Scheduler:
         # Only requests that would go first count, so background work cannot lock a battle out.
         place = bisect.bisect_right(self.requests, request.priority, key=lambda r: r.priority)
         line = [*self.requests[:place], request]
-        if len(line) - len(self._connections(line)) > self.max_queue:
+        if len(line) - len(self._fitting_the_batch(line)) > self.max_queue:
             raise QueueFull
         self.requests.insert(place, request)
 
@@ -65,7 +65,7 @@ class Scheduler:
         self.requests.remove(request)
 
     def running(self) -> list[Request]:
-        return self._connections(self.requests)
+        return self._fitting_the_batch(self.requests)
 
     def schedule(self) -> list[Work]:
         self._steps += 1
@@ -77,7 +77,7 @@ class Scheduler:
             batch += self._plan(running[len(urgent) :], budget)
         return batch
 
-    def _connections(self, line: list[Request]) -> list[Request]:
+    def _fitting_the_batch(self, line: list[Request]) -> list[Request]:
         """The head of the line that fits the batch. The first always does, however wide."""
         batch_size = 0
         for place, request in enumerate(line):
