@@ -58,20 +58,20 @@ def find_riggers(
     battles = without_idle_models(battles)
     if battles.voter is None or not (battles.voter != UNKNOWN_VOTER).any():
         return []
-    vote_cache = _VoteCache(battles, battles.voter)
+    by_voter = _VotesByVoter(battles, battles.voter)
     exempt = set(cleared)
     suspects: list[int] = []
     for _ in range(ROUNDS + 1):
         left_out = suspects
-        judgement = vote_cache.judge(left_out)
+        judgement = by_voter.judge(left_out)
         over = np.flatnonzero(judgement.of_voter > math.log(threshold))
         ranked = over[np.argsort(-judgement.of_voter[over], kind="stable")].tolist()
         ranked = [each for each in ranked if battles.voters[each] not in exempt]
-        suspects = ranked[: vote_cache.minority]
+        suspects = ranked[: by_voter.minority]
         if set(suspects) == set(left_out):
             break
     confirmed = set(left_out)
-    return [vote_cache.flag(voter, judgement) for voter in suspects if voter in confirmed]
+    return [by_voter.flag(voter, judgement) for voter in suspects if voter in confirmed]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class _Judgement:
     margins: Floats
 
 
-class _VoteCache:
+class _VotesByVoter:
     """Each vote twice, as an entry for either model, sorted into one cell per voter and model."""
 
     def __init__(self, battles: Battles, voter: Integers) -> None:
