@@ -18,6 +18,10 @@ from tests.site import Site
 from tests.support import wait_for
 
 EVERY_RELEASE = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda f: f.name)
+RENAMED_TABLES = {
+    "leaderboard_outlook": "leaderboard_retirementrisk",
+    "battles_pairinggains": "battles_storedpairweights",
+}
 
 
 def recorded(release, name):
@@ -66,7 +70,7 @@ def test_a_stored_arena_migrates_and_reads_whole(release, source, database_url, 
     site.home.mkdir()
     stored = site.home / "ringside.sqlite3" if source == "database" else tmp_path / "stored"
     stored.write_bytes(gzip.decompress((release / "ringside.sqlite3.gz").read_bytes()))
-    before = row_counts(stored)
+    before = {RENAMED_TABLES.get(name, name): count for name, count in row_counts(stored).items()}
     site.run(*["migrate"] if source == "database" else ["restore", release / "backup.zip"])
 
     counts, secrets = inside(site, read_every_row)
