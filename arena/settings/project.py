@@ -39,8 +39,9 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "django.middleware.security.SecurityMiddleware",
     "arena.core.metrics.count_requests",
+    "arena.api.common.middleware.TokenApiMiddleware",
+    "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -52,6 +53,16 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "arena.accounts.access.SignInMiddleware",
     "arena.core.web.responses.RefusalMiddleware",
+]
+
+# Routes under these prefixes take a token, and pass through API_MIDDLEWARE alone.
+API_PREFIXES = ("/api/v1/",)
+# Their hooks may run on the event loop, so none may query the database.
+API_MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
 ROOT_URLCONF = "arena.urls"
