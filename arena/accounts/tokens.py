@@ -10,6 +10,13 @@ from arena.core.audit import record_action
 from arena.core.database import write_transaction
 from arena.core.errors import NotFound
 
+# Every call to the API runs this, and a queryset takes longer to compile than to run.
+_USER_OF_DIGEST = """
+    SELECT * FROM accounts_user
+    WHERE is_active
+    AND id = (SELECT user_id FROM accounts_apitoken WHERE digest = %s AND revoked_at IS NULL)
+"""
+
 
 @write_transaction()
 def create_token(user: User, *, name: str, actor: User | None) -> str:
@@ -29,11 +36,7 @@ def revoke_token(token_id: int, *, actor: User) -> None:
 
 
 def user_of_token(token: str) -> User | None:
-    valid = ApiToken.objects.filter(digest=digest_of(token), revoked_at=None, user__is_active=True)
-    try:
-        return valid.select_related("user").get().user
-    except ApiToken.DoesNotExist:
-        return None
+    return next(iter(User.objects.raw(_USER_OF_DIGEST, [digest_of(token)])), None)
 
 
 def digest_of(token: str) -> str:

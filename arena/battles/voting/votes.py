@@ -2,13 +2,11 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F
-
-from arena.battles.conversations import lock_conversation
 from arena.battles.models import Battle, Conversation, Exclusion, Side, Vote, VoteChange
 from arena.battles.turns.leases import require_no_running_turn
 from arena.battles.voters import Caller, Visitor
 from arena.battles.voting.exclusions import standing_reason
+from arena.battles.voting.queries import find_battle, lock_for_vote
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput
 
@@ -28,7 +26,7 @@ def cast_vote(
     conversation_id: uuid.UUID, caller: Caller, outcome: str, *, turn_id: int | None = None
 ) -> Ballot:
     """The first vote stands. `turn_id` keeps a stale tab from voting on a pick it has not seen."""
-    conversation = lock_conversation(conversation_id, caller)
+    conversation = lock_for_vote(conversation_id, caller)
     if conversation.mode == Conversation.Mode.PICK and outcome not in Side.values:
         raise InvalidInput({"winner": "Pick a or b: the conversation goes on from that reply."})
     battle = _battle_to_vote_on(conversation, turn_id)
@@ -42,14 +40,8 @@ def cast_vote(
 
 
 def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
-    battles = conversation.battles.annotate(
-        vote_key=F("vote"),
-        model_a=F("submission_a__submission_id"),
-        model_b=F("submission_b__submission_id"),
-    )
-    if turn_id is not None and conversation.mode == Conversation.Mode.PICK:
-        battles = battles.filter(turns=turn_id)
-    battle = battles.last()
+    is_pick = conversation.mode == Conversation.Mode.PICK
+    battle = find_battle(conversation, turn_id if is_pick else None)
     if battle is not None:
         require_no_running_turn(battle)
     if battle is None or not battle.complete_turns:

@@ -141,7 +141,7 @@ def test_a_vote_takes_two_reads_and_two_writes(ready, django_assert_max_num_quer
         cast_vote(ready, ANN, "a")
 
 
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="it is about PostgreSQL's kept plans")
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="it reads PostgreSQL's counters")
 @pytest.mark.parametrize("size_when_planned", [100, 3000, 20_000])
 def test_a_vote_reads_no_more_rows_as_a_young_arena_grows(models, size_when_planned):
     def rows_and_index_entries_read():
