@@ -39,3 +39,9 @@ if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then
 fi
 # uv is several times quicker, but only pip follows pip's own mirror settings.
 uv_install -r "$requirements" -e . || pip install -r "$requirements" -e .
+
+# Otherwise every process compiles what it imports, wherever bytecode may not be written. Some
+# packages ship files for other versions of Python, which fail to compile and are never imported.
+echo "Compiling ..." >&2
+.venv/bin/python -W ignore -m compileall -qq -j 0 -x '/site-packages/.*/tests/' \
+  .venv/lib arena inference ratings || true

@@ -5,7 +5,8 @@ import os
 import signal
 import subprocess
 import sys
-from functools import cached_property
+import tempfile
+from functools import cache, cached_property
 from pathlib import Path
 
 import psutil
@@ -32,10 +33,24 @@ def is_alive(process):
         return False
 
 
-class Site:
-    """`with Site(tmp_path, REPLY_TIMEOUT=5) as site:` runs `ringside serve` with those settings."""
+@cache
+def _template():
+    """The files of a migrated database, and the token of its operator."""
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site(folder)
+        token = site.token
+        files = site.home.glob("ringside.sqlite3*")
+        return {path.name: path.read_bytes() for path in files}, token
 
-    def __init__(self, folder, *, command=("serve",), **settings):
+
+class Site:
+    """`with Site(tmp_path, REPLY_TIMEOUT=5) as site:` runs `ringside serve` with those settings.
+
+    A new home gets a copy of a migrated database, unless it is to start `from_scratch`.
+    """
+
+    def __init__(self, folder, *, command=("serve",), from_scratch=False, **settings):
+        self._from_scratch = from_scratch
         self.home = Path(folder) / "home"
         self.log_path = Path(folder) / "site.log"
         self.port = free_port()
@@ -68,7 +83,11 @@ class Site:
         print(self.log()[-6000:], file=sys.stderr)
 
     def start(self):
-        self.home.parent.mkdir(parents=True, exist_ok=True)
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (self._from_scratch or self._has_database()):
+            files, self.token = _template()
+            for name, content in files.items():
+                (self.home / name).write_bytes(content)
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(
                 [*RINGSIDE, *self.command, "--port", str(self.port)],
@@ -164,6 +183,10 @@ class Site:
         for name in submission_ids:
             wait_for(lambda name=name: self.status(name) != "pending", f"{name} to deploy", seconds)
             assert self.status(name) == "deployed", self.api("GET", f"submissions/{name}/logs/")
+
+    def _has_database(self):
+        url = self.environment.get("RINGSIDE_DATABASE_URL")
+        return bool(url) or (self.home / "ringside.sqlite3").exists()
 
     def _answers(self):
         assert self.process.poll() is None, self.log()

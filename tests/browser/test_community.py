@@ -1,21 +1,10 @@
 """Characters, history, imports and moderation, on a real site."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.arena.battles.characters.cards import as_png, card, encoded
 from tests.arena.leaderboard.imports.files import honest_rows, rigged_rows, write_csv
 from tests.browser.pages import check_page, follow, press, see
-from tests.scripted_server import ScriptedServer
-from tests.site import Site
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with ScriptedServer() as server, Site(tmp_path_factory.mktemp("site")) as site:
-        names = [site.submit_endpoint(name, server.base_url) for name in ("kestrel", "marlin")]
-        site.wait_until_deployed(*names)
-        yield site
 
 
 def test_a_voter_meets_a_character_and_deletes_the_conversation(site, page):

@@ -64,6 +64,7 @@ def weight_files(site):
     return set(site.home.rglob("*.safetensors")) | in_bucket
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", SIZES)
 def test_the_weakest_model_is_retired_unasked_and_torn_down(size, tmp_path, page):
     with site_of_size(size, tmp_path, s3=True) as site:

@@ -112,6 +112,7 @@ def check_aftermath(site, crowd):
     wait_for(lambda: not unsettled(), "every pipeline and teardown to end")
 
 
+@pytest.mark.long
 @pytest.mark.real_model
 @pytest.mark.parametrize("size", SIZES)
 def test_no_fault_loses_a_vote_strands_a_submission_or_leaves_an_orphan(size, tmp_path, models):

@@ -38,6 +38,8 @@ def postgresql(folder):
         create = [program("initdb"), "-D", data, "-U", "ringside", "-E", "UTF8", "--no-sync"]
         subprocess.run([*NOT_AS_ROOT, *create, "--auth=trust"], check=True, capture_output=True)
     command = [*NOT_AS_ROOT, program("postgres"), "-D", data, "-h", "127.0.0.1", "-p", str(port)]
+    # Tests crash the server, never the machine, so nothing needs to reach the disk.
+    command += ["-c", "fsync=off"]
     server = Server(f"postgresql://ringside@127.0.0.1:{port}")
     log = folder / "postgresql.log"
     with running([*command, "-k", ""], log, lambda: server.execute("SELECT 1")) as process:

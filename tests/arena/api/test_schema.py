@@ -36,6 +36,7 @@ def stock(site, models):
     return known | {"id": 1, "run_id": 1, "slug": site.everything("characters/")[0]["slug"]}
 
 
+@pytest.mark.long
 @pytest.mark.timeout(1800)
 def test_no_request_crashes_the_api_or_gets_an_answer_outside_the_schema(tmp_path):
     limits = dict.fromkeys(("VOTER_RATE", "CHAT_RATE"), NO_RATE_LIMITS)

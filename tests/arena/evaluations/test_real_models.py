@@ -18,6 +18,7 @@ def served(name, server, **columns):
     )
 
 
+@pytest.mark.long
 def test_an_overheated_twin_loses_clearly_unless_the_judge_always_says_first(tmp_path_factory):
     relevance = resolve(SCORING_MODEL)
     with (

@@ -12,21 +12,12 @@ from click.testing import CliRunner
 
 from arena.cli import main
 from arena.cli.submissions.following import StageReport
-from tests.scripted_server import ScriptedServer
-from tests.site import Site
 from tests.support import wait_for
 
 
-@pytest.fixture(scope="module")
-def models():
-    with ScriptedServer() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with Site(tmp_path_factory.mktemp("site")) as site:
-        yield site
+@pytest.fixture
+def models(site):
+    return site.models
 
 
 @pytest.fixture
@@ -143,5 +134,6 @@ def test_a_log_that_lost_its_start_is_not_repeated():
 
 
 def test_the_commands_need_no_django():
-    code = "import sys, arena.cli.submit, arena.cli.submissions; sys.exit('django' in sys.modules)"
+    code = "import sys, arena.cli.submissions.submit, arena.cli.submissions.manage"
+    code += "; sys.exit('django' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -60,5 +60,5 @@ def test_bad_input_exits_with_2_and_its_cause(option, value, message):
 
 
 def test_it_needs_no_django():
-    code = "import sys, arena.cli.simulate; sys.exit('django' in sys.modules)"
+    code = "import sys, arena.cli.votes.simulate; sys.exit('django' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

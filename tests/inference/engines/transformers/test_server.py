@@ -15,6 +15,8 @@ from transformers import AutoModelForSequenceClassification
 from tests.inference.engines.transformers.tiny import byte_tokenizer, logits_of, save, tiny_model
 from tests.support import REPOSITORY, wait_for
 
+pytestmark = pytest.mark.slow
+
 KEY = "key-of-this-server"
 HELLO = [{"role": "user", "content": "Hello"}]
 CONTEXT_LENGTH = 1_000_000
