@@ -7,6 +7,9 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+from ratings.formats import FormatError
+from ratings.formats.containers.encoding import decode
+
 MAX_CARD_BYTES = 16 * 2**20
 MAX_CHUNKS = 100_000
 
@@ -35,7 +38,10 @@ def read_card(data: bytes) -> Any:
 
 
 def _parse_json(data: bytes) -> Any:
-    text = _decoded(data)
+    try:
+        text = decode(data)
+    except FormatError:
+        raise CardError("This is neither a PNG picture nor text in UTF-8.") from None
     if not text.strip():
         raise CardError("The card is empty.")
     try:
@@ -48,15 +54,6 @@ def _parse_json(data: bytes) -> Any:
         raise CardError("The card's JSON is nested too deeply.") from None
     except ValueError:
         raise CardError("The card holds a number of thousands of digits.") from None
-
-
-def _decoded(data: bytes) -> str:
-    for encoding in (json.detect_encoding(data), "cp1252"):
-        try:
-            return data.decode(encoding)
-        except UnicodeError:
-            continue
-    raise CardError("This is neither a PNG picture nor text in UTF-8.")
 
 
 def _card_in_png(data: bytes) -> bytes:

@@ -15,6 +15,7 @@ import yaml
 
 from arena.cli.errors import BadInput
 from arena.cli.terminal import one_line
+from ratings.formats.containers.encoding import decode
 
 MAX_BYTES = 2**20
 # Aliases let a small file stand for a huge one.
@@ -30,7 +31,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 def read_recipe(path: str) -> dict[str, Any]:
     """`-` is standard input."""
     try:
-        fields = _parse(_decode(_read(path)))
+        fields = _parse(_tidy(decode(_read(path))))
     except OSError as error:
         cause = error.strerror or "it cannot be read"
     except yaml.MarkedYAMLError as error:
@@ -56,12 +57,7 @@ def _read(path: str) -> bytes:
     return content
 
 
-def _decode(content: bytes) -> str:
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
-        click.echo("The file is not UTF-8, so it is read as Windows-1252.", err=True)
+def _tidy(text: str) -> str:
     # Text copied from a web page may come with its code fence and with no-break spaces.
     text = re.sub(r"\A\s*```\w*|```\s*\Z", "", text)
     text = re.sub(r"(?m)^([ \xa0-]*\w+:)\xa0", r"\1 ", text)

@@ -1,10 +1,8 @@
 """A file's bytes and text: unpacked, decoded, measured against the limits."""
 
-import codecs
 import gzip
 import io
 import os
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ratings.formats import limits
+from ratings.formats.containers.encoding import decode_blocks
 from ratings.formats.errors import FormatError
 
 Progress = Callable[[float], None]
@@ -27,13 +26,6 @@ _FOREIGN = {
     _GZIP: "gzipped twice; unpack it first",
     b"version https://git-lfs": "a Git LFS pointer; fetch the data with `git lfs pull`",
 }
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_WESTERN = "ringside-windows-1252"
 
 
 class _Metered(io.RawIOBase):
@@ -54,6 +46,21 @@ class _Metered(io.RawIOBase):
         return count
 
 
+class _AsUtf8(io.RawIOBase):
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._texts = filter(None, decode_blocks(iter(lambda: stream.read(CHUNK_BYTES), b"")))
+        self._block = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._block.readinto(buffer):
+            return count
+        self._block = io.BytesIO(next(self._texts, "").encode())
+        return self._block.readinto(buffer)
+
+
 @contextmanager
 def open_bytes(path: Path, progress: Progress | None) -> Iterator[io.BufferedReader]:
     """The content of a file or pipe, unpacked if it is gzipped."""
@@ -66,8 +73,6 @@ def open_bytes(path: Path, progress: Progress | None) -> Iterator[io.BufferedRea
         raise FormatError(f"the gzip data is damaged or cut short ({error})") from None
     except OSError as error:
         raise FormatError(f"cannot be read ({error.strerror or error})") from None
-    except UnicodeError as error:
-        raise FormatError(f"the text {_near(error)}is not UTF-8; save the file as UTF-8") from None
 
 
 def _unpacked(file: BinaryIO, progress: Progress | None) -> io.BufferedReader:
@@ -114,39 +119,6 @@ def _refuse_foreign(head: bytes) -> None:
 
 def open_text(stream: io.BufferedReader) -> tuple[io.TextIOWrapper, str]:
     """The decoded stream, and a preview of its beginning."""
-    head = stream.peek()
-    encoding = _encoding(head)
-    errors = _WESTERN if encoding == "utf-8-sig" else "strict"
-    text = io.TextIOWrapper(stream, encoding=encoding, errors=errors, newline="")
-    return text, head.decode(encoding, errors="replace")
-
-
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    if re.match(rb"(?:[^\0]\0){4}", head):
-        return "utf-16-le"
-    if re.match(rb"(?:\0[^\0]){4}", head):
-        return "utf-16-be"
-    return "utf-8-sig"
-
-
-def _read_as_western(error: UnicodeError) -> tuple[str, int]:
-    """Excel's plain "CSV" is Windows-1252 in the West, where accents stand among ASCII letters.
-
-    Longer runs of high bytes are another script in some other code page, which is not guessed.
-    """
-    assert isinstance(error, UnicodeDecodeError)
-    if re.search(rb"[\x80-\xff]{3}", error.object[max(error.start - 2, 0) : error.start + 3]):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252"), error.end
-
-
-def _near(error: UnicodeError) -> str:
-    if not isinstance(error, UnicodeDecodeError):
-        return ""
-    return f"near {error.object[max(error.start - 20, 0) : error.start + 10]!r} "
-
-
-codecs.register_error(_WESTERN, _read_as_western)
+    utf8 = io.BufferedReader(_AsUtf8(stream), CHUNK_BYTES)
+    preview = utf8.peek().decode(errors="replace")
+    return io.TextIOWrapper(utf8, encoding="utf-8", newline=""), preview
