@@ -1,6 +1,7 @@
 """The prompt that a submission would get, worked out before anything is deployed."""
 
 import asyncio
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from inference.errors import PromptTooLong
 from inference.prompts.content_parts import shaped_for
 from inference.prompts.fitting import estimate_prompt_tokens, fit_history, render_prompt, transcript
 from inference.prompts.formatter import Formatter
-from inference.prompts.sandbox import InputRefused, Measure, SandboxFailed, sandboxed
+from inference.prompts.sandbox import InputRefused, Sandbox, SandboxFailed
 from inference.prompts.tokenizer_files import TokenizerFiles, TokenizerUnavailable, load_tokenizer
 from inference.prompts.truncation import Counter
 from inference.validation import storable
@@ -57,32 +58,32 @@ async def _exact(
 ) -> Preview:
     template = files.chat_template or ""
     refusals = []
-    async with sandboxed(files.tokenizer, files.chat_template, files.special_tokens) as measure:
+    with closing(Sandbox(files.chat_template, files.special_tokens, files.tokenizer)) as sandbox:
         for layout in Layout:
             try:
-                return await _in_layout(measure, template, layout, conversation, formatter, limit)
+                return await _in_layout(sandbox, template, layout, conversation, formatter, limit)
             except InputRefused as refusal:
                 refusals.append(refusal)
     raise refusals[0]
 
 
 async def _in_layout(
-    measure: Measure,
+    sandbox: Sandbox,
     template: str,
     layout: Layout,
     conversation: Conversation,
     formatter: Formatter | None,
     limit: int,
 ) -> Preview:
-    async def measured(candidate: Conversation) -> tuple[str, int]:
+    def measured(candidate: Conversation) -> tuple[str, int]:
         prompt = render_prompt(candidate, formatter, layout)
-        return await measure(prompt if isinstance(prompt, str) else shaped_for(template, prompt))
+        return sandbox.render(prompt if isinstance(prompt, str) else shaped_for(template, prompt))
 
     async def count(candidate: Conversation) -> int:
-        return (await measured(candidate))[1]
+        return measured(candidate)[1]
 
     kept, note = await _fit(conversation, count, limit, formatter)
-    prompt, tokens = await measured(kept)
+    prompt, tokens = measured(kept)
     return Preview(storable(prompt), tokens, exact=True, note=note)
 
 

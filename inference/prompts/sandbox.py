@@ -4,31 +4,38 @@ Jinja's sandbox keeps a template from reaching Python; only a process can bound 
 This file is also that child, so it imports nothing of the project.
 """
 
-import asyncio
 import json
 import resource
+import signal
+import subprocess
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from jinja2 import Template, TemplateError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-from tokenizers import Tokenizer
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.utils import Namespace
 
-CPU_SECONDS = 4
+RENDER_CPU_SECONDS = 2
 WALL_SECONDS = 60
-MEMORY_BYTES = 2 * 2**30
-MAX_ANSWER_BYTES = 2**20
+MEMORY_BYTES = 256 * 2**20
+MAX_CHARACTERS = 4 * 2**20
+# A child with a tokenizer serves one preview, and these are its limits in all.
+COUNTING_CPU_SECONDS = 4
+COUNTING_MEMORY_BYTES = 2 * 2**30
+COUNTING_MAX_CHARACTERS = 2**20
 _TOO_COSTLY = "it takes too much time or memory"
 
-# From plain text or chat messages to the prompt and its number of tokens.
-Measure = Callable[[str | list[dict[str, Any]]], Awaitable[tuple[str, int]]]
+
+class Rendered(NamedTuple):
+    text: str
+    tokens: int  # 0 without a tokenizer.
 
 
 class SandboxFailed(Exception):
@@ -39,37 +46,55 @@ class InputRefused(SandboxFailed):
     """The child raised an error, and may yet accept other messages."""
 
 
-@asynccontextmanager
-async def sandboxed(
-    tokenizer: Path, template: str | None, variables: dict[str, str]
-) -> AsyncIterator[Measure]:
-    child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", __file__, tokenizer),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,
-        env={"TOKENIZERS_PARALLELISM": "false"},
-        limit=MAX_ANSWER_BYTES,
-    )
+class Sandbox:
+    """A child that dies costs one call. It leaves when its input closes, so none is orphaned."""
 
-    async def measure(prompt: str | list[dict[str, Any]]) -> tuple[str, int]:
-        assert child.stdin is not None
-        assert child.stdout is not None
-        child.stdin.write(json.dumps([prompt, template, variables]).encode() + b"\n")
-        try:
-            answer = json.loads(await asyncio.wait_for(child.stdout.readline(), WALL_SECONDS))
-        except (TimeoutError, ValueError):
-            raise SandboxFailed(_TOO_COSTLY) from None
+    def __init__(
+        self, template: str | None, variables: dict[str, Any], tokenizer: Path | None = None
+    ) -> None:
+        self._template = template
+        self._variables = variables
+        self._command = [sys.executable, "-P", __file__, str(tokenizer or "")]
+        self._lock = threading.Lock()
+        self._child = self._start()
+
+    def render(
+        self, prompt: str | list[dict[str, Any]], *, add_generation_prompt: bool = True
+    ) -> Rendered:
+        """Messages go through the template, and plain text is only counted."""
+        variables = self._variables | {"add_generation_prompt": add_generation_prompt}
+        with self._lock:
+            if self._child.poll() is not None:
+                self.close()
+                self._child = self._start()
+            assert self._child.stdin
+            assert self._child.stdout
+            with suppress(BrokenPipeError):
+                job = json.dumps([prompt, self._template, variables])
+                print(job, file=self._child.stdin, flush=True)
+            line = self._child.stdout.readline()
+            if not line.endswith("\n"):
+                self.close()
+                raise SandboxFailed(_TOO_COSTLY)
+        answer = json.loads(line)
         if "error" in answer:
             raise InputRefused(answer["error"])
-        return answer["prompt"], answer["tokens"]
+        return Rendered(**answer)
 
-    try:
-        yield measure
-    finally:
-        with suppress(ProcessLookupError):
-            child.kill()
-        await child.communicate()
+    def close(self) -> None:
+        # Leaving the block closes the pipes and reaps the child.
+        with suppress(BrokenPipeError), self._child:
+            self._child.kill()
+
+    def _start(self) -> subprocess.Popen[str]:
+        return subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={"TOKENIZERS_PARALLELISM": "false"},
+            text=True,
+        )
 
 
 class _GenerationTag(Extension):
@@ -80,6 +105,27 @@ class _GenerationTag(Extension):
     def parse(self, parser: Parser) -> list[nodes.Node]:
         next(parser.stream)
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+class _Dict:
+    """What `dict` does, without handing a template the class itself."""
+
+    __call__ = staticmethod(dict)
+    fromkeys = staticmethod(dict.fromkeys)
+
+
+class _Namespace(Namespace):
+    """Underscored names would let a template pose as one of Python's own objects."""
+
+    def __init__(self, /, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+        for name, value in dict(*args, **kwargs).items():
+            self[name] = value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if str(name).startswith("_"):
+            raise SecurityError(f"the name {name!r} is unsafe in a namespace")
+        super().__setitem__(name, value)
 
 
 def _refuse(message: str) -> NoReturn:
@@ -99,8 +145,9 @@ def _compile(template: str) -> Template:
     environment.filters["tojson"] = _to_json
     environment.globals |= {
         "raise_exception": _refuse,
-        "strftime_now": datetime.now(UTC).astimezone().strftime,
-        "add_generation_prompt": True,
+        "strftime_now": lambda pattern: datetime.now(UTC).astimezone().strftime(pattern),
+        "dict": _Dict(),
+        "namespace": _Namespace,
         "tools": None,
         "documents": None,
     }
@@ -108,29 +155,42 @@ def _compile(template: str) -> Template:
 
 
 @cache
-def _load(path: str) -> Tokenizer:
+def _load(path: str) -> Any:
+    from tokenizers import Tokenizer  # It does not fit in the smaller limit of memory.
+
     tokenizer = Tokenizer.from_str(Path(path).read_text(encoding="utf-8-sig"))
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return tokenizer
 
 
+def _answer(job: bytes, tokenizer: str) -> Rendered:
+    prompt, template, variables = json.loads(job)
+    plain = isinstance(prompt, str)
+    # Unhandled, a timer's signal ends the process, even in the middle of a call into C.
+    signal.setitimer(signal.ITIMER_PROF, RENDER_CPU_SECONDS)
+    text = prompt if plain else _compile(template).render(variables, messages=prompt)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    if len(text) > (COUNTING_MAX_CHARACTERS if tokenizer else MAX_CHARACTERS):
+        raise MemoryError
+    tokens = len(_load(tokenizer).encode(text, add_special_tokens=plain)) if tokenizer else 0
+    return Rendered(text, tokens)
+
+
 def _serve(tokenizer: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+    if tokenizer:
+        resource.setrlimit(resource.RLIMIT_CPU, (COUNTING_CPU_SECONDS, COUNTING_CPU_SECONDS))
+    memory = COUNTING_MEMORY_BYTES if tokenizer else MEMORY_BYTES
     with suppress(ValueError):  # macOS has no such limit.
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-    for line in sys.stdin.buffer:
-        prompt, template, variables = json.loads(line)
-        plain = isinstance(prompt, str)
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+    for job in sys.stdin.buffer:
+        signal.alarm(WALL_SECONDS)
         try:
-            text = prompt if plain else _compile(template).render(variables, messages=prompt)
-            if len(text) > MAX_ANSWER_BYTES:
-                raise MemoryError
-            tokens = len(_load(tokenizer).encode(text, add_special_tokens=plain))
-            answer = {"prompt": text, "tokens": tokens}
+            answer = _answer(job, tokenizer)._asdict()
         except Exception as error:
             answer = {"error": str(error)[:200] or _TOO_COSTLY}
+        signal.alarm(0)
         print(json.dumps(answer), flush=True)
 
 

@@ -16,8 +16,9 @@ MOODY_TEMPLATE = """
   {% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}
 {%- elif wish == "grow" -%}{{ (wish * 500000000)[:5] }}
 {%- elif wish == "pry" -%}{{ wish.__class__.__mro__ }}
+{%- elif wish == "pose" -%}{{ namespace(__html__=1) }}
 {%- elif wish == "refuse" -%}{{ raise_exception("Roles must alternate") }}
-{%- else -%}{{ wish }}{%- endif -%}
+{%- else -%}{{ namespace(dict.fromkeys("b"), **dict(a=wish)).a }}{%- endif -%}
 """
 
 
@@ -84,7 +85,13 @@ def test_a_model_without_a_template_says_what_to_do():
 
 @pytest.mark.parametrize(
     ("wish", "reason"),
-    [("loop", "too long"), ("grow", "MemoryError"), ("pry", "unsafe"), ("refuse", "alternate")],
+    [
+        ("loop", "time"),
+        ("grow", "memory"),
+        ("pose", "unsafe"),
+        ("pry", "unsafe"),
+        ("refuse", "alternate"),
+    ],
 )
 def test_a_template_that_misbehaves_costs_one_request(render, wish, reason):
     with pytest.raises(RequestRefused, match=reason):
