@@ -1,8 +1,13 @@
+import sqlite3
 from typing import Any
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from arena.settings import environment
+
+# From here on, an INSERT can return the keys of its rows.
+MIN_SQLITE = (3, 35)
 
 
 def _database() -> dict[str, Any]:
@@ -21,6 +26,11 @@ def _database() -> dict[str, Any]:
 
 
 def _sqlite(path: str) -> dict[str, Any]:
+    if sqlite3.sqlite_version_info < MIN_SQLITE:
+        raise ImproperlyConfigured(
+            f"Ringside needs SQLite {MIN_SQLITE[0]}.{MIN_SQLITE[1]} or newer, and this Python has "
+            f"{sqlite3.sqlite_version}. Use a newer Python, or PostgreSQL."
+        )
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": path,

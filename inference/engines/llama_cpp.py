@@ -1,5 +1,6 @@
 """Serves GGUF files with llama.cpp's `llama-server`."""
 
+import re
 import shutil
 import subprocess
 from functools import cached_property
@@ -11,6 +12,7 @@ from inference.engines.base import CONVERSATIONS, Engine, Launch, ServerSpec
 from inference.engines.capacity import Demand
 from inference.errors import PermanentError
 
+MIN_BUILD = 9222
 PROCESS_BYTES = 300_000_000
 PROMPT_CACHE_MEBIBYTES = 256  # llama-server would take up to 8,192.
 GPU_SPLITS = (1, 2, 3, 4, 5, 6, 7, 8)
@@ -35,10 +37,11 @@ class LlamaCppEngine(Engine):
     def __init__(self, max_context_tokens: int, server: str | None = None) -> None:
         super().__init__(max_context_tokens)
         self._server = server or "llama-server"
+        self._is_recent = False
 
     def missing(self) -> str | None:
         if shutil.which(self._server):
-            return None
+            return self._too_old()
         return (
             "GGUF models need llama-server, which is not installed here; an operator can get it"
             " with `brew install llama.cpp` or `conda install -c conda-forge llama.cpp`, and put"
@@ -80,6 +83,24 @@ class LlamaCppEngine(Engine):
             )
         files = [source / _model_file(info, None), target / _model_file(info, method)]
         return Launch([program], [*map(str, files), method])
+
+    def _too_old(self) -> str | None:
+        """An old build is asked again each time, so that an upgrade needs no restart."""
+        if self._is_recent:
+            return None
+        try:
+            answer = subprocess.run([self._server, "--version"], capture_output=True, timeout=60)
+        except (OSError, subprocess.SubprocessError) as error:
+            return f"GGUF models need llama-server, which does not run ({type(error).__name__})."
+        found = re.search(rb"(?m)^version: (\d+) ", answer.stdout + answer.stderr)
+        # A build made without git's history, as conda-forge's is, calls itself 0 or 1.
+        if found and 1 < (build := int(found[1])) < MIN_BUILD:
+            return (
+                f"GGUF models need llama.cpp build {MIN_BUILD} or newer, and this llama-server is"
+                f" build {build}; an operator can upgrade it."
+            )
+        self._is_recent = True
+        return None
 
     @cached_property
     def _devices(self) -> bytes:

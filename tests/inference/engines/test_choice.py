@@ -109,3 +109,14 @@ def test_the_site_side_imports_nothing_heavy_or_optional():
         "print(*{'torch', 'transformers', 'django', 'boto3', 'kubernetes'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY).split() == []
+
+
+@pytest.mark.parametrize("upgrade", [9222, 1])
+def test_an_old_llama_server_is_refused_until_it_is_upgraded(tmp_path, upgrade):
+    server = tmp_path / "llama-server"
+    server.write_text("#!/bin/sh\necho 'version: 9221 (3c585b3)' >&2\n")
+    server.chmod(0o755)
+    engine = Engines(GPU, llama_server=str(server)).llama_cpp
+    assert "build 9222 or newer" in engine.missing()
+    server.write_text(server.read_text().replace("9221", str(upgrade)))
+    assert engine.missing() is None
