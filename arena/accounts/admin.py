@@ -5,6 +5,7 @@ from typing import Any
 # Importing these registers their editable pages, which are then taken away.
 import allauth.account.admin
 import allauth.socialaccount.admin  # noqa: F401
+from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.admin import GroupAdmin
 from django.contrib.auth.models import Group
@@ -14,7 +15,8 @@ from django.http import HttpRequest
 from arena.accounts.models import User
 from arena.core.admin import ReadOnlyAdmin
 
-for _model, _page in list(admin.site._registry.items()):
+for _model in filter(admin.site.is_registered, apps.get_models()):
+    _page = admin.site.get_model_admin(_model)
     if isinstance(_page, GroupAdmin) or _model.__module__.startswith("allauth."):
         admin.site.unregister(_model)
 

@@ -4,6 +4,8 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import reduce
+from operator import or_
 from typing import ParamSpec, TypeVar
 
 from channels.db import database_sync_to_async
@@ -66,7 +68,7 @@ def explain_outage(error: Exception) -> Exception:
 
 def containing(text: str, fields: Iterable[str]) -> Q:
     """Rows with this text, in any letter case, in one of these fields."""
-    return Q(*((f"{name}__icontains", text) for name in fields), _connector=Q.OR)
+    return reduce(or_, (Q(**{f"{name}__icontains": text}) for name in fields))
 
 
 _LOCK_NUMBER = 0x4D494752  # "MIGR"

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import ctypes
 import gc
 import logging
 import os
@@ -70,17 +69,11 @@ def serve(options: argparse.Namespace, key: str) -> None:
     # Loading is many small operations, and a second pool of threads would slow the model's.
     torch.set_num_threads(1)
     app, worker = load(options, key)
-    _settle_memory()
-    threading.Thread(target=_work, args=(worker, threads), daemon=True).start()
-    asyncio.run(_listen(app, options.host, options.port))
-
-
-def _settle_memory() -> None:
-    """Hands back what loading left behind, and spares the collector the model's objects."""
+    # Spares the collector the model's objects.
     gc.collect()
     gc.freeze()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    threading.Thread(target=_work, args=(worker, threads), daemon=True).start()
+    asyncio.run(_listen(app, options.host, options.port))
 
 
 def _work(worker: Engine | Classifier, threads: int) -> None:

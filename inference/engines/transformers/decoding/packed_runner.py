@@ -85,7 +85,7 @@ def switch_to_packed_attention(model: PreTrainedModel) -> str | None:
         return f"it has layers of the kinds {', '.join(sorted(kinds))}"
     if "longrope" in str(getattr(config, "rope_parameters", "")):
         return "its position encoding depends on the longest sequence in the batch"
-    original = model.config._attn_implementation
+    original = model.config._attn_implementation  # noqa: SLF001 (it has no public getter)
     try:
         _switch_and_compare(model)
     except Exception as error:  # Whatever an architecture trips over, its own attention works.

@@ -1,6 +1,7 @@
 """Linear layers whose weights are laid out once for the processor's kernel.
 
 Decoding is bound by reading the weights, so they are held in 16 bits even for float32 arithmetic.
+The kernels are private to torch. Only this file calls them, and pyproject.toml caps the version.
 """
 
 import torch
@@ -66,7 +67,9 @@ def pack_linear_layers(model: nn.Module, *, may_round: bool) -> None:
 
 
 def _has_bfloat16_kernel() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return torch.backends.mkldnn.is_available() and bool(
+        torch.cpu.get_capabilities().get("avx512_bf16")
+    )
 
 
 def _has_float16_kernel() -> bool:

@@ -21,8 +21,16 @@ BUILT_IN_KERNELS = {
 }
 UNSTATED_CONTEXT_LENGTH = 8192
 TASKS = {
-    "generate": (transformers.AutoModelForCausalLM, "a text generator"),
-    "classify": (transformers.AutoModelForSequenceClassification, "a sequence classifier"),
+    "generate": (
+        transformers.AutoModelForCausalLM,
+        transformers.MODEL_FOR_CAUSAL_LM_MAPPING,
+        "a text generator",
+    ),
+    "classify": (
+        transformers.AutoModelForSequenceClassification,
+        transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
+        "a sequence classifier",
+    ),
 }
 
 
@@ -42,7 +50,7 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
     return torch.bfloat16 if native else torch.float32
 
 
@@ -86,9 +94,9 @@ def load_model(
     folder: Path, task: str, dtype: torch.dtype | str, device: torch.device
 ) -> PreTrainedModel:
     kind = read_config(folder)["model_type"]
-    auto_class, purpose = TASKS[task]
+    auto_class, architectures, purpose = TASKS[task]
     config_class = transformers.CONFIG_MAPPING[kind]
-    if config_class not in auto_class._model_mapping:
+    if config_class not in architectures:
         raise UnusableModel(f"A {kind} model is not {purpose}.")
     choose_attention_kernels()
     # "auto" spreads a large model over every GPU that the launcher left visible.
