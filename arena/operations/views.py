@@ -12,6 +12,7 @@ from arena.accounts.access import SignedInRequest, operator_required
 from arena.core.audit import audit_entries
 from arena.core.database import containing
 from arena.core.policy import current_policy, update_policy
+from arena.core.web.polling import render_live
 from arena.evaluations.running.plans import current_setup
 from arena.leaderboard.charts import Chart, Point, Series
 from arena.leaderboard.compute.recompute import request_rebuild
@@ -30,11 +31,8 @@ ROWS_PER_PAGE = 50
 @operator_required
 @require_safe
 def dashboard(request: SignedInRequest) -> HttpResponse:
-    is_update = "HX-Request" in request.headers
-    template = "operations/_dashboard.html" if is_update else "operations/dashboard.html"
-    response = render(request, template, _dashboard_context())
-    response["Vary"] = "HX-Request"
-    return response
+    page = "operations/dashboard.html"
+    return render_live(request, "operations/_dashboard.html", _dashboard_context(), page=page)
 
 
 @operator_required

@@ -1,4 +1,4 @@
-// What every page shares: a visible word when a request fails, confirmations, and copying.
+// What every page shares: a visible word when a request fails, polls, confirmations, and copying.
 let toastTimer;
 
 function showToast(text) {
@@ -16,6 +16,14 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
 
 document.addEventListener("htmx:sendError", () => {
   showToast("The arena cannot be reached. Check your connection, then try again.");
+});
+
+// A poll waits while its tab is hidden, or while text that it would replace is selected.
+document.addEventListener("htmx:beforeRequest", (event) => {
+  if (!event.target.matches("[data-poll]")) return;
+  const { isCollapsed, anchorNode } = getSelection();
+  const isSelecting = !isCollapsed && event.detail.target.contains(anchorNode);
+  if (document.hidden || isSelecting) event.preventDefault();
 });
 
 document.addEventListener("submit", (event) => {

@@ -1,5 +1,4 @@
 from uuid import UUID
-from zlib import crc32
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -15,6 +14,9 @@ from arena.battles.pages.waiting import arrivals
 from arena.battles.transcripts import Transcript, transcript_of
 from arena.battles.voters import Visitor, remember_browser
 from arena.core.errors import NotFound
+from arena.core.web.polling import render_live
+
+_ARRIVALS = "battles/_arrivals.html"
 
 
 @require_safe
@@ -25,7 +27,9 @@ def new_battle(request: HttpRequest) -> HttpResponse:
     if slug and character is None:
         raise NotFound("There is no such character. Choose another from the gallery.")
     if not has_two_models():
-        return render(request, "battles/waiting.html", _arrivals_context())
+        return render_live(
+            request, _ARRIVALS, {"arrivals": arrivals()}, page="battles/waiting.html"
+        )
     is_pick = request.GET.get("mode") == Conversation.Mode.PICK
     mode = Conversation.Mode.PICK if is_pick else Conversation.Mode.COMPARE
     return _battle_page(request, Transcript(mode, character))
@@ -43,15 +47,7 @@ def conversation(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 def waiting(request: HttpRequest) -> HttpResponse:
     if has_two_models():
         return HttpResponseClientRefresh()
-    context = _arrivals_context()
-    if request.GET.get("version") == context["version"]:
-        return HttpResponse(status=204)
-    return render(request, "battles/_arrivals.html", context)
-
-
-def _arrivals_context() -> dict[str, object]:
-    listed = arrivals()
-    return {"arrivals": listed, "version": str(crc32(repr(listed).encode()))}
+    return render_live(request, _ARRIVALS, {"arrivals": arrivals()})
 
 
 def _battle_page(request: HttpRequest, transcript: Transcript) -> HttpResponse:

@@ -1,6 +1,5 @@
 """The page of one submission."""
 
-import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,13 +9,13 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.template.loader import render_to_string
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from arena.accounts.access import SignedInRequest
 from arena.core.errors import Conflict, Forbidden, InvalidInput
+from arena.core.web.polling import render_live, version_of
 from arena.core.web.responses import redirect_back
 from arena.developers import facts, results
 from arena.developers.actions import offered_actions
@@ -100,8 +99,10 @@ def submission_page(request: HttpRequest, submission_id: str) -> HttpResponse:
         if not request.user.is_authenticated:
             return redirect_to_login(request.get_full_path())
         raise Forbidden("Only its owner or an operator can see this.")
+    progress = _progress(request, submission)
     context = {
-        **_progress(request, submission),
+        **progress,
+        "version": version_of(request, "developers/_progress.html", progress),
         **tabs[name].context(request, submission),
         "tab": name,
         "tab_template": f"developers/_{name}.html",
@@ -118,10 +119,7 @@ def live_progress(request: HttpRequest, submission_id: str) -> HttpResponse:
     submission = find_submission(submission_id)
     if not is_under_way(submission):
         return HttpResponseClientRefresh()
-    context = _progress(request, submission)
-    if context["version"] == request.GET.get("version"):
-        return HttpResponse(status=204)
-    return render(request, "developers/_progress.html", context)
+    return render_live(request, "developers/_progress.html", _progress(request, submission))
 
 
 @login_required
@@ -139,11 +137,9 @@ def act(request: SignedInRequest, submission_id: str) -> HttpResponse:
 
 def _progress(request: HttpRequest, submission: Submission) -> Context:
     is_manager = may_manage(request.user, submission)
-    context = {
+    return {
         "submission": submission,
         "is_manager": is_manager,
         "is_under_way": is_under_way(submission),
         "steps": current_steps(submission) if is_manager else [],
     }
-    shown = render_to_string("developers/_progress.html", context)
-    return context | {"version": hashlib.sha256(shown.encode()).hexdigest()[:16]}

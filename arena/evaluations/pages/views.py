@@ -4,9 +4,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 from django.views.decorators.vary import vary_on_headers
+from django_htmx.http import HttpResponseClientRefresh
 
 from arena.accounts.access import SignedInRequest, is_operator, operator_required
 from arena.core.errors import Conflict, InvalidInput
+from arena.core.web.polling import render_live, version_of
 from arena.evaluations.configuration import update_setup
 from arena.evaluations.examples import examples_of, export_run
 from arena.evaluations.models import Kind
@@ -38,13 +40,14 @@ def run_page(request: HttpRequest, run_id: int) -> HttpResponse:
     run = runs.find_run(run_id)
     if request.headers.get("HX-Request"):
         if not run.is_open:
-            return HttpResponse(status=204, headers={"HX-Refresh": "true"})
-        return render(request, "evaluations/_progress.html", {"run": run})
+            return HttpResponseClientRefresh()
+        return render_live(request, "evaluations/_progress.html", {"run": run})
     items = run.items.filter(done=True, prompt__isnull=False).select_related("prompt")
     page = Paginator(items, 20).get_page(request.GET.get("page"))
     operates = is_operator(request.user)
     context = {
         "run": run,
+        "version": version_of(request, "evaluations/_progress.html", {"run": run}),
         "page": page,
         "examples": examples_of(run, list(page)),
         "curve": board.latency_curve(run),

@@ -1,7 +1,6 @@
 """The operators' page for bringing votes in and taking them out."""
 
 from typing import Any
-from zlib import crc32
 
 from django import forms
 from django.conf import settings
@@ -11,6 +10,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from arena.accounts.access import SignedInRequest, operator_required
 from arena.core.errors import InvalidInput
+from arena.core.web.polling import render_live, version_of
 from arena.leaderboard.imports.exporting import export_response
 from arena.leaderboard.imports.importing import MAX_UPLOAD_BYTES, upload_file
 from arena.leaderboard.imports.models import VoteImport
@@ -50,7 +50,9 @@ def imports(request: SignedInRequest) -> HttpResponse:
             return redirect("leaderboard:imports")
         except InvalidInput as refusal:
             form.add_error(None, refusal.faults)
-    context = {"form": form, "export_form": ExportForm(), **_recent_imports()}
+    recent = _recent_imports()
+    version = version_of(request, "imports/_imports.html", recent)
+    context = {"form": form, "export_form": ExportForm(), "version": version, **recent}
     return render(request, "imports/index.html", context, status=400 if form.errors else 200)
 
 
@@ -60,10 +62,7 @@ imports.max_body_bytes = MAX_BODY_BYTES  # type: ignore[attr-defined]
 @operator_required
 @require_safe
 def progress(request: SignedInRequest) -> HttpResponse:
-    context = _recent_imports()
-    if request.GET.get("version") == context["version"]:
-        return HttpResponse(status=204)
-    return render(request, "imports/_imports.html", context)
+    return render_live(request, "imports/_imports.html", _recent_imports())
 
 
 @operator_required
@@ -78,9 +77,4 @@ def export(request: SignedInRequest) -> HttpResponseBase:
 
 def _recent_imports() -> dict[str, Any]:
     recent = list(VoteImport.objects.defer("model_names")[:IMPORTS_SHOWN])
-    states = [(each.pk, each.state, each.progress) for each in recent]
-    return {
-        "imports": recent,
-        "is_busy": not all(each.is_finished for each in recent),
-        "version": str(crc32(repr(states).encode())),
-    }
+    return {"imports": recent, "is_busy": not all(each.is_finished for each in recent)}

@@ -3,22 +3,23 @@ from typing import Any
 
 from django.conf import settings
 from django.core.paginator import Paginator
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from arena.battles.models import Exclusion
 from arena.core.policy import current_policy
+from arena.core.web.polling import render_live
 from arena.leaderboard.board import Board
 from arena.leaderboard.charts import Axis
 from arena.leaderboard.compute.history import history_chart
 from arena.leaderboard.models import DryRun, Snapshot, Standing
 from arena.leaderboard.pages.forms import BoardForm, PairForm
-from arena.leaderboard.pages.live import is_update, render_live
 from arena.leaderboard.pages.matchups import matchup_of, matrix_of, standings_in
 from arena.leaderboard.retirement.risk import latest_risks, retirement_events
 from arena.leaderboard.standings import latest_snapshot
-from arena.submissions.models import Submission
+from arena.submissions.models import StatusChange, Submission
 from ratings.retirement import Action
 
 ROWS_PER_PAGE = 100
@@ -88,7 +89,7 @@ def retirements(request: HttpRequest) -> HttpResponse:
 
     dry_runs = DryRun.objects.order_by("-pk")
     version = f"{getattr(latest_snapshot(), 'pk', 0)}-{dry_runs.count()}"
-    return render_live(request, "retirements", version=version, context=context)
+    return _live_page(request, "retirements", version, context)
 
 
 @require_safe
@@ -110,11 +111,23 @@ def _board_page(
     board = form.board()
 
     def context() -> dict[str, Any]:
-        if not is_update(request):
+        if "HX-Request" not in request.headers:
             form.offer_choices()
         return {"form": form, "board": board, "snapshot": board.snapshot} | results(board)
 
-    return render_live(request, name, version=getattr(board.snapshot, "pk", 0), context=context)
+    return _live_page(request, name, getattr(board.snapshot, "pk", 0), context)
+
+
+def _live_page(
+    request: HttpRequest, name: str, version: object, context: Callable[[], dict[str, Any]]
+) -> HttpResponse:
+    return render_live(
+        request,
+        "leaderboard/_live.html",
+        lambda: context() | {"results_template": f"leaderboard/_{name}_results.html"},
+        page=f"leaderboard/{name}.html",
+        version=f"{version}-{StatusChange.objects.aggregate(last=Max('pk'))['last']}",
+    )
 
 
 def _rating_axis(rows: Sequence[Any]) -> Axis | None:

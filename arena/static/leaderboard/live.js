@@ -11,14 +11,6 @@ function rememberFocus() {
   return () => all(focused.localName).filter(isAlike)[place]?.focus({ preventScroll: true });
 }
 
-document.addEventListener("htmx:beforeRequest", (event) => {
-  const selection = getSelection();
-  const isSelecting = !selection.isCollapsed && results.contains(selection.anchorNode);
-  if (event.target.matches("[data-poll]") && (document.hidden || isSelecting)) {
-    event.preventDefault();
-  }
-});
-
 // Filters that are not set stay out of the address.
 document.addEventListener("htmx:configRequest", ({ detail: { formData } }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);

@@ -36,10 +36,10 @@ def test_waiting_shows_each_stage_and_download(client, db):
 
 
 def test_the_waiting_page_is_told_of_changes_only(client, db):
-    url = f"/battles/waiting/?version={client.get('/').context['version']}"
-    assert client.get(url).status_code == 204
+    url, headers = "/battles/waiting/", {"X-Version": client.get("/").context["version"]}
+    assert client.get(url, headers=headers).status_code == 204
     make_submission("kestrel")
-    assert "kestrel" in client.get(url).text
+    assert "kestrel" in client.get(url, headers=headers).text
     make_submission("marlin")
     assert client.get(url)["HX-Refresh"] == "true"
 

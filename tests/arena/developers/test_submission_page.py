@@ -67,10 +67,11 @@ def test_a_stranger_sees_the_place_in_line_and_no_log(client, fetching):
 
 
 def test_progress_is_sent_only_when_it_changed(owner, fetching):
-    poll = re.search('hx-get="(/progress/.*?)"', owner.get(PAGE).text)[1]
-    assert owner.get(poll).status_code == 204
+    found = re.search('hx-get="(/progress/.*?)".*"X-Version": "(.+?)"', owner.get(PAGE).text)
+    poll, headers = found[1], {"X-Version": found[2]}
+    assert owner.get(poll, headers=headers).status_code == 204
     fetching.stage_runs.update(bytes_done=5, bytes_total=20)
-    assert '<progress value="5" max="20"' in owner.get(poll).text
+    assert '<progress value="5" max="20"' in owner.get(poll, headers=headers).text
 
 
 def test_the_page_reloads_when_the_stages_end(owner, alpha):
