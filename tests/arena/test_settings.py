@@ -3,7 +3,7 @@ import runpy
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from arena.settings import battles, evaluations, jobs, submissions
+from arena.settings import battles, database, evaluations, jobs, submissions
 
 
 def load(module, monkeypatch, **variables):
@@ -32,3 +32,9 @@ def test_a_cluster_may_have_no_gpu(monkeypatch):
 
 def test_redis_is_not_the_cache_that_single_sign_on_needs(monkeypatch):
     assert "CACHES" not in load(jobs, monkeypatch, REDIS_URL="redis://redis.invalid")
+
+
+def test_an_old_sqlite_is_refused(monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(ImproperlyConfigured, match=r"needs SQLite 3\.35 or newer"):
+        load(database, monkeypatch, DATABASE_URL="")

@@ -162,3 +162,11 @@ def test_the_dashboard_says_when_a_setting_holds_models_or_evaluations_up(desk, 
     page = desk.get("/operate/").text
     assert "The safety threshold keeps 1 model out" in page
     assert "kestrel_v1</a> is not running" in page
+
+
+def test_the_dashboard_is_sent_only_when_it_changed(desk):
+    make_submission("slow", status=Status.PENDING)
+    headers = {"HX-Request": "true", "X-Version": desk.get("/operate/").context["version"]}
+    assert desk.get("/operate/", headers=headers).status_code == 204
+    make_submission("slower", status=Status.PENDING)
+    assert "slower" in desk.get("/operate/", headers=headers).text
