@@ -110,7 +110,7 @@ class _GenerationTag(Extension):
 class _Dict:
     """What `dict` does, without handing a template the class itself."""
 
-    __call__ = staticmethod(dict)
+    __call__: Any = staticmethod(dict)
     fromkeys = staticmethod(dict.fromkeys)
 
 
