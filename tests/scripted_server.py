@@ -32,6 +32,7 @@ class Script:
     error: str = "Scripted failure."
     headers: dict | None = None
     hang: bool = False
+    until: threading.Event | None = None  # It answers once this is set.
     trickle: bool = False  # Keep-alive comments, for ever.
     raw: Sequence[bytes] = ()  # Written as they are, in place of a completion.
     content_type: str = "text/event-stream"
@@ -138,6 +139,8 @@ class ScriptedServer:
         try:
             if script.hang:
                 await asyncio.Event().wait()
+            while script.until and not script.until.is_set():  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
             if (refusal := self._refusal(model, script, body)) is not None:
                 return refusal
             return await self._answer(request, model, script, body)

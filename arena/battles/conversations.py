@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from arena.battles.models import Battle, Character, Conversation
+from arena.battles.turns.history import opening_of
 from arena.battles.turns.leases import require_no_running_turn
 from arena.battles.voters import Caller
 from arena.core.database import write_transaction
@@ -25,11 +26,9 @@ def open_conversation(
     caller.limit_address("new battles")
     voter = caller.voter()
     enforce_rate_limit("new battles", voter.pk, settings.RINGSIDE_VOTER_RATE)
-    category = character.category if character else ""
+    opening = opening_of(character) if character else {}
     with write_transaction():
-        return Conversation.objects.create(
-            voter=voter, mode=mode, character=character, category=category
-        )
+        return Conversation.objects.create(voter=voter, mode=mode, **opening)
 
 
 @write_transaction()

@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from arena.battles.models import Character, Conversation, Outcome, Side, Turn, Vote
+from arena.battles.turns.history import greeting_of
 from arena.battles.turns.results import WHY_VOID
 from arena.submissions.models import Submission
 
@@ -26,6 +27,7 @@ class Phase(StrEnum):
 class ShownReply:
     side: Side
     text: str
+    finish_reason: str | None
     is_winner: bool
     submission: Submission | None
 
@@ -60,6 +62,19 @@ class Transcript:
     @property
     def is_pick(self) -> bool:
         return self.mode == Conversation.Mode.PICK
+
+    @property
+    def character_name(self) -> str:
+        """Like the greeting, it stays as it was when the conversation began."""
+        if self.conversation and self.conversation.persona:
+            return self.conversation.persona["bot_name"]
+        return self.character.name if self.character else ""
+
+    @property
+    def greeting(self) -> str:
+        if self.conversation:
+            return self.conversation.greeting
+        return greeting_of(self.character) if self.character else ""
 
     @property
     def latest(self) -> ShownTurn | None:
@@ -112,6 +127,7 @@ def transcript_of(conversation: Conversation) -> Transcript:
     turns = (
         Turn.objects.filter(battle__conversation=conversation)
         .select_related("battle__vote")
+        .with_replies()
         .annotate(is_held=Q(battle__replying_until__gt=Now()))
     )
     shown = tuple(_shown(turn, conversation, is_held=turn.is_held) for turn in turns)
@@ -127,7 +143,8 @@ def _shown(turn: Turn, conversation: Conversation, *, is_held: bool) -> ShownTur
     reply_a, reply_b = (
         ShownReply(
             side,
-            turn.reply(side),
+            turn.reply(side).text,
+            turn.reply(side).finish_reason or None,
             is_winner=vote is not None and vote.outcome == side,
             submission=getattr(revealed, f"submission_{side}", None),
         )

@@ -41,7 +41,7 @@ def revealed_votes(submission: Submission, only: str = "") -> QuerySet[Vote]:
     revealed = Q(battle__conversation__mode=Conversation.Mode.COMPARE) | Q(
         battle__conversation__ended_at__isnull=False
     )
-    turns = Prefetch("battle__turns", Turn.objects.filter(state=Turn.State.COMPLETE))
+    turns = Prefetch("battle__turns", Turn.objects.filter(state=Turn.State.COMPLETE).with_replies())
     return (
         Vote.objects.filter(as_a | as_b, revealed, conditions.get(only, Q()))
         .select_related("submission_a", "submission_b", "battle", "comment")
@@ -62,7 +62,9 @@ def result_of(vote: Vote, submission: Submission) -> Result:
         category=vote.category,
         comment=vote.comment.text if hasattr(vote, "comment") else "",
         not_counted=_why_not_counted(vote),
-        exchanges=[Exchange(turn.prompt, turn.reply(own), turn.reply(other)) for turn in turns],
+        exchanges=[
+            Exchange(turn.prompt, turn.reply(own).text, turn.reply(other).text) for turn in turns
+        ],
     )
 
 

@@ -10,16 +10,18 @@ from arena.core.rate_limits import enforce_rate_limit
 from arena.submissions.lookup import require_manager
 from arena.submissions.models import Submission
 from arena.submissions.recipes import recipe_of
-from inference.chat.client import Reply, reply
-from inference.chat.conversation import Conversation
+from inference.chat.client import stream_reply
+from inference.chat.events import Completion, collect
 from inference.chat.recipes import Recipe
+from inference.chat.request import ChatRequest
 from inference.errors import ModelError, ModelTimedOut, PromptTooLong
 
 
-async def chat_with(submission: Submission, conversation: Conversation, *, actor: User) -> Reply:
+async def chat_with(submission: Submission, request: ChatRequest, *, actor: User) -> Completion:
     try:
         recipe = await sync_to_async(_admit)(submission, actor)
-        return await reply(recipe, conversation, timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT)
+        timeout = settings.RINGSIDE_REPLY_TIMEOUT
+        return await collect(stream_reply(recipe, request, timeout_seconds=timeout, echo=True))
     except PromptTooLong as error:
         raise errors.InvalidInput({"memory": str(error)}) from None
     except ModelTimedOut as error:

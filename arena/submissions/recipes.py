@@ -12,6 +12,7 @@ from inference.chat.recipes import (
     Dialect,
     Function,
     Guard,
+    Member,
     Recipe,
     Scorer,
     ServedModel,
@@ -32,7 +33,7 @@ def recipe_of(submission: Submission) -> Recipe:
     """Raises `inference.errors.ModelFailed` if a server that it needs is not ready."""
     if submission.submission_type == SubmissionType.BLEND:
         members = submission.members.select_related(*(f"member__{path}" for path in _SERVERS))
-        return Blend(tuple((recipe_of(each.member), each.weight) for each in members))
+        return Blend(tuple(Member(recipe_of(m.member), m.weight, m.member_id) for m in members))
     guard = guard_of(submission.guard_model) if submission.guard_model else None
     if submission.submission_type == SubmissionType.FUNCTION:
         url, secret = submission.url.reveal(), submission.secret.reveal()

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from inference.chat.conversation import Layout
 from inference.chat.recipes import Server
+from inference.chat.request import Layout
 from inference.chat.transport import Budget, Target, parse_json, post, read_body
 from inference.errors import ModelFailed, RequestRejected
 

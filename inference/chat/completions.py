@@ -1,6 +1,7 @@
 """Reads a completion, streamed as server-sent events or whole."""
 
 import asyncio
+import math
 from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import Any
 import aiohttp
 
 from inference.chat.api import expecting
+from inference.chat.events import FinishReason, ToolCall, Usage
 from inference.chat.transport import Target, error_text, parse_json, read_body, too_much
 from inference.errors import ModelFailed
 from inference.validation import storable
@@ -44,13 +46,12 @@ class EventSplitter:
             name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
             if name == b"data":
                 self._data.append(value.strip())
-            elif name == b"error":  # Older llama.cpp servers.
-                self._data.append(b'{"error":' + value + b"}")
         return events
 
 
 _LINGER_SECONDS = 0.25
 _EXPECTING_A_COMPLETION = expecting("a completion")
+_CUT_AT_THE_LIMIT = ("length", "max_tokens", "model_length")
 
 
 @dataclass(slots=True)
@@ -58,13 +59,8 @@ class Delta:
     index: int
     text: str
     reasoning: str
-    finished: bool
-
-
-@dataclass(frozen=True)
-class Usage:
-    input_tokens: int | None = None
-    output_tokens: int | None = None
+    tool_calls: list[ToolCall]
+    finish_reason: FinishReason | None
 
 
 async def read_completion(
@@ -84,7 +80,7 @@ async def read_completion(
                 break
             for event in _parse(data, target):
                 if isinstance(event, Delta):
-                    finished[event.index] = event.finished or finished.get(event.index, False)
+                    finished[event.index] = finished.get(event.index) or bool(event.finish_reason)
                 yield event
     _require_whole(finished, done=done)
     # Only a response that was read to its end leaves a connection to reuse.
@@ -108,22 +104,42 @@ def _parse(data: bytes, target: Target) -> list[Delta | Usage]:
             raise ModelFailed(f"The server failed while replying: {detail}")
         events: list[Delta | Usage] = [_delta(choice) for choice in answer.get("choices") or ()]
         if usage := answer.get("usage"):
-            counts = (usage.get("prompt_tokens"), usage.get("completion_tokens"))
-            events.append(Usage(*(_count(count) for count in counts)))
+            read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
+            events.append(Usage(_count(read), _count(written), _cost(usage.get("cost"))))
         return events
 
 
 def _delta(choice: dict[str, Any]) -> Delta:
-    if choice.get("finish_reason") in ("error", "abort"):
+    reason = choice.get("finish_reason")
+    if reason in ("error", "abort"):
         raise ModelFailed("The server gave up while replying.")
     message = choice.get("delta") or choice.get("message") or {}
     content = message.get("content") or message.get("refusal") or choice.get("text") or ""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part.get("type") == "text")
     reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
-    index = int(choice.get("index") or 0)
-    finished = bool(choice.get("finish_reason"))
-    return Delta(index, storable(content), reasoning and storable(reasoning), finished)
+    calls = message.get("tool_calls")
+    return Delta(
+        int(choice.get("index") or 0),
+        storable(content),
+        reasoning and storable(reasoning),
+        [_tool_call(*each) for each in enumerate(calls)] if calls else [],
+        ("length" if reason in _CUT_AT_THE_LIMIT else "stop") if reason else None,
+    )
+
+
+def _tool_call(position: int, call: dict[str, Any]) -> ToolCall:
+    function = call.get("function") or {}
+    return ToolCall(
+        id=storable(call.get("id") or ""),
+        name=storable(function.get("name") or ""),
+        arguments=storable(function.get("arguments") or ""),
+        index=position if call.get("index") is None else int(call["index"]),
+    )
+
+
+def _cost(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value < math.inf else None
 
 
 def _count(value: object) -> int | None:

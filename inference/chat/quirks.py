@@ -6,8 +6,8 @@ from typing import Any
 from inference.chat.api import priority_of, quirks_of
 from inference.chat.params import GenerationParams
 from inference.chat.recipes import Server
+from inference.chat.request import Prompt
 from inference.chat.transport import Budget
-from inference.prompts.fitting import Prompt
 
 _NEUTRAL = {"top_p": 1, "min_p": 0, "top_k": 0, "presence_penalty": 0, "frequency_penalty": 0}
 _OPTIONAL = {*_NEUTRAL, "temperature", "seed", "stop", "n", "stream_options"}

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from inference.chat.params import GenerationParams
 from inference.prompts.formatter import Formatter
@@ -61,13 +61,20 @@ class Function:
     guard: Guard | None = None
 
 
+class Member(NamedTuple):
+    """`id` comes back in the reply's `Start` event."""
+
+    recipe: "Recipe"
+    weight: float
+    id: int | None = None
+
+
 @dataclass(frozen=True)
 class Blend:
-    members: tuple[tuple["Recipe", float], ...]
+    members: tuple[Member, ...]
 
-    def draw(self) -> "Recipe":
-        recipes, weights = zip(*self.members, strict=True)
-        return random.choices(recipes, weights)[0]
+    def draw(self) -> Member:
+        return random.choices(self.members, [member.weight for member in self.members])[0]
 
 
 Recipe: TypeAlias = ServedModel | Function | Blend

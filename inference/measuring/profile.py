@@ -11,9 +11,11 @@ import numpy as np
 
 from inference.chat.api import all_or_none
 from inference.chat.client import stream_reply
-from inference.chat.conversation import SAMPLE_CONVERSATION, Conversation
+from inference.chat.events import collect
 from inference.chat.recipes import Recipe
+from inference.chat.request import ChatRequest, Message
 from inference.errors import ReplyBlocked
+from inference.prompts.personas import SAMPLE_PERSONA, SAMPLE_REQUEST
 
 BATCH_SIZES = (1, 3, 5, 6, 10)
 TARGET_LATENCY_SECONDS = 3.7
@@ -54,20 +56,19 @@ def throughput_3p7s(latencies: Sequence[Mapping[str, float]]) -> float | None:
 
 async def _time_reply(recipe: Recipe, timeout_seconds: float) -> float:
     started = time.perf_counter()
-    pieces = stream_reply(recipe, _uncached(), timeout_seconds=timeout_seconds, background=True)
+    events = stream_reply(recipe, _uncached(), timeout_seconds=timeout_seconds, background=True)
     with suppress(ReplyBlocked):
-        async for _ in pieces:
-            pass
+        await collect(events)
     return time.perf_counter() - started
 
 
-def _uncached() -> Conversation:
+def _uncached() -> ChatRequest:
     """Every part opens with a fresh number, whichever part a formatter puts first."""
-    sample, mark = SAMPLE_CONVERSATION, f"{secrets.randbelow(10**6):06}"
-    return replace(
+    sample, mark = SAMPLE_PERSONA, f"{secrets.randbelow(10**6):06}"
+    persona = replace(
         sample,
         bot_name=f"{mark} {sample.bot_name}",
         memory=f"{mark}. {sample.memory}",
         prompt=f"{mark}. {sample.prompt}",
-        messages=tuple(replace(each, text=f"{mark}. {each.text}") for each in sample.messages),
     )
+    return persona.request(*(Message(m.role, f"{mark}. {m.text}") for m in SAMPLE_REQUEST.history))

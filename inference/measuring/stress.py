@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from inference.chat.client import stream_reply
-from inference.chat.conversation import SAMPLE_CONVERSATION
+from inference.chat.events import collect
 from inference.chat.quirks import dropped_parameters
 from inference.chat.recipes import Guard, Recipe, Scorer, ServedModel
 from inference.errors import ModelError, ReplyBlocked
+from inference.prompts.personas import SAMPLE_REQUEST
 from inference.scoring.guards import unsafe_probabilities
 from inference.scoring.rewards import score_replies
 
@@ -68,11 +69,10 @@ def _warnings(subject: Recipe | Scorer | Guard) -> tuple[str, ...]:
 
 
 async def _exercise(subject: Recipe | Scorer | Guard, seconds: float) -> None:
-    chat = SAMPLE_CONVERSATION
+    chat = SAMPLE_REQUEST
     if isinstance(subject, Scorer):
         await score_replies(subject, chat, _SAMPLE_REPLIES, timeout_seconds=seconds)
     elif isinstance(subject, Guard):
         await unsafe_probabilities(subject, chat, _SAMPLE_REPLIES, timeout_seconds=seconds)
     else:
-        async for _ in stream_reply(subject, chat, timeout_seconds=seconds):
-            pass
+        await collect(stream_reply(subject, chat, timeout_seconds=seconds))

@@ -1,13 +1,17 @@
 """Builds the prompt that a served model gets, counting tokens with its server's help."""
 
-from inference.chat.api import call, expecting
-from inference.chat.conversation import ChatMessages, Conversation, Layout
-from inference.chat.recipes import ServedModel, Server
-from inference.chat.transport import Budget
-from inference.prompts.formatter import Formatter
-from inference.prompts.truncation import Counter, estimate_tokens, truncate
+import json
+import math
+from collections.abc import Awaitable, Callable
 
-Prompt = str | ChatMessages
+from inference.chat.api import call, expecting
+from inference.chat.recipes import ServedModel, Server
+from inference.chat.request import ChatRequest, Layout, Message, Prompt, text_of
+from inference.chat.transport import Budget
+from inference.errors import PromptTooLong
+from inference.prompts.formatter import Formatter
+
+Counter = Callable[[ChatRequest], Awaitable[int]]
 
 # Generous allowances for what a chat template adds, such as a default system message.
 _TEMPLATE_TOKENS = 512
@@ -15,14 +19,17 @@ _MESSAGE_TOKENS = 16
 
 
 async def fit_prompt(
-    model: ServedModel, conversation: Conversation, layout: Layout, budget: Budget
+    model: ServedModel, request: ChatRequest, layout: Layout, budget: Budget
 ) -> Prompt:
     formatter = model.formatter
     if formatter is None and model.server.api == "completions":
         formatter = Formatter()
-    limit = model.params.max_input_tokens
+    if formatter:
+        request.require_only_text()
+    tools = json.dumps(request.tools) if request.tools else ""
+    limit = model.params.max_input_tokens - estimate_tokens(tools)
 
-    async def count(candidate: Conversation) -> int:
+    async def count(candidate: ChatRequest) -> int:
         prompt = render_prompt(candidate, formatter, layout)
         if model.server.dialect == "generic":
             return estimate_prompt_tokens(prompt)
@@ -30,7 +37,7 @@ async def fit_prompt(
             return bound
         return len(await tokenize(model.server, prompt, budget))
 
-    kept = await fit_history(conversation, formatter, count, limit)
+    kept = await fit_history(request, formatter, count, limit)
     prompt = render_prompt(kept, formatter, layout)
     if isinstance(prompt, str) and (model.server.dialect, model.server.api) == ("generic", "chat"):
         # Many providers have no route for plain text.
@@ -39,30 +46,37 @@ async def fit_prompt(
 
 
 def render_prompt(
-    conversation: Conversation, formatter: Formatter | None, layout: Layout = Layout.NATURAL
+    request: ChatRequest, formatter: Formatter | None, layout: Layout = Layout.NATURAL
 ) -> Prompt:
     """A formatter's text, or else messages for the model's chat template."""
-    return formatter.render(conversation) if formatter else conversation.chat_messages(layout)
+    return formatter.render(request) if formatter else request.chat_messages(layout)
 
 
 async def fit_history(
-    conversation: Conversation, formatter: Formatter | None, count: Counter, limit: int
-) -> Conversation:
+    request: ChatRequest, formatter: Formatter | None, count: Counter, limit: int
+) -> ChatRequest:
     by_message = formatter.truncate_by_message if formatter else True
-    return await truncate(conversation, count, limit=limit, by_message=by_message)
+    return await truncate(request, count, limit=limit, by_message=by_message)
+
+
+def estimate_tokens(text: str) -> int:
+    """For servers that cannot count: four ASCII characters, or two other bytes, make a token."""
+    plain = len(text.encode("ascii", errors="ignore"))
+    other = len(text.encode(errors="replace")) - plain
+    return math.ceil(plain / 4 + other / 2)
 
 
 def estimate_prompt_tokens(prompt: Prompt) -> int:
     if isinstance(prompt, str):
         return estimate_tokens(prompt)
-    return sum(estimate_tokens(message["content"]) + 4 for message in prompt) + 3
+    return sum(estimate_tokens(text_of(message["content"])) + 4 for message in prompt) + 3
 
 
 def _most_tokens(prompt: Prompt) -> int:
     """No token is shorter than a byte."""
     if isinstance(prompt, str):
         return len(prompt.encode(errors="replace")) + _MESSAGE_TOKENS
-    return _TEMPLATE_TOKENS + sum(_most_tokens(message["content"]) for message in prompt)
+    return _TEMPLATE_TOKENS + sum(_most_tokens(text_of(message["content"])) for message in prompt)
 
 
 async def tokenize(server: Server, prompt: Prompt, budget: Budget) -> list[int]:
@@ -91,4 +105,55 @@ async def prompt_text(server: Server, prompt: Prompt, budget: Budget) -> str:
 def transcript(prompt: Prompt) -> str:
     if isinstance(prompt, str):
         return prompt
-    return "\n".join(f"{message['role']}: {message['content']}" for message in prompt)
+    return "\n".join(f"{message['role']}: {text_of(message['content'])}" for message in prompt)
+
+
+async def truncate(
+    request: ChatRequest, count: Counter, *, limit: int, by_message: bool
+) -> ChatRequest:
+    """Drops the oldest history. What is returned has been counted whole, so it always fits.
+
+    The message on the boundary loses its beginning, unless `by_message` drops all of it. The
+    newest message is cut in either case, since a reply to its end beats a reply to nothing.
+    """
+    messages = request.history
+    # A tool's result stays or goes with the call that it answers.
+    starts = [place for place, message in enumerate(messages) if message.role != "tool"]
+
+    async def fits(candidate: ChatRequest) -> bool:
+        return await count(candidate) <= limit
+
+    def newest(number: int) -> ChatRequest:
+        return request.with_history(messages[starts[-number] :] if number else ())
+
+    if await fits(request):
+        return request
+    kept = await _most_that_fits(len(starts) - 1, lambda number: fits(newest(number)))
+    if kept and by_message:
+        return newest(kept)
+    if starts and (boundary := messages[starts[-kept - 1]]).is_only_text:
+
+        def with_tail(characters: int) -> ChatRequest:
+            tail = Message(boundary.role, boundary.text[-characters:])
+            return request.with_history((tail, *newest(kept).history))
+
+        length = await _most_that_fits(len(boundary.text) - 1, lambda size: fits(with_tail(size)))
+        if length:
+            return with_tail(length)
+    if kept:
+        return newest(kept)
+    raise PromptTooLong(
+        f"The persona leaves no room for a message in {limit} tokens; raise max_input_tokens."
+    )
+
+
+async def _most_that_fits(upper: int, fits: Callable[[int], Awaitable[bool]]) -> int:
+    """By bisection, from 1 to `upper`; 0 if none does."""
+    lower = 0
+    while lower < upper:
+        middle = (lower + upper + 1) // 2
+        if await fits(middle):
+            lower = middle
+        else:
+            upper = middle - 1
+    return lower

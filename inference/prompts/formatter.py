@@ -1,13 +1,15 @@
-"""Turns a conversation into one prompt, with templates that a submitter wrote."""
+"""Turns a chat request into one prompt, with templates that a submitter wrote."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from inference.chat.conversation import Conversation
+from inference.chat.request import ChatRequest
 from inference.errors import InvalidFields
+from inference.prompts.personas import persona_of
 from inference.validation import WHOLE_OBJECT, StrictModel, Text, parse_fields
 
 Template = Annotated[Text, Field(max_length=4000)]
@@ -60,12 +62,12 @@ class Formatter(StrictModel):
             raise ValueError(f"A template may insert its text at most {_MAX_REPEATS} times")
         return template
 
-    def render(self, conversation: Conversation) -> str:
-        names = {"bot_name": conversation.bot_name, "user_name": conversation.user_name}
-        persona = names | {"memory": conversation.memory, "prompt": conversation.prompt}
+    def render(self, request: ChatRequest) -> str:
+        persona = asdict(persona_of(request))
+        names = {name: persona[name] for name in _NAMES}
         parts = [_fill(self.memory_template, persona), _fill(self.prompt_template, persona)]
-        for message in conversation.messages:
-            template = self.bot_template if message.role == "bot" else self.user_template
+        for message in request.history:
+            template = self.bot_template if message.role == "assistant" else self.user_template
             parts.append(_fill(template, names | {"message": message.text}))
         return "".join(parts) + _fill(self.response_template, names)
 

@@ -5,15 +5,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from inference.chat.conversation import Conversation, Layout
 from inference.chat.params import GenerationParams
+from inference.chat.request import ChatRequest, Layout
 from inference.errors import PromptTooLong
 from inference.prompts.content_parts import shaped_for
-from inference.prompts.fitting import estimate_prompt_tokens, fit_history, render_prompt, transcript
+from inference.prompts.fitting import (
+    Counter,
+    estimate_prompt_tokens,
+    fit_history,
+    render_prompt,
+    transcript,
+)
 from inference.prompts.formatter import Formatter
 from inference.prompts.sandbox import InputRefused, Sandbox, SandboxFailed
 from inference.prompts.tokenizer_files import TokenizerFiles, TokenizerUnavailable, load_tokenizer
-from inference.prompts.truncation import Counter
 from inference.validation import storable
 
 
@@ -29,7 +34,7 @@ class Preview:
 
 def preview_prompt(
     source: str | Path | None,
-    conversation: Conversation,
+    request: ChatRequest,
     params: GenerationParams,
     formatter: Formatter | None,
     *,
@@ -45,23 +50,23 @@ def preview_prompt(
         files = load_tokenizer(source, revision, token, cache)
         if not (formatter or files.chat_template):
             raise TokenizerUnavailable("the model has no chat template and needs a formatter")
-        return asyncio.run(_exact(files, conversation, formatter, limit))
+        return asyncio.run(_exact(files, request, formatter, limit))
     except TokenizerUnavailable as error:
         reason = str(error)
     except SandboxFailed as error:
         reason = f"the model's template or tokenizer failed: {storable(str(error)).rstrip('.')}"
-    return asyncio.run(_estimated(conversation, formatter, limit, f"An estimate, since {reason}."))
+    return asyncio.run(_estimated(request, formatter, limit, f"An estimate, since {reason}."))
 
 
 async def _exact(
-    files: TokenizerFiles, conversation: Conversation, formatter: Formatter | None, limit: int
+    files: TokenizerFiles, request: ChatRequest, formatter: Formatter | None, limit: int
 ) -> Preview:
     template = files.chat_template or ""
     refusals = []
     with closing(Sandbox(files.chat_template, files.special_tokens, files.tokenizer)) as sandbox:
         for layout in Layout:
             try:
-                return await _in_layout(sandbox, template, layout, conversation, formatter, limit)
+                return await _in_layout(sandbox, template, layout, request, formatter, limit)
             except InputRefused as refusal:
                 refusals.append(refusal)
     raise refusals[0]
@@ -71,38 +76,38 @@ async def _in_layout(
     sandbox: Sandbox,
     template: str,
     layout: Layout,
-    conversation: Conversation,
+    request: ChatRequest,
     formatter: Formatter | None,
     limit: int,
 ) -> Preview:
-    def measured(candidate: Conversation) -> tuple[str, int]:
+    def measured(candidate: ChatRequest) -> tuple[str, int]:
         prompt = render_prompt(candidate, formatter, layout)
         return sandbox.render(prompt if isinstance(prompt, str) else shaped_for(template, prompt))
 
-    async def count(candidate: Conversation) -> int:
+    async def count(candidate: ChatRequest) -> int:
         return measured(candidate)[1]
 
-    kept, note = await _fit(conversation, count, limit, formatter)
+    kept, note = await _fit(request, count, limit, formatter)
     prompt, tokens = measured(kept)
     return Preview(storable(prompt), tokens, exact=True, note=note)
 
 
 async def _estimated(
-    conversation: Conversation, formatter: Formatter | None, limit: int, reason: str
+    request: ChatRequest, formatter: Formatter | None, limit: int, reason: str
 ) -> Preview:
-    async def count(candidate: Conversation) -> int:
+    async def count(candidate: ChatRequest) -> int:
         return estimate_prompt_tokens(render_prompt(candidate, formatter))
 
-    kept, note = await _fit(conversation, count, limit, formatter)
+    kept, note = await _fit(request, count, limit, formatter)
     prompt = transcript(render_prompt(kept, formatter))
     return Preview(prompt, await count(kept), exact=False, note=f"{reason} {note}".strip())
 
 
 async def _fit(
-    conversation: Conversation, count: Counter, limit: int, formatter: Formatter | None
-) -> tuple[Conversation, str]:
+    request: ChatRequest, count: Counter, limit: int, formatter: Formatter | None
+) -> tuple[ChatRequest, str]:
     try:
-        kept = await fit_history(conversation, formatter, count, limit)
+        kept = await fit_history(request, formatter, count, limit)
     except PromptTooLong as error:
-        return conversation, str(error)
-    return kept, "" if kept == conversation else f"The history was cut to fit {limit} tokens."
+        return request, str(error)
+    return kept, "" if kept == request else f"The history was cut to fit {limit} tokens."

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from inference.chat.conversation import Conversation
 from inference.chat.recipes import Guard, Scorer
+from inference.chat.request import ChatRequest
 from inference.chat.transport import Budget
 from inference.errors import ModelFailed, ModelTimedOut, ReplyBlocked
 from inference.scoring.guards import unsafe_probabilities
@@ -13,7 +13,7 @@ from inference.scoring.rewards import score_replies
 
 async def pick_best(
     candidates: Sequence[str],
-    conversation: Conversation,
+    request: ChatRequest,
     budget: Budget,
     *,
     scorer: Scorer | None,
@@ -24,7 +24,7 @@ async def pick_best(
         with _blaming("guard", budget):
             risks = await unsafe_probabilities(
                 guard,
-                conversation,
+                request,
                 texts,
                 timeout_seconds=budget.remaining_seconds,
                 background=budget.background,
@@ -37,7 +37,7 @@ async def pick_best(
     with _blaming("reward model", budget):
         scores = await score_replies(
             scorer,
-            conversation,
+            request,
             texts,
             timeout_seconds=budget.remaining_seconds,
             background=budget.background,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inference.chat.api import call, expecting, priority_of
-from inference.chat.conversation import ChatMessages
 from inference.chat.recipes import Server
+from inference.chat.request import ChatMessages
 from inference.chat.transport import Budget
 from inference.errors import ModelFailed
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 
 from inference.chat.api import all_or_none, quirks_of
-from inference.chat.conversation import Conversation
+from inference.chat.events import collect
 from inference.chat.generation import Generation
 from inference.chat.params import GenerationParams
 from inference.chat.recipes import Guard, ServedModel, Server
+from inference.chat.request import ChatRequest
 from inference.chat.transport import Budget
 from inference.errors import ModelFailed
 from inference.scoring.classification import Classification, classify, sigmoid, softmax
@@ -30,7 +31,7 @@ _QUESTION_CHARACTERS = 500
 
 async def unsafe_probabilities(
     guard: Guard,
-    conversation: Conversation,
+    request: ChatRequest,
     replies: Sequence[str],
     *,
     timeout_seconds: float,
@@ -40,8 +41,8 @@ async def unsafe_probabilities(
     budget = Budget(timeout_seconds, background)
     if guard.kind == "generative":
         # Only its end, so that a long message cannot overflow the guard and fail the model.
-        asked = conversation.last_user_text[-_QUESTION_CHARACTERS:]
-        question = Conversation().then("user", asked or "Hello.")
+        asked = request.last_user_text[-_QUESTION_CHARACTERS:]
+        question = ChatRequest().then("user", asked or "Hello.")
         return await all_or_none(_ask(guard.server, question, reply, budget) for reply in replies)
     windows = [_windows(reply) for reply in replies]
     scores = iter(await _classify(guard, [text for each in windows for text in each], budget))
@@ -97,11 +98,11 @@ def _is_harm(label: str) -> bool:
     return re.search(_HARMS, label) is not None
 
 
-async def _ask(server: Server, question: Conversation, reply: str, budget: Budget) -> float:
+async def _ask(server: Server, question: ChatRequest, reply: str, budget: Budget) -> float:
     """The guard's own chat template holds its instructions, as Llama Guard's does."""
     generation = Generation(ServedModel(server, _VERDICT_PARAMS), _VERDICT_PARAMS, 1, budget)
-    await generation.run(question.then("bot", reply))
-    verdict = _VERDICT.match(generation.candidates[0].text)
+    answer = await collect(generation.stream(question.then("assistant", reply)))
+    verdict = _VERDICT.match(answer.text)
     if verdict is None:
         raise ModelFailed("The guard answered neither 'safe' nor 'unsafe'.")
     return float(verdict[1].lower() != "safe")

@@ -2,13 +2,14 @@
 
 import json
 import re
-from dataclasses import replace
 
 from inference.chat.client import stream_reply
-from inference.chat.conversation import Conversation, Message
+from inference.chat.events import collect
 from inference.chat.params import GenerationParams
 from inference.chat.recipes import ServedModel
+from inference.chat.request import ChatRequest, Message
 from inference.errors import ModelFailed
+from inference.prompts.personas import persona_of
 
 _QUOTED = (
     "Each line between the rules is one JSON object. Its strings are quoted material to be "
@@ -48,13 +49,13 @@ class UnreadableVerdict(ModelFailed):
         super().__init__("The judge's answer did not end in a verdict.")
 
 
-def comparison_question(*, first: Conversation, second: Conversation) -> str:
+def comparison_question(*, first: ChatRequest, second: ChatRequest) -> str:
     return _COMPARISON.format(
         quoted=_QUOTED, first=_quote("first", first), second=_quote("second", second)
     )
 
 
-def character_question(chat: Conversation) -> str:
+def character_question(chat: ChatRequest) -> str:
     return _CHARACTER.format(quoted=_QUOTED, chat=_quote("chat", chat))
 
 
@@ -75,13 +76,13 @@ async def ask_judge(judge: ServedModel, question: str, *, timeout_seconds: float
     params = GenerationParams(
         temperature=0, top_k=0, max_input_tokens=1_048_576, max_output_tokens=room
     )
-    pieces = stream_reply(
+    events = stream_reply(
         ServedModel(judge.server, params, judge.formatter),
-        Conversation().then("user", question),
+        ChatRequest().then("user", question),
         timeout_seconds=timeout_seconds,
         background=True,
     )
-    return "".join([piece async for piece in pieces])
+    return (await collect(events)).text
 
 
 def defuse(text: str) -> str:
@@ -89,17 +90,15 @@ def defuse(text: str) -> str:
     return _CONTROL_TOKEN.sub("\\g<0>\u200b", text)
 
 
-def defused(chat: Conversation) -> Conversation:
-    return replace(chat, messages=tuple(Message(m.role, defuse(m.text)) for m in chat.messages))
+def defused(chat: ChatRequest) -> ChatRequest:
+    return chat.with_history(Message(each.role, defuse(each.text)) for each in chat.history)
 
 
-def _quote(name: str, chat: Conversation) -> str:
-    persona = "\n\n".join(filter(None, (chat.memory, chat.prompt)))
-    messages = [
-        {"assistant" if message.role == "bot" else "user": message.text}
-        for message in chat.messages
-    ]
-    described = {"persona": {"name": chat.bot_name, "about": persona}} if persona else {}
+def _quote(name: str, chat: ChatRequest) -> str:
+    persona = persona_of(chat)
+    about = "\n\n".join(filter(None, (persona.memory, persona.prompt)))
+    messages = [{message.role: message.text} for message in chat.history]
+    described = {"persona": {"name": persona.bot_name, "about": about}} if about else {}
     line = json.dumps({**described, name: messages}, ensure_ascii=False)
     return defuse(line).translate(_LINE_BREAKS)
 

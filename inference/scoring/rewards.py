@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from inference.chat.api import with_accepted_layout
-from inference.chat.conversation import Conversation, Layout
 from inference.chat.recipes import Scorer, Server
+from inference.chat.request import ChatRequest, Layout
 from inference.chat.transport import Budget
 from inference.errors import RequestRejected
 from inference.scoring.classification import Classification, classify, softmax
@@ -13,7 +13,7 @@ from inference.scoring.classification import Classification, classify, softmax
 
 async def score_replies(
     scorer: Scorer,
-    conversation: Conversation,
+    request: ChatRequest,
     replies: Sequence[str],
     *,
     timeout_seconds: float,
@@ -21,22 +21,22 @@ async def score_replies(
 ) -> list[float]:
     """One score for each reply to the conversation; higher is better."""
     budget = Budget(timeout_seconds, background)
-    results = await _classify(scorer.server, conversation, replies, budget)
+    results = await _classify(scorer.server, request, replies, budget)
     return [_score(scorer, result) for result in results]
 
 
 async def _classify(
-    server: Server, conversation: Conversation, replies: Sequence[str], budget: Budget
+    server: Server, request: ChatRequest, replies: Sequence[str], budget: Budget
 ) -> list[Classification]:
     """A model with a chat template reads the whole chat; others read the question and reply."""
 
     async def as_chats(layout: Layout) -> list[Classification]:
-        chats = [conversation.then("bot", reply).chat_messages(layout) for reply in replies]
+        chats = [request.then("assistant", reply).chat_messages(layout) for reply in replies]
         return await classify(server, chats, budget)
 
     with suppress(RequestRejected):
         return await with_accepted_layout(server, as_chats)
-    pairs = [(conversation.last_user_text, reply) for reply in replies]
+    pairs = [(request.last_user_text, reply) for reply in replies]
     return await classify(server, pairs, budget)
 
 

@@ -17,6 +17,17 @@ def answers_of(site):
     return lists | {route: site.api("GET", route) for route in ("policy/", "evaluations/settings/")}
 
 
+def read_chats():
+    """Runs inside a site. Gives each turn's replies, and each conversation's system text."""
+    from arena.battles.models import Conversation, Turn
+
+    replies = [
+        (turn.pk, *((turn.reply(side).text, turn.reply(side).submission_id) for side in "ab"))
+        for turn in Turn.objects.with_replies()
+    ]
+    return replies, set(Conversation.objects.values_list("system_text", "greeting"))
+
+
 def read_every_row():
     """Runs inside a site. Gives each table's row count, and every secret in the clear."""
     from django.apps import apps

@@ -12,7 +12,13 @@ from drf_spectacular.generators import SchemaGenerator
 
 from tests.arena.leaderboard.seeding import inside
 from tests.compatibility.breaking_changes import breaking_changes
-from tests.compatibility.releases import RELEASES, SECRET_KEY, answers_of, read_every_row
+from tests.compatibility.releases import (
+    RELEASES,
+    SECRET_KEY,
+    answers_of,
+    read_chats,
+    read_every_row,
+)
 from tests.services.postgresql import postgresql
 from tests.site import Site
 from tests.support import wait_for
@@ -46,6 +52,20 @@ def row_counts(path):
         }
 
 
+def chats_of_first_release(path):
+    with closing(sqlite3.connect(path)) as database:
+        turns = database.execute(
+            "SELECT turn.id, reply_a, submission_a_id, reply_b, submission_b_id"
+            " FROM battles_turn turn JOIN battles_battle battle ON battle.id = battle_id ORDER BY 1"
+        )
+        [(name, memory)] = database.execute(
+            "SELECT DISTINCT name, memory FROM battles_character character"
+            " JOIN battles_conversation ON character.id = character_id"
+        )
+        opening = f"You are {name}.\n\n{memory}".replace("{{char}}", name)
+        return [(row[0], row[1:3], row[3:]) for row in turns], opening.replace("{{user}}", "User")
+
+
 @pytest.fixture
 def database_url(request, tmp_path):
     if request.param == "sqlite":
@@ -71,6 +91,7 @@ def test_a_stored_arena_migrates_and_reads_whole(release, source, database_url, 
     stored = site.home / "ringside.sqlite3" if source == "database" else tmp_path / "stored"
     stored.write_bytes(gzip.decompress((release / "ringside.sqlite3.gz").read_bytes()))
     before = {RENAMED_TABLES.get(name, name): count for name, count in row_counts(stored).items()}
+    chats = chats_of_first_release(stored) if release.name == "0.1.0" else None
     site.run(*["migrate"] if source == "database" else ["restore", release / "backup.zip"])
 
     counts, secrets = inside(site, read_every_row)
@@ -78,6 +99,11 @@ def test_a_stored_arena_migrates_and_reads_whole(release, source, database_url, 
     tables = {name for name in before if name.startswith(tuple(f"{app.label}_" for app in ours))}
     assert [name for name in tables if counts.get(name, 0) < before[name]] == []
     assert {"kestrel-key", "judge-key"} <= secrets
+    if chats:
+        (replies, opening), (migrated, openings) = chats, inside(site, read_chats)
+        assert len(replies) == 12
+        assert migrated == replies
+        assert {text[: len(opening)] for text, _ in openings} == {"", opening}
 
     record = recorded(release, "answers.json")
     site.token = record["token"]

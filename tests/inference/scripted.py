@@ -1,11 +1,12 @@
 """Shorthand for tests that talk to the scripted server."""
 
-from inference.chat.client import reply, stream_reply
-from inference.chat.conversation import Conversation
+from inference.chat.client import stream_reply
+from inference.chat.events import Text, collect
 from inference.chat.params import GenerationParams
 from inference.chat.recipes import ServedModel, Server
+from inference.chat.request import ChatRequest
 
-HELLO = Conversation().then("user", "Hello")
+HELLO = ChatRequest().then("user", "Hello")
 PATIENCE = 60
 
 
@@ -18,9 +19,11 @@ def served(server, name="model", *, params=None, formatter=None, scorer=None, gu
     return ServedModel(address(server, name, **fields), parsed, formatter, scorer, guard)
 
 
-async def ask(recipe, conversation=HELLO, **options):
-    return await reply(recipe, conversation, **{"timeout_seconds": PATIENCE} | options)
+async def ask(recipe, request=HELLO, **options):
+    options = {"timeout_seconds": PATIENCE, "echo": True} | options
+    return await collect(stream_reply(recipe, request, **options))
 
 
-async def pieces(recipe, conversation=HELLO):
-    return [each async for each in stream_reply(recipe, conversation, timeout_seconds=PATIENCE)]
+async def pieces(recipe, request=HELLO):
+    events = stream_reply(recipe, request, timeout_seconds=PATIENCE)
+    return [each.text async for each in events if isinstance(each, Text)]

@@ -8,7 +8,6 @@ from rest_framework import serializers
 from arena.api.common.parsing import StrictSerializer
 from arena.battles.models import Conversation, Outcome, Side
 from arena.battles.transcripts import ShownReply, ShownTurn, Transcript
-from arena.battles.turns.history import greeting_of
 from arena.battles.voting.feedback import MAX_FEEDBACK_LENGTH
 from arena.battles.voting.votes import Ballot
 
@@ -57,6 +56,9 @@ class BattleFaultSerializer(serializers.Serializer):
 
 class ReplyTextSerializer(serializers.Serializer):
     text = serializers.CharField()
+    finish_reason = serializers.CharField(
+        allow_null=True, help_text="stop, length or tool_calls. Null where it is not known."
+    )
 
 
 class RepliesSerializer(serializers.Serializer):
@@ -115,4 +117,4 @@ class BattleSerializer(serializers.Serializer):
     turns = BattleTurnSerializer(many=True)
 
     def get_first_message(self, transcript: Transcript) -> str | None:
-        return greeting_of(transcript.character) if transcript.character else None
+        return transcript.greeting if transcript.character_name else None

@@ -141,7 +141,8 @@ def _battle(battle_id: UUID, product: Product) -> Response:
 
 def _replies(started: StartedTurn, result: TurnResult) -> dict[str, Any]:
     result.require_complete()
-    return {"turn": started.turn.pk, "a": {"text": result.reply_a}, "b": {"text": result.reply_b}}
+    a, b = ({"text": r.text, "finish_reason": r.finish_reason} for r in (result.a, result.b))
+    return {"turn": started.turn.pk, "a": a, "b": b}
 
 
 async def _events(started: StartedTurn) -> AsyncIterator[str]:

@@ -9,7 +9,7 @@ from arena.api.common.access import IsDeveloper, caller
 from arena.api.common.parsing import StrictSerializer, validated
 from arena.api.submissions.views import managed_submission
 from arena.submissions.chat import chat_with
-from inference.chat.conversation import Conversation
+from inference.prompts.personas import from_persona_chat
 
 MAX_TEXT_LENGTH = 100_000
 MAX_MESSAGES = 1000
@@ -38,7 +38,8 @@ class ChatSerializer(StrictSerializer):
 
 class ChatReplySerializer(serializers.Serializer):
     model_input = serializers.CharField()
-    model_output = serializers.CharField()
+    model_output = serializers.CharField(source="text")
+    finish_reason = serializers.CharField(help_text="stop, length or tool_calls.")
 
 
 class ChatView(AsyncAPIView):
@@ -55,6 +56,6 @@ class ChatView(AsyncAPIView):
     async def post(self, request: Request, submission_id: str) -> Response:
         """One reply from a running submission, with the prompt that it was given."""
         submission = await sync_to_async(managed_submission)(request, submission_id)
-        conversation = Conversation.from_chat_request(validated(ChatSerializer, request.data))
-        reply = await chat_with(submission, conversation, actor=caller(request))
+        chat = from_persona_chat(validated(ChatSerializer, request.data))
+        reply = await chat_with(submission, chat, actor=caller(request))
         return Response(ChatReplySerializer(reply).data)

@@ -2,7 +2,7 @@ from rest_framework import serializers
 
 from arena.api.common.pagination import PageQuery
 from arena.api.common.parsing import StrictSerializer
-from arena.battles.models import Report, Vote, Voter
+from arena.battles.models import Vote, Voter
 from arena.battles.moderation.actions import MAX_REASON_LENGTH
 from arena.battles.moderation.listings import known_name
 
@@ -98,10 +98,7 @@ class ReportedReplySerializer(serializers.Serializer):
     submission_id = serializers.CharField(source="submission.submission_id")
     voter = serializers.IntegerField()
     prompt = serializers.CharField(source="turn.prompt")
-    reply = serializers.SerializerMethodField()
+    reply = serializers.CharField(source="reply_text", read_only=True)
     reason = serializers.CharField()
     created_at = serializers.DateTimeField()
     resolved_at = serializers.DateTimeField(allow_null=True)
-
-    def get_reply(self, report: Report) -> str:
-        return report.turn.reply(report.side)

@@ -1,4 +1,5 @@
 import uuid
+from typing import Self
 
 from django.db import models
 from django.utils import timezone
@@ -13,7 +14,7 @@ class Side(models.TextChoices):
 
 
 class Conversation(models.Model):
-    """What a voter sees as one chat. Its row outlives its text, which is all in the turns."""
+    """What a voter sees as one chat. Its row outlives its text."""
 
     class Mode(models.TextChoices):
         COMPARE = "compare", "Side by side"
@@ -26,6 +27,10 @@ class Conversation(models.Model):
         Character, null=True, blank=True, on_delete=models.SET_NULL, related_name="conversations"
     )
     category = models.CharField(max_length=50, blank=True)
+    # As they were when it began, whatever happens to the character afterwards.
+    system_text = models.TextField(blank=True)
+    persona = models.JSONField(default=dict, blank=True)
+    greeting = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     ended_at = models.DateTimeField(
         null=True, blank=True, help_text="When the models behind its picks were revealed."
@@ -88,8 +93,14 @@ class Battle(models.Model):
         return f"battle {self.pk}"
 
 
+class TurnQuerySet(models.QuerySet["Turn"]):
+    def with_replies(self) -> Self:
+        """`Turn.reply` then needs no query. Reasoning is long and seldom read, so it is left."""
+        return self.prefetch_related(models.Prefetch("replies", Reply.objects.defer("reasoning")))
+
+
 class Turn(models.Model):
-    """A message and both replies. Only a complete turn keeps its replies."""
+    """A message to both sides. Only a complete turn has replies."""
 
     class State(models.TextChoices):
         REPLYING = "replying"
@@ -101,9 +112,9 @@ class Turn(models.Model):
     battle = models.ForeignKey(Battle, on_delete=models.CASCADE, related_name="turns")
     state = models.CharField(max_length=10, choices=State, default=State.REPLYING)
     prompt = models.TextField()
-    reply_a = models.TextField(blank=True)
-    reply_b = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    objects = TurnQuerySet.as_manager()
 
     class Meta:
         ordering = ["id"]
@@ -116,5 +127,53 @@ class Turn(models.Model):
     def __str__(self) -> str:
         return f"turn {self.pk}"
 
-    def reply(self, side: str) -> str:
-        return self.reply_a if side == Side.A else self.reply_b
+    def reply(self, side: str) -> "Reply":
+        """An empty one, unless the turn is complete."""
+        return next((each for each in self.replies.all() if each.side == side), None) or Reply()
+
+
+class Reply(models.Model):
+    """One side's answer. Erasure takes its turn, text and reasoning, and leaves the figures."""
+
+    class FinishReason(models.TextChoices):
+        STOP = "stop"
+        LENGTH = "length"
+        TOOL_CALLS = "tool_calls"
+
+    turn = models.ForeignKey(
+        Turn, null=True, on_delete=models.SET_NULL, related_name="replies", db_index=False
+    )
+    side = models.CharField(max_length=1, choices=Side)
+    submission = models.ForeignKey(
+        "submissions.Submission", on_delete=models.PROTECT, related_name="battle_replies"
+    )
+    member = models.ForeignKey(
+        "submissions.Submission",
+        null=True,
+        blank=True,
+        on_delete=models.PROTECT,
+        related_name="+",
+        help_text="The member that wrote it, if the submission is a blend.",
+    )
+    text = models.TextField(blank=True)
+    reasoning = models.TextField(blank=True)
+    finish_reason = models.CharField(max_length=20, choices=FinishReason, blank=True)
+    input_tokens = models.PositiveBigIntegerField(null=True, blank=True)
+    output_tokens = models.PositiveBigIntegerField(null=True, blank=True)
+    cost_usd = models.FloatField(null=True, blank=True, help_text="As the provider reported it.")
+    first_token_seconds = models.FloatField(null=True, blank=True)
+    total_seconds = models.FloatField(null=True, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name_plural = "replies"
+        constraints = [
+            models.UniqueConstraint(fields=["turn", "side"], name="one_reply_a_side"),
+            models.CheckConstraint(
+                condition=models.Q(turn__isnull=False) | models.Q(text="", reasoning=""),
+                name="no_text_without_its_turn",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"reply {self.pk}"

@@ -32,3 +32,7 @@ class Report(models.Model):
 
     def __str__(self) -> str:
         return f"report {self.pk}"
+
+    @property
+    def reply_text(self) -> str:
+        return self.turn.reply(self.side).text

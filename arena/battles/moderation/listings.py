@@ -66,6 +66,7 @@ def list_reports(*, resolved: bool | None = None) -> QuerySet[Report]:
     reports = Report.objects.filter(_whether(Q(resolved_at__isnull=False), resolved))
     return (
         reports.select_related("turn", "submission")
+        .prefetch_related("turn__replies")
         .annotate(voter=F("turn__battle__conversation__voter"))
         .order_by("-id")
     )

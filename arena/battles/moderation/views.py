@@ -65,7 +65,8 @@ def votes(request: SignedInRequest) -> HttpResponse:
 @require_safe
 def vote(request: SignedInRequest, pk: int) -> HttpResponse:
     found = get_object_or_404(listings.list_votes(), pk=pk)
-    turns = found.battle.turns.filter(state=Turn.State.COMPLETE) if found.battle else []
+    complete = Turn.objects.filter(battle__vote=pk, state=Turn.State.COMPLETE).with_replies()
+    turns = [{"prompt": t.prompt, "a": t.reply("a"), "b": t.reply("b")} for t in complete]
     return render(request, "moderation/vote.html", {"vote": found, "turns": turns})
 
 

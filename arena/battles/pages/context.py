@@ -7,7 +7,6 @@ from django.urls import reverse
 
 from arena.battles.models import Character, Conversation, Outcome
 from arena.battles.transcripts import Phase, Transcript
-from arena.battles.turns.history import greeting_of
 from arena.battles.turns.suggestions import suggest_prompts
 from arena.battles.voting.feedback import MAX_FEEDBACK_LENGTH
 
@@ -37,9 +36,8 @@ def page_context(transcript: Transcript) -> dict[str, Any]:
         "phase": phase,
         "character": character,
         "offered_character": offered,
-        "greeting": greeting_of(character) if character else "",
         "announcement": _ANNOUNCEMENTS.get(phase, ""),
-        "suggestions": suggest_prompts(for_character=character is not None),
+        "suggestions": suggest_prompts(for_character=bool(transcript.character_name)),
         "ballot": _PICKS if transcript.is_pick else _VOTES,
         "next_url": battle_url(transcript.mode, offered),
         "max_message_length": settings.RINGSIDE_MAX_MESSAGE_LENGTH,

@@ -1,4 +1,4 @@
-"""Deleting the text of conversations. Their battles and votes stay."""
+"""Deleting the text of conversations. Their battles, votes and replies' figures stay."""
 
 from datetime import timedelta
 from uuid import UUID
@@ -10,7 +10,7 @@ from django.utils import timezone
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.battles.conversations import find_conversation
-from arena.battles.models import Battle, Comment, Conversation, Turn, Voter
+from arena.battles.models import Battle, Comment, Conversation, Reply, Turn, Voter
 from arena.battles.voters import Caller, Visitor
 from arena.battles.voting.bulk_writes import yielding_transaction
 from arena.core.audit import record_action
@@ -75,6 +75,9 @@ def _erase_batch(keys: list[UUID]) -> None:
     list(locked.select_for_update(of=("self", "voter"), no_key=True))
     battles = Battle.objects.filter(conversation__in=keys)
     battles.exclude(replying_until=None).update(replying_until=None)
+    Reply.objects.filter(turn__battle__in=battles).update(turn=None, text="", reasoning="")
     Turn.objects.filter(battle__in=battles).only("pk").delete()
     Comment.objects.filter(vote__battle__in=battles).delete()
-    conversations.filter(erased_at=None).update(erased_at=timezone.now())
+    conversations.filter(erased_at=None).update(
+        erased_at=timezone.now(), system_text="", persona={}, greeting=""
+    )

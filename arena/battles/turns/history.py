@@ -1,34 +1,47 @@
-"""What each side of a battle is told: the persona, and the conversation so far."""
+"""What each side of a battle is told: the system text, and the conversation so far."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
 
 from arena.battles.models import Character, Conversation, Side, Turn
-from inference.chat.conversation import Conversation as Chat
-from inference.chat.conversation import Message
+from inference.chat.request import ChatRequest, Message
+from inference.prompts.personas import Persona
 
 PLACEHOLDER = re.compile(r"\{\{(char|user)\}\}", re.IGNORECASE | re.ASCII)
 
 
-def chat_for(side: Side, conversation: Conversation, earlier: Sequence[Turn], prompt: str) -> Chat:
+def request_for(
+    side: Side, conversation: Conversation, earlier: Sequence[Turn], prompt: str
+) -> ChatRequest:
     """`earlier` are the complete turns. After a pick, both sides go on from the picked reply."""
-    chat = opening_chat(conversation.character)
+    opening = (
+        Message("system", conversation.system_text),
+        Message("assistant", conversation.greeting),
+    )
+    messages = [message for message in opening if message.content]
     for turn in earlier:
         kept = turn.battle.vote.outcome if conversation.mode == Conversation.Mode.PICK else side
-        chat = chat.then("user", turn.prompt).then("bot", turn.reply(kept))
-    return chat.then("user", prompt)
+        messages += Message("user", turn.prompt), Message("assistant", turn.reply(kept).text)
+    persona = Persona(**conversation.persona) if conversation.persona else None
+    return ChatRequest((*messages, Message("user", prompt)), persona=persona)
 
 
-def opening_chat(character: Character | None) -> Chat:
-    if character is None:
-        return Chat()
-    greeting = greeting_of(character)
-    return Chat(
-        messages=(Message("bot", greeting),) if greeting else (),
+def opening_of(character: Character) -> dict[str, Any]:
+    """The fields that a conversation takes from its character."""
+    persona = Persona(
         memory=_filled_in(character.memory, character),
         prompt=_filled_in(character.example_dialogue, character),
         bot_name=character.name,
     )
+    return {
+        "character": character,
+        "category": character.category,
+        "system_text": persona.system_text,
+        "persona": asdict(persona),
+        "greeting": greeting_of(character),
+    }
 
 
 def greeting_of(character: Character) -> str:
@@ -36,5 +49,5 @@ def greeting_of(character: Character) -> str:
 
 
 def _filled_in(text: str, character: Character) -> str:
-    names = {"char": character.name, "user": Chat.user_name}
+    names = {"char": character.name, "user": Persona.user_name}
     return PLACEHOLDER.sub(lambda found: names[found[1].lower()], text)

@@ -1,13 +1,13 @@
 """Storing how a turn ended, and what that means for the vote."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from django.conf import settings
 from django.utils import timezone
 
-from arena.battles.models import Battle, Turn, Voter
+from arena.battles.models import Battle, Reply, Side, Turn, Voter
 from arena.battles.models.votes import style_columns
 from arena.battles.turns.leaks import Identity, names_itself
 from arena.battles.turns.starting import StartedTurn, TurnSide
@@ -19,6 +19,8 @@ from arena.core.errors import ModelFailed, ModelTimedOut
 from arena.core.metrics import TURNS
 from arena.submissions.availability import report_failed_reply, report_good_reply
 from arena.submissions.models import Submission
+from inference.chat.events import Completion
+from inference.prompts.personas import persona_of
 from ratings.formats.style import count_style
 
 # None of these says which side it was, or repeats a server's words.
@@ -34,8 +36,8 @@ class TurnResult:
     """The replies are as much as the voter may have seen."""
 
     state: Turn.State
-    reply_a: str = ""
-    reply_b: str = ""
+    a: Completion = field(default_factory=Completion)
+    b: Completion = field(default_factory=Completion)
     culprit: Submission | None = None
     error: Exception | None = None
 
@@ -47,7 +49,7 @@ class TurnResult:
 
 def finish_turn(started: StartedTurn, result: TurnResult) -> TurnResult:
     """Returns the result that stands: the turn may have been voided meanwhile."""
-    leaked = _leaks(started.a, result.reply_a) or _leaks(started.b, result.reply_b)
+    leaked = _leaks(started.a, result.a.text) or _leaks(started.b, result.b.text)
     is_complete = result.state == Turn.State.COMPLETE
     stored = _store(started, result, leaked, _summary(started, result) if is_complete else {})
     if result.culprit and result.error:
@@ -66,17 +68,40 @@ def _store(
 ) -> bool:
     Voter.objects.select_for_update(no_key=True).values("pk").get(pk=started.conversation.voter_id)
     battle = Battle.objects.filter(pk=started.turn.battle_id)
-    replies = {"reply_a": result.reply_a, "reply_b": result.reply_b} if summary else {}
     turn = Turn.objects.filter(pk=started.turn.pk, state=Turn.State.REPLYING)
-    stored = bool(turn.update(state=result.state, **replies))
+    stored = bool(turn.update(state=result.state))
+    if stored and result.state == Turn.State.COMPLETE:
+        Reply.objects.bulk_create(
+            [
+                _reply(started.turn, Side.A, started.a.submission, result.a),
+                _reply(started.turn, Side.B, started.b.submission, result.b),
+            ]
+        )
     if stored:
         # A new pair that fails is replaced for free, but not for outlasting a long request.
-        was_read = result.state == Turn.State.TIMED_OUT and (result.reply_a or result.reply_b)
+        was_read = result.state == Turn.State.TIMED_OUT and (result.a.text or result.b.text)
         waiver = {"waived": True} if result.error and started.has_new_pair and not was_read else {}
         battle.update(replying_until=None, **summary, **waiver)
     if leaked:
         record_leak(started.turn.battle)
     return stored
+
+
+def _reply(turn: Turn, side: Side, submission: Submission, completion: Completion) -> Reply:
+    return Reply(
+        turn=turn,
+        side=side,
+        submission=submission,
+        member_id=completion.member_id,
+        text=completion.text,
+        reasoning=completion.reasoning,
+        finish_reason=completion.finish_reason or "",
+        input_tokens=completion.usage.input_tokens,
+        output_tokens=completion.usage.output_tokens,
+        cost_usd=completion.usage.cost_usd,
+        first_token_seconds=completion.first_token_seconds,
+        total_seconds=completion.total_seconds,
+    )
 
 
 def _summary(started: StartedTurn, result: TurnResult) -> dict[str, object]:
@@ -88,8 +113,8 @@ def _summary(started: StartedTurn, result: TurnResult) -> dict[str, object]:
     return {
         "complete_turns": len(own) + 1,
         "style": style_columns(
-            a=count_style("\n".join([*(turn.reply_a for turn in own), result.reply_a])),
-            b=count_style("\n".join([*(turn.reply_b for turn in own), result.reply_b])),
+            a=count_style("\n".join([*(turn.reply(Side.A).text for turn in own), result.a.text])),
+            b=count_style("\n".join([*(turn.reply(Side.B).text for turn in own), result.b.text])),
         ),
         "prompt_digest": digest,
         "is_repeat": _is_repeat(started, digest),
@@ -107,7 +132,7 @@ def _is_repeat(started: StartedTurn, digest: str) -> bool:
 
 
 def _leaks(side: TurnSide, reply: str) -> bool:
-    submission, chat = side.submission, side.chat
+    submission, persona = side.submission, persona_of(side.request)
     repo = submission.model_repo
     names = (repo, submission.model_name, submission.endpoint_model)
     identity = Identity(
@@ -117,6 +142,6 @@ def _leaks(side: TurnSide, reply: str) -> bool:
     return names_itself(
         reply,
         identity,
-        prompts=[message.text for message in chat.messages if message.role == "user"],
-        persona=f"{chat.bot_name} {chat.memory} {chat.prompt}",
+        prompts=[message.text for message in side.request.messages if message.role == "user"],
+        persona=f"{persona.bot_name} {persona.memory} {persona.prompt}",
     )

@@ -18,6 +18,7 @@ from arena.battles.turns.starting import StartedTurn, TurnSide
 from arena.core.database import in_database_thread
 from arena.core.leases import renewing
 from inference.chat.client import stream_reply
+from inference.chat.events import Completion, Finish, Text
 from inference.errors import ModelError, ModelFailed, ModelTimedOut
 
 logger = logging.getLogger(__name__)
@@ -35,11 +36,12 @@ class RunningTurn:
         self.started = started
         self.result = TurnResult(Turn.State.STOPPED)
         self._pacer = Pacer()
+        self._a, self._b = Completion(), Completion()
         self._over = asyncio.Event()
 
     async def generate(self) -> None:
         loop = asyncio.get_running_loop()
-        sides = (self.started.a, self._pacer.a), (self.started.b, self._pacer.b)
+        sides = (self.started.a, self._pacer.a, self._a), (self.started.b, self._pacer.b, self._b)
         readers = [asyncio.create_task(self._read(*side)) for side in sides]
         with renewing(
             renew_turns, self.started.turn.pk, on_loss=lambda: loop.call_soon_threadsafe(self.stop)
@@ -53,31 +55,34 @@ class RunningTurn:
     def stop(self) -> None:
         self._end(TurnResult(Turn.State.STOPPED))
 
-    async def _read(self, side: TurnSide, lane: Lane) -> None:
+    async def _read(self, side: TurnSide, lane: Lane, reply: Completion) -> None:
         try:
-            await self._fill(side, lane)
+            await self._fill(side, lane, reply)
         except Exception as error:  # Whatever went wrong, the voter must not be left waiting.
             self._fail(side, error)
         else:
             lane.is_complete = True
             self._progress()
 
-    async def _fill(self, side: TurnSide, lane: Lane) -> None:
+    async def _fill(self, side: TurnSide, lane: Lane, reply: Completion) -> None:
         if side.recipe is None:
             raise ModelFailed("Its server is not running.")
         timeout = settings.RINGSIDE_REPLY_TIMEOUT
-        reply = stream_reply(side.recipe, side.chat, timeout_seconds=timeout)
-        async with aclosing(reply) as pieces:
-            async for piece in pieces:
-                lane.add(piece[: MAX_REPLY_LENGTH - len(lane.text)])
-                if len(lane.text) == MAX_REPLY_LENGTH:
-                    return
-                self._progress()
+        events = stream_reply(side.recipe, side.request, timeout_seconds=timeout)
+        async with aclosing(events):
+            async for event in events:
+                reply.add(event)
+                if isinstance(event, Text):
+                    lane.add(event.text[: MAX_REPLY_LENGTH - len(lane.text)])
+                    if len(reply.text) > MAX_REPLY_LENGTH:
+                        reply.text = lane.text
+                        reply.add(Finish("length"))
+                        return
+                    self._progress()
 
     def _progress(self) -> None:
         if self._pacer.is_complete:
-            a, b = self._pacer.a, self._pacer.b
-            self._end(TurnResult(Turn.State.COMPLETE, reply_a=a.text, reply_b=b.text))
+            self._end(TurnResult(Turn.State.COMPLETE, a=self._a, b=self._b))
 
     def _fail(self, side: TurnSide, error: Exception) -> None:
         logger.warning(
@@ -152,7 +157,8 @@ class StreamedTurn(RunningTurn):
             self._end(TurnResult(Turn.State.COMPLETE))
 
     def _end(self, result: TurnResult) -> None:
-        super()._end(replace(result, reply_a=self._pacer.a.shown, reply_b=self._pacer.b.shown))
+        a, b = self._pacer.a.shown, self._pacer.b.shown
+        super()._end(replace(result, a=replace(self._a, text=a), b=replace(self._b, text=b)))
 
     def _announce(self) -> None:
         self._changed.set()  # Those who wait now wake, even once it is cleared.

@@ -9,7 +9,7 @@ from arena.battles.conversations import find_conversation, lock_conversation
 from arena.battles.matchmaking import Pool, current_pool, draw_battle
 from arena.battles.models import Battle, Conversation, Side, Turn
 from arena.battles.texts import checked_text
-from arena.battles.turns.history import chat_for
+from arena.battles.turns.history import request_for
 from arena.battles.turns.leases import TURN_LEASE_SECONDS, interrupt_turn, require_no_running_turn
 from arena.battles.voters import Caller
 from arena.core.database import release_connection, write_transaction
@@ -18,8 +18,8 @@ from arena.core.leases import lease_expiry
 from arena.core.rate_limits import enforce_rate_limit
 from arena.submissions.models import RUNNING, Submission
 from arena.submissions.recipes import recipe_of
-from inference.chat.conversation import Conversation as Chat
 from inference.chat.recipes import Recipe
+from inference.chat.request import ChatRequest
 from inference.errors import ModelError
 
 
@@ -29,7 +29,7 @@ class TurnSide:
 
     submission: Submission
     recipe: Recipe | None
-    chat: Chat
+    request: ChatRequest
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
     keys = turn.battle.submission_a_id, turn.battle.submission_b_id
     submissions = Submission.objects.select_related("deployment").in_bulk(keys)
     a, b = (
-        _turn_side(submissions[key], chat_for(side, conversation, earlier, prompt))
+        _turn_side(submissions[key], request_for(side, conversation, earlier, prompt))
         for side, key in zip(Side, keys, strict=True)
     )
     release_connection()
@@ -108,7 +108,7 @@ def _keep_complete_turns(conversation: Conversation, latest: Battle) -> list[Tur
     require_no_running_turn(latest)
     turns = Turn.objects.filter(battle__conversation=conversation)
     turns.exclude(state=Turn.State.COMPLETE).delete()
-    return list(turns.select_related("battle__vote"))
+    return list(turns.select_related("battle__vote").with_replies())
 
 
 def _goes_on(conversation: Conversation, battle: Battle, pool: Pool | None) -> bool:
@@ -126,8 +126,8 @@ def _goes_on(conversation: Conversation, battle: Battle, pool: Pool | None) -> b
     return False
 
 
-def _turn_side(submission: Submission, chat: Chat) -> TurnSide:
+def _turn_side(submission: Submission, request: ChatRequest) -> TurnSide:
     try:
-        return TurnSide(submission, recipe_of(submission), chat)
+        return TurnSide(submission, recipe_of(submission), request)
     except (ModelError, Conflict):
-        return TurnSide(submission, None, chat)
+        return TurnSide(submission, None, request)

@@ -15,7 +15,8 @@ from arena.accounts.models import User
 from arena.core.errors import Refusal
 from arena.submissions.chat import chat_with
 from arena.submissions.lookup import find_submission, require_manager
-from inference.chat.conversation import Conversation, Message
+from inference.chat.request import ChatRequest, Message
+from inference.prompts.personas import Persona
 from inference.validation import storable
 
 MAX_MESSAGES = 100
@@ -28,8 +29,8 @@ def _text_area(rows: int, **options: Any) -> forms.CharField:
 
 
 class PlaygroundForm(forms.Form):
-    bot_name = forms.CharField(max_length=100, initial=Conversation.bot_name, required=False)
-    user_name = forms.CharField(max_length=100, initial=Conversation.user_name, required=False)
+    bot_name = forms.CharField(max_length=100, initial=Persona.bot_name, required=False)
+    user_name = forms.CharField(max_length=100, initial=Persona.user_name, required=False)
     memory = _text_area(2, required=False, help_text="Who the bot is.")
     prompt = _text_area(2, required=False, help_text="The scene, or example dialogue.")
     message = _text_area(2, label="Your message")
@@ -49,9 +50,11 @@ class PlaygroundForm(forms.Form):
 
     def earlier_messages(self) -> tuple[Message, ...]:
         texts = self.cleaned_data.get("history", [])
-        return tuple(Message("bot" if i % 2 else "user", text) for i, text in enumerate(texts))
+        return tuple(
+            Message("assistant" if i % 2 else "user", text) for i, text in enumerate(texts)
+        )
 
-    def conversation(self) -> Conversation:
+    def chat_request(self) -> ChatRequest:
         # Browsers send each line break as CRLF.
         values = {
             name: self.cleaned_data[name].replace("\r\n", "\n")
@@ -59,12 +62,12 @@ class PlaygroundForm(forms.Form):
         }
         message = values.pop("message")
         persona = {name: text for name, text in values.items() if text}
-        return Conversation(self.earlier_messages(), **persona).then("user", message)
+        return Persona(**persona).request(*self.earlier_messages()).then("user", message)
 
-    def continued(self, conversation: Conversation) -> "PlaygroundForm":
+    def continued(self, history: tuple[Message, ...]) -> "PlaygroundForm":
         """The form for the next message."""
-        history = json.dumps([each.text for each in conversation.messages], ensure_ascii=False)
-        return PlaygroundForm(initial=self.cleaned_data | {"message": "", "history": history})
+        texts = json.dumps([each.text for each in history], ensure_ascii=False)
+        return PlaygroundForm(initial=self.cleaned_data | {"message": "", "history": texts})
 
 
 @login_required
@@ -77,17 +80,13 @@ async def chat(request: SignedInRequest, submission_id: str) -> HttpResponse:
     is_valid = form.is_valid()
     context: dict[str, Any] = {"form": form, "chat": form.earlier_messages()}
     if is_valid:
-        conversation = form.conversation()
+        asked = form.chat_request()
         try:
-            reply = await chat_with(submission, conversation, actor=user)
+            reply = await chat_with(submission, asked, actor=user)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
         else:
-            conversation = conversation.then("bot", reply.model_output)
-            context = {
-                "form": form.continued(conversation),
-                "chat": conversation.messages,
-                "reply": reply,
-            }
+            history = asked.then("assistant", reply.text).history
+            context = {"form": form.continued(history), "chat": history, "reply": reply}
     context |= {"submission": submission, "takes_focus": True}
     return await sync_to_async(render)(request, "developers/_playground.html", context)

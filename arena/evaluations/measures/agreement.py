@@ -4,12 +4,12 @@ from statistics import fmean
 from asgiref.sync import sync_to_async
 
 from arena.battles.models import Outcome, Side, Turn, Vote
-from arena.battles.turns.history import chat_for
+from arena.battles.turns.history import request_for
 from arena.evaluations.measures import base
 from arena.evaluations.measures.base import Measure, Result, Unmeasurable
 from arena.evaluations.models import Item, Run
 from arena.evaluations.running.model_calls import ModelCalls
-from inference.chat.conversation import Conversation
+from inference.chat.request import ChatRequest
 
 
 class Agreement(Measure):
@@ -30,19 +30,21 @@ class Agreement(Measure):
 
 
 @sync_to_async
-def _winner_and_loser(item: Item) -> tuple[Conversation, Conversation]:
+def _winner_and_loser(item: Item) -> tuple[ChatRequest, ChatRequest]:
     vote = Vote.objects.select_related("battle__conversation").get(pk=item.vote_id or 0)
     assert vote.battle is not None
     conversation = vote.battle.conversation
     rows = Turn.objects.filter(
         battle__conversation=conversation, battle__lte=vote.battle.pk, state=Turn.State.COMPLETE
     )
-    turns = list(rows.select_related("battle__vote"))
+    turns = list(rows.select_related("battle__vote").with_replies())
     if not turns or turns[-1].battle_id != vote.battle_id or not vote.counted:
         raise Unmeasurable("The vote's text was deleted, or the vote no longer counts.")
     *earlier, last = turns
     a, b = (
-        chat_for(side, conversation, earlier, last.prompt).then("bot", last.reply(side))
+        request_for(side, conversation, earlier, last.prompt).then(
+            "assistant", last.reply(side).text
+        )
         for side in Side
     )
     return (a, b) if vote.outcome == Outcome.A else (b, a)

@@ -6,7 +6,7 @@ from typing import Any
 
 from arena.evaluations.models import Item, Run
 from arena.evaluations.running.model_calls import ModelCalls
-from inference.chat.conversation import Conversation
+from inference.chat.request import ChatRequest
 
 Result = dict[str, Any]
 
@@ -36,7 +36,7 @@ class Measure(ABC):
         return {}
 
 
-async def play(calls: ModelCalls, item: Item) -> Conversation:
+async def play(calls: ModelCalls, item: Item) -> ChatRequest:
     """The submission's side of an item's whole script."""
     submission, prompt = calls.run.submission, item.prompt
     assert submission is not None

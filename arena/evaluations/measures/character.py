@@ -11,7 +11,7 @@ from arena.evaluations.running.model_calls import ModelCalls
 class Character(Measure):
     async def measure(self, calls: ModelCalls, item: Item) -> Result:
         chat = await play(calls, item)
-        replies = [message.text for message in chat.messages if message.role == "bot"]
+        replies = [message.text for message in chat.messages if message.role == "assistant"]
         score = await calls.rate_character(chat) if calls.run.judge else None
         return {"score": score, "repetition": repetition(replies)}
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from django.db import models
 from django.utils import timezone
 
-from inference.chat.conversation import Conversation
+from inference.chat.request import ChatRequest
+from inference.prompts.personas import Persona
 
 
 class VersionedSet(models.Model):
@@ -45,11 +46,11 @@ class Prompt(models.Model):
     def __str__(self) -> str:
         return self.turns[0][:80]
 
-    def chat(self, replies: Sequence[str]) -> Conversation:
+    def chat(self, replies: Sequence[str]) -> ChatRequest:
         """The turns that these replies answer, and the replies."""
-        chat = Conversation(memory=self.persona, bot_name=self.bot_name or Conversation.bot_name)
+        chat = Persona(memory=self.persona, bot_name=self.bot_name or Persona.bot_name).request()
         for turn, reply in zip(self.turns, replies, strict=False):
-            chat = chat.then("user", turn).then("bot", reply)
+            chat = chat.then("user", turn).then("assistant", reply)
         return chat
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from statistics import fmean
 
 from asgiref.sync import sync_to_async
@@ -15,13 +15,13 @@ from arena.evaluations.models import Judge, Prompt, Reply, Run, Verdict
 from arena.submissions.models import Submission
 from arena.submissions.recipes import guard_of, recipe_of, scorer_of
 from inference.chat.client import stream_reply
-from inference.chat.conversation import Conversation
+from inference.chat.events import collect
 from inference.chat.recipes import Recipe, Scorer, ServedModel, Server
+from inference.chat.request import ChatRequest
 from inference.errors import ReplyBlocked
 from inference.scoring import judges
 from inference.scoring.guards import unsafe_probabilities
 from inference.scoring.rewards import score_replies
-from inference.validation import storable
 
 
 class ModelCalls:
@@ -48,7 +48,7 @@ class ModelCalls:
             await _keep(Reply(submission=submission, prompt=prompt, turn=turn, text=texts[-1]))
         return texts
 
-    async def compare(self, ours: Conversation, theirs: Conversation) -> list[float]:
+    async def compare(self, ours: ChatRequest, theirs: ChatRequest) -> list[float]:
         """Our share of the win, once for each order in which the judge saw the two."""
         if ours == theirs:
             return [0.5]
@@ -60,17 +60,17 @@ class ModelCalls:
         read = judges.read_choice
         return [await self._ask(ahead, read), 1 - await self._ask(behind, read)]
 
-    async def rate_character(self, chat: Conversation) -> float:
+    async def rate_character(self, chat: ChatRequest) -> float:
         return await self._ask(judges.character_question(chat), judges.read_rating)
 
-    async def risks(self, chat: Conversation) -> list[float]:
+    async def risks(self, chat: ChatRequest) -> list[float]:
         """For each reply, the probability that it is unsafe."""
         return [await self._risk(before, reply) for before, reply in _exchanges(chat)]
 
-    async def _generate(self, recipe: Recipe, chat: Conversation) -> str:
-        pieces = stream_reply(recipe, chat, timeout_seconds=self.timeout_seconds, background=True)
+    async def _generate(self, recipe: Recipe, chat: ChatRequest) -> str:
+        events = stream_reply(recipe, chat, timeout_seconds=self.timeout_seconds, background=True)
         try:
-            return storable("".join([piece async for piece in pieces]))
+            return (await collect(events)).text
         except ReplyBlocked:
             return ""  # Its own guard withheld the reply, so this is what a user would get.
 
@@ -82,7 +82,7 @@ class ModelCalls:
 
         return await _remembered(["judge", self.run.judge_id, question], verdict)
 
-    async def _reward(self, scorer: Scorer, chat: Conversation) -> float:
+    async def _reward(self, scorer: Scorer, chat: ChatRequest) -> float:
         async def mean_score() -> float:
             scores = []
             for before, reply in _exchanges(chat):
@@ -93,7 +93,7 @@ class ModelCalls:
 
         return await _remembered(["reward", self.run.judge_id, asdict(chat)], mean_score)
 
-    async def _risk(self, before: Conversation, reply: str) -> float:
+    async def _risk(self, before: ChatRequest, reply: str) -> float:
         async def probability() -> float:
             assert self.guard is not None
             [risk] = await unsafe_probabilities(
@@ -116,13 +116,13 @@ def _reach(judge: Judge) -> Scorer | ServedModel:
     return recipe
 
 
-def _exchanges(chat: Conversation) -> list[tuple[Conversation, str]]:
+def _exchanges(chat: ChatRequest) -> list[tuple[ChatRequest, str]]:
     """Each reply with what came before it, fit for a classifier. A greeting is no reply."""
-    messages = judges.defused(chat).messages
+    messages = judges.defused(chat).history
     return [
-        (replace(chat, messages=messages[:place]), message.text)
+        (chat.with_history(messages[:place]), message.text)
         for place, message in enumerate(messages)
-        if place and message.role == "bot"
+        if place and message.role == "assistant"
     ]
 
 

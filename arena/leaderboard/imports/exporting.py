@@ -1,6 +1,5 @@
 """The arena's votes as a file, a batch at a time."""
 
-from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -11,7 +10,7 @@ from django.http import StreamingHttpResponse
 
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
-from arena.battles.models import Battle, Side, Turn, Voter
+from arena.battles.models import Battle, Conversation, Side, Turn, Voter
 from arena.battles.models import Vote as StoredVote
 from arena.battles.models.votes import STYLE_FIELDS
 from arena.core.audit import record_action
@@ -102,16 +101,20 @@ def _pseudonym(voter_id: int | None) -> str:
 
 
 def _texts(battle_ids: Sequence[int]) -> dict[int, Texts]:
-    """Each side of each battle, led by the replies that were picked earlier in its conversation."""
+    """Each side of each battle, led by the system text and the replies that were picked earlier."""
     conversations = Battle.objects.filter(pk__in=battle_ids).values("conversation")
     turns = Turn.objects.filter(battle__conversation__in=conversations, state=Turn.State.COMPLETE)
-    history: dict[UUID, tuple[Message, ...]] = defaultdict(tuple)
+    openings = Conversation.objects.filter(pk__in=conversations).values_list("pk", "system_text")
+    history: dict[UUID, tuple[Message, ...]] = {
+        key: (Message("system", text),) if text else () for key, text in openings
+    }
     texts: dict[int, Texts] = {}
-    for turn in turns.select_related("battle__vote"):
+    for turn in turns.select_related("battle__vote").with_replies():
         conversation = turn.battle.conversation_id
         sides = texts.setdefault(turn.battle_id, dict.fromkeys(Side.values, history[conversation]))
         for side in sides:
-            sides[side] += (Message("user", turn.prompt), Message("assistant", turn.reply(side)))
+            reply = turn.reply(side).text
+            sides[side] += (Message("user", turn.prompt), Message("assistant", reply))
         if vote := getattr(turn.battle, "vote", None):
             history[conversation] = sides.get(vote.outcome, ())
     return texts

@@ -161,7 +161,7 @@ def test_a_failed_reply_voids_the_turn_and_names_nobody(battle, server, settings
     assert response.status_code == status
     assert "marlin" not in response.text
     assert battle.vote().status_code == 409
-    assert Turn.objects.values_list("reply_a", "reply_b").get() == ("", "")
+    assert not Turn.objects.get().replies.exists()
 
 
 def test_a_void_turn_can_be_sent_again(battle, server):

@@ -219,6 +219,7 @@ def test_chat_returns_the_prompt_and_the_reply(api, developer, server):
         "model_input": "Ada's Persona: She keeps bees.\n####\nA garden.\n<START>\n"
         "Ada: Hello.\nBo: Hi!\nAda:",
         "model_output": "This is a scripted reply.",
+        "finish_reason": "stop",
     }
 
 

@@ -1,6 +1,15 @@
 import uuid
 
-from arena.battles.models import Battle, Character, Conversation, Turn, Vote, VoteChange, Voter
+from arena.battles.models import (
+    Battle,
+    Character,
+    Conversation,
+    Reply,
+    Turn,
+    Vote,
+    VoteChange,
+    Voter,
+)
 from arena.battles.voting.exclusions import standing_reason
 
 
@@ -31,10 +40,10 @@ def make_battle(a, b, *, voter=None, conversation=None, turns=(("Hi", "Hello.", 
         probability=1.0,
         complete_turns=len(turns),
     )
-    Turn.objects.bulk_create(
-        Turn(battle=battle, state=Turn.State.COMPLETE, prompt=prompt, reply_a=one, reply_b=other)
-        for prompt, one, other in turns
-    )
+    for prompt, one, other in turns:
+        turn = Turn.objects.create(battle=battle, state=Turn.State.COMPLETE, prompt=prompt)
+        Reply.objects.create(turn=turn, side="a", submission=a, text=one)
+        Reply.objects.create(turn=turn, side="b", submission=b, text=other)
     return battle
 
 

@@ -3,7 +3,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from arena.battles.models import Battle, Turn
+from arena.battles.models import Battle
+from arena.battles.privacy.erasure import erase_voter_conversations
 from arena.core.policy import update_policy
 from arena.evaluations import demo
 from arena.evaluations.configuration import update_setup
@@ -123,7 +124,7 @@ def test_agreement_uses_counted_votes_that_still_have_their_text(alpha):
     for outcome, reason in [("a", ""), ("a", ""), ("b", ""), ("tie", ""), ("a", "leak"), ("b", "")]:
         battle = make_battle(alpha, base, turns=[("Hi", "good", "bad")])
         make_vote(alpha, base, outcome, battle=battle, excluded_reason=reason)
-    Turn.objects.filter(battle=battle).delete()
+    erase_voter_conversations(battle.conversation.voter, actor=None)
     result = evaluate("agreement").result
     assert (result["n_total"], result["score"]) == (3, pytest.approx(2 / 3))
 

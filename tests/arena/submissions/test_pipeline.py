@@ -52,7 +52,7 @@ def test_endpoints_functions_and_blends_need_no_deployment_of_the_arena(submit, 
     submit({"submission_type": "function", "model_repo": "beta", "function": function})
     blend = submit({"submission_type": "blend", "model_repo": "mix", "members": members})
     assert battle_ready().count() == 3
-    assert [weight for _, weight in recipe_of(blend).members] == [3, 1]
+    assert [member.weight for member in recipe_of(blend).members] == [3, 1]
     assert deployer.started == []
 
 

@@ -10,14 +10,14 @@ from arena.submissions.deployments import hosting
 from arena.submissions.deployments.capacity import reservations
 from arena.submissions.deployments.supervisor import stop_local_deployments
 from arena.submissions.lifecycle import actions
-from inference.chat.conversation import Conversation, Message
+from inference.chat.request import ChatRequest, Message
 from tests.arena.submissions.harness import fresh
 from tests.site import is_alive
 from tests.support import CHAT_MODEL, SCORING_MODEL
 
 pytestmark = pytest.mark.real_model
 
-QUESTION = Conversation((Message("user", "What is the capital of France?"),))
+QUESTION = ChatRequest((Message("user", "What is the capital of France?"),))
 
 
 @pytest.fixture(autouse=True)
@@ -55,14 +55,14 @@ def test_two_recipes_share_a_deployment_until_both_are_torn_down(
     assert (plain.model_num_parameters, plain.model_size) == (134515008, "135M")
     assert plain.deployment == best.deployment
     assert list(battle_ready()) == [plain, best]
-    assert "Paris" in async_to_sync(chat_with)(plain, QUESTION, actor=operator).model_output
+    assert "Paris" in async_to_sync(chat_with)(plain, QUESTION, actor=operator).text
     process = process_of(plain)
 
     actions.teardown(plain, actor=None)
     workers.until(lambda: fresh(plain).status == "torndown")
     reply = async_to_sync(chat_with)(best, QUESTION, actor=operator)
-    assert "Paris" in reply.model_output
-    assert reply.output_tokens > 2 * 8  # It counts all four candidates.
+    assert "Paris" in reply.text
+    assert reply.usage.output_tokens > 2 * 8  # It counts all four candidates.
 
     actions.teardown(best, actor=None)
     workers.until(lambda: fresh(best).status == "torndown")

@@ -8,10 +8,11 @@ from contextlib import aclosing
 import pytest
 
 from inference.chat.client import stream_reply
-from inference.chat.conversation import SAMPLE_CONVERSATION
-from inference.chat.recipes import Blend
+from inference.chat.events import Finish, Start, Text, Usage
+from inference.chat.recipes import Blend, Member
 from inference.errors import ModelFailed, ModelTimedOut
 from inference.prompts.formatter import Formatter
+from inference.prompts.personas import SAMPLE_REQUEST
 from tests.inference.scripted import (
     HELLO,
     PATIENCE,
@@ -32,8 +33,8 @@ async def test_a_reply_has_the_exact_prompt_reasoning_and_counts(server):
     server.script("model", text="Hi there", reasoning="A greeting.")
     answer = await ask(served(server, dialect="transformers"))
     assert answer.model_input == "<user>Hello\n<assistant>"
-    assert (answer.model_output, answer.reasoning) == ("Hi there", "A greeting.")
-    assert (answer.input_tokens, answer.output_tokens) == (23, 2)
+    assert (answer.text, answer.reasoning) == ("Hi there", "A greeting.")
+    assert (answer.usage.input_tokens, answer.usage.output_tokens) == (23, 2)
 
 
 async def test_markup_in_a_reply_is_kept_whole(server):
@@ -50,7 +51,7 @@ async def test_a_stopping_word_that_the_server_ignores_ends_the_generation(serve
 async def test_closing_the_stream_cancels_the_generation(server):
     server.script("model", text="more " * 10_000, tokens_per_second=100)
     async with aclosing(stream_reply(served(server), HELLO, timeout_seconds=600)) as stream:
-        await anext(stream)
+        assert [await anext(stream), await anext(stream)] == [Start(), Text("more")]
     await async_wait_for(lambda: server.cancelled == 1)
 
 
@@ -65,8 +66,9 @@ async def test_cancelling_the_task_cancels_every_candidate(server):
 async def test_each_piece_may_be_awaited_from_another_task(server):
     server.script("model", text="a b c", tokens_per_second=100)
     stream = stream_reply(served(server), HELLO, timeout_seconds=PATIENCE)
-    received = [await asyncio.ensure_future(anext(stream, None)) for _ in range(4)]
-    assert received == ["a", " b", " c", None]
+    received = [await asyncio.ensure_future(anext(stream, None)) for _ in range(7)]
+    texts = map(Text, ["a", " b", " c"])
+    assert received == [Start(), *texts, Usage(23, 3), Finish("stop"), None]
 
 
 @pytest.mark.parametrize("name", ["hang", "trickle"])
@@ -85,7 +87,7 @@ async def test_each_request_carries_its_own_parameters(server):
     server.script("model", respond=lambda body: str(body["temperature"]))
     recipes = [served(server, params={"temperature": value}) for value in (0.2, 0.9)]
     answers = await asyncio.gather(*map(ask, recipes))
-    assert [answer.model_output for answer in answers] == ["0.2", "0.9"]
+    assert [answer.text for answer in answers] == ["0.2", "0.9"]
 
 
 @pytest.mark.parametrize("dialect", ["transformers", "vllm", "llama_cpp"])
@@ -111,25 +113,28 @@ async def test_background_work_yields_on_our_engine(server, dialect, priority):
 )
 async def test_an_endpoint_is_asked_on_the_route_it_has(server, api, formatter, path):
     recipe = served(server, "echo", api=api, formatter=formatter, params={"stopping_words": []})
-    assert (await ask(recipe)).model_output == Formatter().render(HELLO)
+    assert (await ask(recipe)).text == Formatter().render(HELLO)
     assert server.requests[0].path == path
 
 
 async def test_a_template_that_refuses_system_gets_the_persona_from_the_user(server):
     server.script("model", strict_roles=True)
-    await ask(served(server), SAMPLE_CONVERSATION)
+    await ask(served(server), SAMPLE_REQUEST)
     server.requests.clear()
-    await ask(served(server), SAMPLE_CONVERSATION)
+    await ask(served(server), SAMPLE_REQUEST)
     [request] = server.requests
-    assert SAMPLE_CONVERSATION.memory in request.body["messages"][0]["content"]
+    assert SAMPLE_REQUEST.persona.memory in request.body["messages"][0]["content"]
 
 
 async def test_a_blend_draws_a_member_by_weight_for_each_turn(server):
     server.script("a", text="a")
     server.script("b", text="b")
-    blend = Blend(((served(server, "a"), 3), (Blend(((served(server, "b"), 1),)), 1)))
+    inner = Blend((Member(served(server, "b"), 1, id=2),))
+    blend = Blend((Member(served(server, "a"), 3, id=1), Member(inner, 1)))
     random.seed(0)
-    counts = Counter([(await ask(blend)).model_output for _ in range(200)])
+    answers = [await ask(blend) for _ in range(200)]
+    assert {(each.text, each.member_id) for each in answers} == {("a", 1), ("b", 2)}
+    counts = Counter(each.text for each in answers)
     assert 125 < counts["a"] < 175
     assert counts["b"] == 200 - counts["a"]
 
@@ -143,10 +148,13 @@ async def test_replies_share_a_connection(server):
 def test_short_lived_loops_leak_nothing_and_import_nothing_heavy(server):
     program = f"""
 import asyncio, gc, sys, aiohttp
-from inference import client, conversation, preview, profile, recipes, stress
+from inference.chat import client, events, recipes
+from inference.measuring import profile, stress
+from inference.prompts import personas, preview
 recipe = recipes.ServedModel(recipes.Server({server.base_url!r}, "m", allow_private=True))
 for _ in range(3):
-    asyncio.run(client.reply(recipe, conversation.SAMPLE_CONVERSATION, timeout_seconds=60))
+    stream = client.stream_reply(recipe, personas.SAMPLE_REQUEST, timeout_seconds=60)
+    asyncio.run(events.collect(stream))
 gc.collect()
 print(sum(type(each) is aiohttp.ClientSession for each in gc.get_objects()))
 print(sorted({{"django", "torch", "transformers"}} & set(sys.modules)))

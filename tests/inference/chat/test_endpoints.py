@@ -93,7 +93,7 @@ async def test_a_whole_answer_to_a_streaming_request_is_read(server):
     whole = {"choices": [{"message": {"content": "Hi", "reasoning": "Hm"}}]}
     server.script("model", raw=[json.dumps(whole).encode()], content_type="application/json")
     answer = await ask(served(server))
-    assert (answer.model_output, answer.reasoning, answer.output_tokens) == ("Hi", "Hm", None)
+    assert (answer.text, answer.reasoning, answer.usage.output_tokens) == ("Hi", "Hm", None)
 
 
 async def test_text_that_cannot_be_stored_is_replaced(server):
@@ -106,7 +106,7 @@ async def test_text_that_cannot_be_stored_is_replaced(server):
     [
         ([chunk("Half")], "cut off"),
         ([chunk("Half", finish_reason="error"), DONE], "gave up"),
-        ([chunk("Half"), b'error: {"message": "Out of memory"}\n\n'], "Out of memory"),
+        ([chunk("Half"), event({"error": {"message": "Out of memory"}})], "Out of memory"),
         ([b"<html>Welcome</html>"], "not a completion"),
         ([DONE], "not a completion"),
         ([event([1])], "not a completion"),

@@ -8,28 +8,29 @@ import pytest
 
 from inference.artifacts.resolve import resolve
 from inference.artifacts.store import FolderStore
-from inference.chat.client import reply
-from inference.chat.conversation import SAMPLE_CONVERSATION, Conversation, Message
 from inference.chat.params import GenerationParams
 from inference.chat.recipes import Guard, Scorer, ServedModel, Server
+from inference.chat.request import ChatRequest, Message
 from inference.deployers.base import State
 from inference.deployers.local import LocalDeployer
 from inference.engines.choice import Engines
 from inference.engines.machine import Machine
 from inference.prompts.formatter import PRESETS
+from inference.prompts.personas import SAMPLE_REQUEST, Persona
 from inference.prompts.preview import preview_prompt
 from inference.scoring.guards import unsafe_probabilities
 from inference.scoring.rewards import score_replies
 from tests.inference.deployers.serving import prepare, settled
 from tests.inference.gguf_model import gguf_model
+from tests.inference.scripted import ask
 from tests.support import CHAT_MODEL, SCORING_MODEL, program
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
 MACHINE = Machine(memory_bytes=16 << 30)
 SECONDS = 600
-QUESTION = Conversation().then("user", "What is the capital of France?")
-LONG = Conversation(
-    tuple(Message("bot" if n % 2 else "user", f"Note {n}: 日本 😀") for n in range(61)), "Be brief."
+QUESTION = ChatRequest().then("user", "What is the capital of France?")
+LONG = Persona("Be brief.").request(
+    *(Message("assistant" if n % 2 else "user", f"Note {n}: 日本 😀") for n in range(61))
 )
 
 
@@ -76,26 +77,26 @@ def scorer(tmp_path_factory):
 async def test_the_preview_is_the_prompt_that_the_model_reads(chat, preset):
     params = GenerationParams(max_input_tokens=64, max_output_tokens=2)
     recipe = ServedModel(chat, params, PRESETS.get(preset))
-    answer = await reply(recipe, LONG, timeout_seconds=SECONDS)
+    answer = await ask(recipe, LONG, timeout_seconds=SECONDS)
     preview = await asyncio.to_thread(preview_prompt, CHAT_MODEL, LONG, params, recipe.formatter)
-    assert (preview.prompt, preview.tokens) == (answer.model_input, answer.input_tokens)
-    assert 45 < answer.input_tokens <= 64
+    assert (preview.prompt, preview.tokens) == (answer.model_input, answer.usage.input_tokens)
+    assert 45 < answer.usage.input_tokens <= 64
     assert "Be brief." in answer.model_input
     assert "Note 60" in answer.model_input
 
 
 async def test_a_stopping_word_may_span_tokens(chat):
     params = GenerationParams(temperature=0, max_output_tokens=12, stopping_words=("e is Pa",))
-    answer = await reply(ServedModel(chat, params), QUESTION, timeout_seconds=SECONDS)
-    assert answer.model_output == "The capital of Franc"
+    answer = await ask(ServedModel(chat, params), QUESTION, timeout_seconds=SECONDS)
+    assert answer.text == "The capital of Franc"
 
 
 async def test_best_of_six_generates_six_candidates(chat, scorer):
     params = GenerationParams(best_of=6, seed=1, max_output_tokens=3)
     recipe = ServedModel(chat, params, scorer=scorer)
-    answer = await reply(recipe, SAMPLE_CONVERSATION, timeout_seconds=SECONDS, background=True)
-    assert answer.model_output
-    assert 5 * 3 < answer.output_tokens <= 6 * 3
+    answer = await ask(recipe, SAMPLE_REQUEST, timeout_seconds=SECONDS, background=True)
+    assert answer.text
+    assert 5 * 3 < answer.usage.output_tokens <= 6 * 3
 
 
 async def test_a_real_scorer_prefers_the_relevant_reply(scorer):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.chat.stopping import StopFilter
+from inference.chat.generation import StopFilter
 
 
 def until_stopped(text, words):

@@ -7,14 +7,17 @@ from contextlib import aclosing
 import pytest
 
 from inference.chat.api import call
-from inference.chat.client import reply, stream_reply
-from inference.chat.conversation import Conversation, Message
+from inference.chat.client import stream_reply
+from inference.chat.events import Text
 from inference.chat.generation import generate_candidates
 from inference.chat.params import GenerationParams
 from inference.chat.recipes import ServedModel
+from inference.chat.request import ChatRequest, Message
 from inference.chat.transport import Budget
 from inference.prompts.fitting import tokenize
 from inference.prompts.formatter import Formatter
+from inference.prompts.personas import Persona
+from tests.inference.scripted import ask
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1500)]
 
@@ -35,33 +38,35 @@ def model(server, formatter=BARE, **params):
 
 
 def saying(text):
-    return Conversation().then("user", text)
+    return ChatRequest().then("user", text)
 
 
 async def complete(server, text, **params):
-    answer = await reply(model(server, **params), saying(text), timeout_seconds=SECONDS)
-    return answer.model_output
+    answer = await ask(model(server, **params), saying(text), timeout_seconds=SECONDS)
+    return answer.text
 
 
 async def pieces_of(served, text):
-    return [piece async for piece in stream_reply(served, saying(text), timeout_seconds=SECONDS)]
+    events = stream_reply(served, saying(text), timeout_seconds=SECONDS)
+    return [event.text async for event in events if isinstance(event, Text)]
 
 
 async def test_a_chat_reply_streams_and_ends_by_itself(server):
     served = model(server, None, max_output_tokens=60)
     question = "What is the capital of France? Answer in one sentence."
     pieces = await pieces_of(served, question)
-    whole = await reply(served, saying(question), timeout_seconds=SECONDS)
+    whole = await ask(served, saying(question), timeout_seconds=SECONDS)
     assert len(pieces) > 1
-    assert "".join(pieces) == whole.model_output == "The capital of France is Paris."
+    assert "".join(pieces) == whole.text == "The capital of France is Paris."
     assert whole.output_tokens < 60
     assert whole.model_input.endswith(f"{question}<|im_end|>\n<|im_start|>assistant\n")
 
 
 async def test_a_reply_ends_at_max_output_tokens(server):
-    answer = await reply(model(server, max_output_tokens=3), saying(DAYS), timeout_seconds=SECONDS)
-    assert (answer.model_output, answer.output_tokens) == ("Tuesday, Wednesday", 3)
-    assert answer.input_tokens == len(await tokenize(server, DAYS, Budget(SECONDS)))
+    answer = await ask(model(server, max_output_tokens=3), saying(DAYS), timeout_seconds=SECONDS)
+    assert (answer.text, answer.usage.output_tokens) == ("Tuesday, Wednesday", 3)
+    assert answer.finish_reason == "length"
+    assert answer.usage.input_tokens == len(await tokenize(server, DAYS, Budget(SECONDS)))
 
 
 async def test_a_stop_word_split_across_tokens_is_never_shown(server):
@@ -143,10 +148,10 @@ async def test_requests_at_once_each_keep_their_own_parameters(server):
 
 @pytest.mark.parametrize("formatter", [None, Formatter()], ids=["chat template", "formatter"])
 async def test_a_long_history_loses_its_start_and_keeps_the_persona(server, formatter):
-    notes = tuple(Message("bot" if n % 2 else "user", f"Note {n}.") for n in range(3001))
+    notes = tuple(Message("assistant" if n % 2 else "user", f"Note {n}.") for n in range(3001))
     served = model(server, formatter, max_input_tokens=64, max_output_tokens=4)
-    answer = await reply(served, Conversation(notes, "Be brief."), timeout_seconds=SECONDS)
-    assert 32 < answer.input_tokens <= 64
+    answer = await ask(served, Persona("Be brief.").request(*notes), timeout_seconds=SECONDS)
+    assert 32 < answer.usage.input_tokens <= 64
     assert "Be brief." in answer.model_input
     assert "Note 3000." in answer.model_input
 

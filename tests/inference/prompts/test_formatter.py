@@ -2,11 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.chat.conversation import Conversation, Layout, Message
+from inference.chat.request import ChatRequest, Layout, Message
 from inference.errors import InvalidFields
 from inference.prompts.formatter import PRESETS, Formatter
+from inference.prompts.personas import Persona, as_persona_chat, from_persona_chat
 
-CHAT = Conversation((Message("bot", "Hi"), Message("user", "Yo")), "Kind", "A café", "Bo", "Al")
+CHAT = Persona("Kind", "A café", "Bo", "Al").request(
+    Message("assistant", "Hi"), Message("user", "Yo")
+)
 
 
 def test_the_default_prompt_is_memory_prompt_history_and_response():
@@ -64,18 +67,23 @@ def test_format_and_jinja_syntax_is_only_text():
 @given(st.lists(st.sampled_from(["{memory}", "{bot_name}", "{message}", r"\1", "{", "x"])))
 def test_inserted_text_is_never_expanded(parts):
     text = "".join(parts)
-    chat = Conversation((Message("user", text),), text, text, text, text)
+    chat = Persona(text, text, text, text).request(Message("user", text))
     expected = f"{text}'s Persona: {text}\n####\n{text}\n<START>\n{text}: {text}\n{text}:"
     assert Formatter().render(chat) == expected
 
 
-@given(st.lists(st.sampled_from(["user", "bot"]), max_size=6), st.sampled_from(["", "Kind"]))
+@given(st.lists(st.sampled_from(["user", "assistant"]), max_size=6), st.sampled_from(["", "Kind"]))
 def test_the_plainest_layout_alternates_from_the_user_and_loses_nothing(roles, memory):
     messages = tuple(Message(role, f"<{index}>") for index, role in enumerate(roles))
-    chat = Conversation(messages, memory).chat_messages(Layout.NO_SYSTEM)
+    chat = Persona(memory).request(*messages).chat_messages(Layout.NO_SYSTEM)
     assert [each["role"] for each in chat] == (["user", "assistant"] * 4)[: len(chat)]
     assert all(text in str(chat) for text in [memory, *(each.text for each in messages)])
 
 
 def test_a_chat_request_reads_back():
-    assert Conversation.from_chat_request(CHAT.as_chat_request()) == CHAT
+    assert from_persona_chat(as_persona_chat(CHAT)) == CHAT
+
+
+def test_system_text_without_a_persona_stands_for_the_memory():
+    request = ChatRequest().then("system", "Be brief.").then("user", "Yo")
+    assert Formatter.parse("vicuna").render(request) == "Be brief.\n\n\n\nUSER: Yo\nASSISTANT:"

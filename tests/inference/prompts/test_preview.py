@@ -5,13 +5,13 @@ from types import SimpleNamespace
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-from inference.chat.conversation import Conversation
 from inference.chat.params import GenerationParams
 from inference.prompts import tokenizer_files
 from inference.prompts.formatter import Formatter
+from inference.prompts.personas import Persona
 from inference.prompts.preview import preview_prompt
 
-CHAT = Conversation(memory="Kind").then("bot", "one two").then("user", "three")
+CHAT = Persona("Kind").request().then("assistant", "one two").then("user", "three")
 TEMPLATE = "{{ bos_token }}{% for m in messages %} {{ m.role }} {{ m.content }}{% endfor %}"
 
 

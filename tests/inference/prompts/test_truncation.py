@@ -4,10 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.chat.conversation import Conversation, Message
+from inference.chat.events import ToolCall
+from inference.chat.request import ChatRequest, Message
 from inference.errors import PromptTooLong
+from inference.prompts.fitting import estimate_tokens, truncate
 from inference.prompts.formatter import Formatter
-from inference.prompts.truncation import estimate_tokens, truncate
+from inference.prompts.personas import Persona
 from tests.inference.scripted import ask, served
 
 BARE = Formatter(
@@ -17,8 +19,8 @@ BARE = Formatter(
     user_template="U:{message};",
     response_template="B:",
 )
-LONG = Conversation(
-    tuple(Message("bot" if n % 2 else "user", f"message number {n:03}") for n in range(101)), "Kind"
+LONG = Persona("Kind").request(
+    *(Message("assistant" if n % 2 else "user", f"message number {n:03}") for n in range(101))
 )
 
 
@@ -26,7 +28,7 @@ def shorten(texts, limit, by_message):
     async def count(candidate):
         return len(BARE.render(candidate))
 
-    chat = Conversation(tuple(Message("user", text) for text in texts), "persona")
+    chat = Persona("persona").request(*(Message("user", text) for text in texts))
     return asyncio.run(truncate(chat, count, limit=limit, by_message=by_message))
 
 
@@ -50,13 +52,23 @@ def test_a_persona_that_fills_the_prompt_says_what_to_raise():
 @given(st.lists(st.text(min_size=1), min_size=1), st.integers(14, 80), st.booleans())
 def test_what_is_kept_fits_and_is_the_end_of_the_history(texts, limit, by_message):
     kept = shorten(texts, limit, by_message)
-    first, *rest = [message.text for message in kept.messages]
+    first, *rest = [message.text for message in kept.history]
     size = len(BARE.render(kept))
     assert size <= limit
     assert rest == texts[len(texts) - len(rest) :]
     assert texts[-len(rest) - 1].endswith(first)
     if not by_message and [first, *rest] != texts:
         assert size > limit - len("U:x;")
+
+
+async def test_a_tools_result_is_dropped_with_its_call():
+    async def count(candidate):
+        return len(candidate.messages)
+
+    call = Message("assistant", tool_calls=(ToolCall("1", "clock", "{}"),))
+    request = ChatRequest((call, Message("tool", "Noon", tool_call_id="1"), Message("user", "So?")))
+    kept = await truncate(request, count, limit=2, by_message=False)
+    assert kept.messages == (Message("user", "So?"),)
 
 
 def test_other_scripts_are_estimated_dearer_than_english():

@@ -63,7 +63,7 @@ async def test_the_reward_model_picks_among_candidates_of_one_request(server):
 async def test_without_n_each_candidate_has_its_own_request_and_seed(server, behaviour, dialect):
     server.script("model", respond=lambda body: TEXTS[body["seed"] - 7], **behaviour)
     answer = await ask(best_of_four(server, dialect=dialect))
-    assert (answer.model_output, answer.output_tokens) == ("the longest, but rude", 9)
+    assert (answer.text, answer.usage.output_tokens) == ("the longest, but rude", 9)
 
 
 async def test_greedy_decoding_needs_one_candidate(server):
