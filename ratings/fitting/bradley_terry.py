@@ -133,11 +133,12 @@ def guard_scatter(
     return laplacian(guard)
 
 
-def fit_plain(tally: Tally) -> Fit:
+def fit_plain(tally: Tally, squared: Tally) -> Fit:
+    """`squared` is the same tally with each vote's weight squared."""
     strengths = fit_strengths(tally)
     chances, virtual = win_chances(strengths), virtual_ties(tally)
     weights = (tally.wins + tally.wins.T + tally.ties + virtual) * chances * (1 - chances)
     guard = guard_scatter(tally, weights, chances, virtual)
-    scatter = tally.wins * (1 - chances) ** 2
-    scatter = scatter + scatter.T + tally.ties * (0.5 - chances) ** 2 - tally.excess_scatter
+    scatter = squared.wins * (1 - chances) ** 2
+    scatter = scatter + scatter.T + squared.ties * (0.5 - chances) ** 2 - squared.excess_scatter
     return Fit(strengths, ground(laplacian(weights), tally.groups), laplacian(scatter), guard)

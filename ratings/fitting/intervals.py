@@ -58,7 +58,9 @@ def clustered_scatter(battles: Battles, estimates: Floats, plain: Floats) -> Flo
     scatter = sums.T @ sums
     dense = scatter if isinstance(scatter, np.ndarray) else scatter.toarray()
     correction = num_clusters / (num_clusters - 1)
-    stretch = max(few_voters_factor(votes_cast, repeats.sum()) / correction, 1)
+    held = np.bincount(clusters, battles.mass())
+    few = few_voters_factor(held[: len(battles.voters)], held[len(battles.voters) :].sum())
+    stretch = max(few / correction, 1)
     return plain + stretch * (correction * dense - plain)
 
 
@@ -83,7 +85,7 @@ def _residuals(battles: Battles, estimates: Floats, style: Floats | None) -> Flo
         if style is not None:
             margins += style[rows] @ estimates[len(battles.models) :]
         residuals[rows] = battles.score[rows] - expit(margins)
-    return residuals if battles.count is None else residuals * battles.count
+    return residuals if (mass := battles.mass()) is None else residuals * mass
 
 
 def _cluster_sums(

@@ -102,6 +102,8 @@ def _sum_blocks(
         np.multiply(left, right, out=terms[0])
         if battles.count is not None:
             terms[:2] *= battles.count[rows]
+        if battles.weight is not None:
+            terms[:2] *= battles.weight[rows] ** (2 if scatter else 1)
         np.multiply(features, terms[0], out=terms[2:])
         by_feature += terms[1:] @ features.T
         for total, term in zip(by_pair, terms, strict=True):

@@ -61,12 +61,15 @@ def count_outcomes(battles: Battles) -> Tally:
     return Tally(wins=np.add(won, lost.T, dtype=float), ties=np.add(tied, tied.T, dtype=float))
 
 
-def soften(outcomes: Tally, battles: Battles) -> Tally:
-    """The tally to fit, which differs from `outcomes` only if some scores are soft."""
+def weigh(outcomes: Tally, battles: Battles, power: int = 1) -> Tally:
+    """The tally to fit, which differs from `outcomes` only with soft scores or weights.
+
+    A vote's variance grows with the square of its weight, so errors take the `power` of 2.
+    """
     score = battles.score
-    if ((score == 0) | (score == 0.5) | (score == 1)).all():
+    if battles.weight is None and ((score == 0) | (score == 0.5) | (score == 1)).all():
         return outcomes
-    count = 1 if battles.count is None else battles.count
+    count = 1 if (mass := battles.mass(power)) is None else mass
     decisive = np.abs(2 * score - 1).round(6)
     lost, _, won = _sum_by_outcome(battles, count * decisive)
     tied = _sum_by_outcome(battles, count * (1 - decisive)).sum(axis=0)
