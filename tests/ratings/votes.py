@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from benchmarks.decisions import read_llmfao
+from benchmarks.verdicts import read_llmfao
 from ratings import Battles
 from ratings.simulation.crowd import honest_scores
 from tests.support import public_data

@@ -1,6 +1,6 @@
 """Retirement, matchmaking and the defences against rigging, each beside its baseline. Seeded.
 
-    python -m benchmarks.decisions [coverage retirement matchmaking rigging replay draw]
+    python -m benchmarks.verdicts [coverage retirement matchmaking rigging replay draw]
 
 `replay` reads llmfao-crowd-comparisons.csv from the folder that RINGSIDE_TEST_DATA names.
 """
