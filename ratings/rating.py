@@ -11,7 +11,7 @@ from ratings.fitting import intervals
 from ratings.fitting.bradley_terry import ELO_PER_LOGIT, fit_plain
 from ratings.fitting.parallel import blas_threads
 from ratings.fitting.style import fit_style, style_scale
-from ratings.fitting.tally import count_outcomes, weigh, without_idle_models
+from ratings.fitting.tally import count_outcomes, soften, without_idle_models
 from ratings.table import Table
 
 MEAN_RATING = 1000.0
@@ -41,12 +41,12 @@ def _rate(
     battles: Battles, min_battles: int, anchor: tuple[str, float] | None, style_control: bool
 ) -> Table:
     outcomes = count_outcomes(battles)
-    tally, size = weigh(outcomes, battles), len(battles.models)
+    tally, size = soften(outcomes, battles), len(battles.models)
     scale = style_scale(battles) if style_control else np.zeros(0)
     if style_control:
         fit = fit_style(battles, tally, scale)
     else:
-        fit = fit_plain(tally, tally if battles.weight is None else weigh(outcomes, battles, 2))
+        fit = fit_plain(tally, tally if battles.weight is None else soften(outcomes, battles, 2))
 
     provisional = outcomes.num_battles < min_battles
     reference = _reference_models(tally.groups, ~provisional)

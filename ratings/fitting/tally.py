@@ -61,7 +61,7 @@ def count_outcomes(battles: Battles) -> Tally:
     return Tally(wins=np.add(won, lost.T, dtype=float), ties=np.add(tied, tied.T, dtype=float))
 
 
-def weigh(outcomes: Tally, battles: Battles, power: int = 1) -> Tally:
+def soften(outcomes: Tally, battles: Battles, power: int = 1) -> Tally:
     """The tally to fit, which differs from `outcomes` only with soft scores or weights.
 
     A vote's variance grows with the square of its weight, so errors take the `power` of 2.
