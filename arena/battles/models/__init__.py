@@ -3,7 +3,7 @@ from arena.battles.models.conversations import Battle, Conversation, Reply, Side
 from arena.battles.models.feedback import Comment, Report
 from arena.battles.models.matchmaking import StoredPairWeights
 from arena.battles.models.voters import Voter
-from arena.battles.models.votes import Exclusion, Outcome, Vote, VoteChange
+from arena.battles.models.votes import Exclusion, ImportedText, Outcome, Vote, VoteChange
 
 __all__ = [
     "Battle",
@@ -11,6 +11,7 @@ __all__ = [
     "Comment",
     "Conversation",
     "Exclusion",
+    "ImportedText",
     "Outcome",
     "Reply",
     "Report",

@@ -25,6 +25,7 @@ class Exclusion(models.TextChoices):
     FLAGGED = "flagged", "The voter's votes favour one model beyond chance, and await review."
     BANNED = "banned", "An operator banned the voter."
     VOIDED = "voided", "An operator voided this vote."
+    IMPORT_VOIDED = "import_voided", "An operator voided the import that brought this vote."
 
     @classmethod
     def explain(cls, reason: str) -> str:
@@ -52,6 +53,9 @@ class Vote(models.Model):
     )
     created_at = models.DateTimeField(default=timezone.now, null=True, blank=True, db_index=True)
     category = models.CharField(max_length=200, blank=True)
+    prompt = models.CharField(
+        max_length=32, blank=True, default="", help_text="A hash that a prompt's votes share."
+    )
 
     tokens_a = models.IntegerField(null=True, blank=True)
     headers_a = models.IntegerField(null=True, blank=True)
@@ -89,6 +93,20 @@ class Vote(models.Model):
     @property
     def explanation(self) -> str:
         return Exclusion.explain(self.excluded_reason)
+
+
+class ImportedText(models.Model):
+    """Both sides of an imported vote, as lists of `role` and `content`. Retention deletes it."""
+
+    vote = models.OneToOneField(
+        Vote, primary_key=True, on_delete=models.PROTECT, related_name="imported_text"
+    )
+    conversation_a = models.JSONField()
+    conversation_b = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"text of vote {self.pk}"
 
 
 class VoteChange(models.Model):

@@ -20,7 +20,8 @@ from arena.submissions.external import external_models
 
 _COLUMNS = [
     *("excluded_reason", "key", "submission_a_id", "submission_b_id", "outcome", "chance_a"),
-    *("voter_id", "created_at", "category", "original_reason", "voided", *STYLE_FIELDS),
+    *("voter_id", "created_at", "category", "original_reason", "voided", "prompt"),
+    *STYLE_FIELDS,
 ]
 # bulk_create spends several times as long on building its statement, and holds the lock meanwhile.
 _INSERT = (
@@ -85,6 +86,7 @@ def _row(vote: StagedVote, models: Mapping[str, int], voters: Mapping[str, int])
         vote.category,
         vote.excluded_reason,
         False,
+        "",
         *vote.style,
     )
 
