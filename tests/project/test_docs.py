@@ -9,11 +9,10 @@ from tests.support import REPOSITORY
 
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted((REPOSITORY / "docs").glob("*.md"))]
 PACKAGES = "arena|inference|ratings|benchmarks|tests"
-# After an HTTP method it is a route of the API.
-PATH = rf"(?<![\w/.-])(?<!GET )(?<!POST )(?:{PACKAGES}|templates|deploy|docs|scripts|\.ci)/[\w/.-]*"
+PATH = rf"(?<![\w/.-])(?:{PACKAGES}|templates|deploy|docs|scripts|\.ci)/[\w/.-]*"
 DOTTED_NAME = rf"(?:{PACKAGES})(?:\.\w+)+"
-# The reader makes this file.
-NOT_IN_THE_REPOSITORY = {"deploy/arena.env"}
+# A file that the reader makes, and a route of the API.
+NOT_IN_THE_REPOSITORY = {"deploy/arena.env", "ratings/recompute/"}
 
 
 def anchors_of(page):
