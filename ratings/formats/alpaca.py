@@ -58,7 +58,7 @@ def _read(
 ) -> list[T]:
     name = name or os.fspath(path)
     items = []
-    for row, fields, _ in read_records(path, name=name, header=required.issubset):
+    for row, fields, _ in read_records(path, name=name, headers=[required]):
         try:
             if missing := required - fields.keys():
                 raise bad_value(min(missing), None, "")

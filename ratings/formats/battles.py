@@ -66,7 +66,8 @@ class _Selection:
             self._skipped[OTHER_CATEGORY] += 1
             return
         score = SCORE_OF_A[outcome] if chance_a is None else chance_a
-        self._votes.add(model_a, model_b, score, details.voter(fields, salt=b""))
+        voter = details.voter(fields, salt=b"")
+        self._votes.add(model_a, model_b, score, voter, conversations.prompt_id(fields))
         check_model_count(len(self._votes.models))
         for side, counts in self._styles.items():
             counts.extend(conversations.style(fields, side) or _UNKNOWN_STYLE)

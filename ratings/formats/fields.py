@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence, Set
 from functools import lru_cache
 from typing import Any
 
 from ratings.formats.errors import bad_value
 
 Fields = dict[str, Any]
+# A table's header holds every name of one of these. The most usual comes first.
+Headers = Sequence[Set[str]]
 
 
 def field_name(label: str) -> str:
@@ -21,6 +23,14 @@ def field_name(label: str) -> str:
 @lru_cache(maxsize=64)
 def field_names(labels: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(field_name, labels))
+
+
+def describe_missing(names: Collection[str], headers: Headers) -> str:
+    """Against the nearest header. One name in common may be chance, so it takes two."""
+    near = [header for header in headers if len(header & set(names)) > 1]
+    nearest = min(near, key=lambda h: len(h - set(names)) / len(h), default=headers[0])
+    found = ", ".join([name[:40] for name in names if name][:12])
+    return f"has {found or 'nothing'}, but no {', '.join(sorted(nearest - set(names)))}"
 
 
 def refuse_repeats(names: Iterable[str], wanted: Container[str] | None) -> None:

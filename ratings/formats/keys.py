@@ -3,7 +3,8 @@
 A vote with a time of day or a long id of its own is known by its content wherever it appears.
 Other rows cannot be: "heron beat wren" in October's file and in November's are two votes, even on
 one question. Those are known by their content and by the rows before them, so a file that grew
-keeps its keys and another file shares none.
+keeps its keys and another file shares none. Sorting changes such keys, so these votes also get a
+`row_digest`, by which an arena knows the file as a whole.
 """
 
 import hashlib
@@ -60,7 +61,11 @@ def describe(vote: Vote, battle: Battle) -> Described:
         # Two files in which one model always wins may differ only in these.
         lengths = [style and style.tokens for style in (vote.style_a, vote.style_b)]
         content += [vote.category, f"{vote.score_a:.6f}", *lengths]
-    return vote, _digest(ascii(content).encode()), mark
+    digest = _digest(ascii(content).encode())
+    if mark is not Mark.UNIQUE and not vote.key:
+        row = _digest(digest + ascii((any_id, vote.prompt)).encode())
+        vote = vote._replace(row_digest=int.from_bytes(row[:8], signed=True))
+    return vote, digest, mark
 
 
 def with_keys(described: Iterable[Described]) -> Iterator[Vote]:

@@ -11,7 +11,7 @@ from ratings.formats.containers.records import FilePath, read_records
 from ratings.formats.containers.source import Progress
 from ratings.formats.containers.tables import unescape_cell
 from ratings.formats.errors import FormatError, bad_value
-from ratings.formats.fields import Fields
+from ratings.formats.fields import Fields, describe_missing
 from ratings.formats.layouts import arenas, conversations, details
 from ratings.formats.layouts.arenas import Battle, Layout
 from ratings.formats.layouts.open_webui import OpenWebUI
@@ -31,6 +31,7 @@ _LAYOUTS: list[tuple[set[str], Callable[[], Layout]]] = [
     ({"model_a_name", "model_b_name", "chosen_model_name"}, lambda: arenas.comparia),
     ({"model_a_name", "model_b_name", "both_equal"}, lambda: arenas.comparia),
     ({"generator_1", "generator_2", "preference"}, lambda: arenas.alpaca_eval),
+    ({"model_1", "model_2", "g1_winner", "g2_winner"}, lambda: arenas.mt_bench),
     ({"type", "states"}, lambda: arenas.fastchat_log),
     ({"type", "tstamp"}, lambda: arenas.fastchat_log),
     ({"data", "user_id"}, OpenWebUI),
@@ -38,6 +39,8 @@ _LAYOUTS: list[tuple[set[str], Callable[[], Layout]]] = [
     ({"data", "meta"}, OpenWebUI),
     ({"data", "id"}, OpenWebUI),
 ]
+# Ringside's own is left out, as it is a case of the second.
+_HEADERS = [required for required, _ in _LAYOUTS[1:]]
 _VOTE_FIELDS = details.DETAIL_FIELDS.union(
     {"anony", "chance_a", "models"}, *(required for required, _ in _LAYOUTS)
 )
@@ -76,9 +79,11 @@ def scan(
     progress: Progress | None = None,
 ) -> Iterator[T]:
     """Pass each battle through `convert`, giving any error its file and row."""
-    wanted = _VOTE_FIELDS | conversations.TEXT_AND_STYLE_FIELDS if needs_text else _VOTE_FIELDS
+    wanted = _VOTE_FIELDS | conversations.PROMPT_FIELDS
+    if needs_text:
+        wanted |= conversations.TEXT_AND_STYLE_FIELDS
     name = name or os.fspath(path)
-    records = read_records(path, name=name, header=_is_header, wanted=wanted, progress=progress)
+    records = read_records(path, name=name, headers=_HEADERS, wanted=wanted, progress=progress)
     layout = None
     models: set[str] = set()
     for row, fields, from_table in records:
@@ -110,20 +115,11 @@ def check_model_count(count: int) -> None:
         raise FormatError(f"more than the limit of {limits.MAX_MODELS:,} models")
 
 
-def _is_header(names: set[str]) -> bool:
-    return any(required <= names for required, _ in _LAYOUTS)
-
-
 def _layout(names: Set[str]) -> Layout:
     for required, make in _LAYOUTS:
         if required <= names:
             return make()
-    nearest = min(_LAYOUTS[1:], key=lambda entry: len(entry[0] - names) / len(entry[0]))[0]
-    if len(nearest & names) < 2:
-        nearest = _LAYOUTS[1][0]
-    found = ", ".join(name[:40] for name in list(names)[:12])
-    missing = ", ".join(sorted(nearest - names))
-    raise FormatError(f"not a known layout of votes: it has {found or 'nothing'}, but no {missing}")
+    raise FormatError(f"not a known layout of votes: it {describe_missing(names, _HEADERS)}")
 
 
 def _vote(battle: Battle, *, text: bool, salt: bytes) -> Vote:
@@ -147,6 +143,7 @@ def _vote(battle: Battle, *, text: bool, salt: bytes) -> Vote:
         excluded_reason=details.excluded_reason(fields),
         chance_a=battle.chance_a,
         key=key,
+        prompt=conversations.prompt_id(fields),
     )
 
 

@@ -41,6 +41,9 @@ class Vote(NamedTuple):
     chance_a: float | None = None
     key: str = ""  # The same whenever this vote is read again.
     former_key: str = ""  # What an earlier release stored it under, if that differs.
+    prompt: str = ""  # A hash that the votes on one prompt share.
+    # Where `key` depends on the rows before: a hash of what this row alone says.
+    row_digest: int | None = None
 
     @property
     def score_a(self) -> float:

@@ -24,6 +24,7 @@ _COLUMNS = {
     **dict.fromkeys(["category", "excluded_reason"], "text"),
     "chance_a": "number",
     **dict.fromkeys(STYLE_COLUMNS["a"] + STYLE_COLUMNS["b"], "count"),
+    "prompt": "text",
 }
 _TEXT_COLUMNS = dict.fromkeys(["conversation_a", "conversation_b"], "messages")
 _WINNERS = {Outcome.A: "model_a", Outcome.B: "model_b"}
@@ -77,6 +78,7 @@ def _row(vote: Vote, *, text: bool, salt: bytes) -> Fields:
         "category": vote.category,
         "excluded_reason": vote.excluded_reason,
         "chance_a": vote.chance_a,
+        "prompt": vote.prompt,
     }
     for side, style in (("a", vote.style_a), ("b", vote.style_b)):
         row.update(zip(STYLE_COLUMNS[side], style or (None,) * 4, strict=True))

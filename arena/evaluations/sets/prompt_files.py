@@ -15,6 +15,7 @@ MAX_CHARACTERS = 32_000
 MAX_TOTAL_CHARACTERS = 32_000_000
 _TEXT_FIELDS = ("instruction", "prompt", "question", "text")
 _PROMPT_FIELDS = ("turns", *_TEXT_FIELDS)
+_HEADERS = [{field} for field in ("prompt", *_PROMPT_FIELDS)]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def read_prompts(path: FilePath, *, name: str) -> list[PromptRow]:
     """Raises `FormatError`, which names the file, the row and the cause."""
     prompts: list[PromptRow] = []
     characters = 0
-    for row, fields, _ in read_records(path, name=name, header=_has_prompts):
+    for row, fields, _ in read_records(path, name=name, headers=_HEADERS):
         try:
             prompts.append(prompt := _prompt(fields))
         except FormatError as error:
@@ -47,10 +48,6 @@ def clean_text(text: str) -> str:
     return storable(text.replace("\0", "")).replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
-def _has_prompts(names: set[str]) -> bool:
-    return not names.isdisjoint(_PROMPT_FIELDS)
-
-
 def _prompt(fields: Fields) -> PromptRow:
     return PromptRow(
         turns=_turns(fields),
@@ -65,12 +62,23 @@ def _turns(fields: Fields) -> tuple[str, ...]:
     if field is None:
         raise FormatError(f"has no prompt; put it in one of {', '.join(_PROMPT_FIELDS)}")
     turns = nested(fields[field], list, field) if field == "turns" else [fields[field]]
+    if field == "turns":
+        turns = [_content(turn) for turn in turns]
     if not 1 <= len(turns) <= MAX_TURNS or any(map(is_empty, turns)):
         raise bad_value(field, turns, f"not 1 to {MAX_TURNS} messages with text in each")
     # Alpaca's own data keeps what an instruction works on in a field apart.
     if field == "instruction" and (given := _optional(fields, ("input",), MAX_CHARACTERS)):
         turns = [f"{_text(turns[0], field, MAX_CHARACTERS)}\n\n{given}"]
     return tuple(_text(turn, field, MAX_CHARACTERS) for turn in turns)
+
+
+def _content(turn: Any) -> Any:
+    """MT-bench gives a turn as text, and Arena-Hard as an object."""
+    if not isinstance(turn, dict):
+        return turn
+    if turn.get("role", "user") != "user":
+        raise bad_value("a turn's role", turn["role"], "but turns hold only the user's messages")
+    return turn.get("content")
 
 
 def _optional(fields: Fields, names: tuple[str, ...], limit: int) -> str:

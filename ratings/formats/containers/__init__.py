@@ -1,1 +1,1 @@
-"""CSV, JSON and Parquet, plain or packed, as numbered records."""
+"""CSV, JSON, Parquet and workbooks, plain or packed, as numbered records."""

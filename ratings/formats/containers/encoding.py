@@ -2,22 +2,22 @@
 
 import codecs
 import json
-import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
-
-from charset_normalizer import from_bytes
+from contextlib import suppress
+from itertools import chain, islice
 
 from ratings.formats.errors import FormatError
 
-# Nearly any bytes are valid Windows-1252, and charset-normalizer lets these through.
-_NOT_WESTERN = re.compile(
-    rb"[^\0-\x7f\x80\x84\x85\x91-\x97\xa0\xa1\xab\xbb]{3}"  # Another script.
-    rb"|[\xa3\xa5\xaf\xb3\xb9\xbe][a-z\xe0-\xff]|[a-z]\xbf|[a-z]{3}[\xb3\xb9]"  # Polish.
-    rb"|\xf8[\xe1\xed]"  # Czech.
-    rb"|[\xc2-\xc5][\x80-\xbf]|\xe2\x80"  # UTF-8 in the same file.
-)
+# What Windows saves in, by region. Nearly any bytes are valid in each.
+_CODE_PAGES = [*(f"cp{number}" for number in range(1250, 1257)), "cp932", "gb18030", "cp949"]
+# On a word or two, chardet may favour another code page for Western text, but only slightly.
+_CLEARLY_LIKELIER = 3
+# Only these tell code pages apart, and the English around them would drown them.
+# Quotes and dashes, \x91 to \x97, are the same in all.
+_ACCENTED_WORD = re.compile(rb"[A-Za-z]{0,20}+[\x80-\x90\x98-\xff][A-Za-z\x80-\xff]{0,40}")
+_WORDS_WEIGHED = 2000
+_UTF8 = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80")
 
 
 def decode(data: bytes) -> str:
@@ -38,13 +38,25 @@ def decode_blocks(blocks: Iterable[bytes]) -> Iterator[str]:
 
 def _guess(error: UnicodeDecodeError) -> str:
     data = error.object
-    foreign = _NOT_WESTERN.search(data)
-    # A threshold refuses Western text that is rich in punctuation or has a very long word.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf).best()
-    if match is None or foreign or error.encoding != "utf-8":
-        place = foreign.start() if foreign else error.start
-        raise FormatError(
-            f"the text near {data[max(place - 20, 0) : place + 10]!r} is not UTF-8, UTF-16 or "
-            "Windows-1252; save the file as UTF-8"
-        )
-    return str(match)
+    if error.encoding == "utf-8" and not _UTF8.search(data) and _is_western(data):
+        with suppress(UnicodeDecodeError):
+            return data.decode("cp1252")
+    raise FormatError(
+        f"the text near {data[max(error.start - 20, 0) : error.start + 10]!r} is not UTF-8, "
+        "UTF-16 or Windows-1252; save the file as UTF-8"
+    )
+
+
+def _is_western(data: bytes) -> bool:
+    from chardet import detect_all  # Slow to import, and seldom needed.
+
+    found = islice(_ACCENTED_WORD.finditer(data), _WORDS_WEIGHED)
+    words = b" ".join(dict.fromkeys(word[0] for word in found))
+    if not words:
+        return True
+    western = words.decode("cp1252", "replace")
+    likeliest = {True: 0.0, False: 0.0}
+    for guess in detect_all(words, ignore_threshold=True, include_encodings=_CODE_PAGES):
+        reads_alike = words.decode(guess["encoding"] or "ascii", "replace") == western
+        likeliest[reads_alike] = max(likeliest[reads_alike], guess["confidence"])
+    return likeliest[False] <= likeliest[True] * _CLEARLY_LIKELIER

@@ -18,8 +18,7 @@ Progress = Callable[[float], None]
 CHUNK_BYTES = 2**20
 _GZIP = b"\x1f\x8b"
 _FOREIGN = {
-    b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an .xls or a locked workbook; save it as .xlsx, with no password",
     b"\x28\xb5\x2f\xfd": "packed with zstd; unpack it first",
     b"\xfd7zXZ": "packed with xz; unpack it first",
     b"BZh9": "packed with bzip2; unpack it first",

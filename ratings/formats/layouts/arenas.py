@@ -34,7 +34,7 @@ Layout = Callable[[Fields], Iterable[Battle | str]]
 _WORDS = {
     **dict.fromkeys(["modela", "a", "left"], Outcome.A),
     **dict.fromkeys(["modelb", "b", "right"], Outcome.B),
-    **dict.fromkeys(["tie", "draw", "-", "–", "—"], Outcome.TIE),
+    **dict.fromkeys(["tie", "tieinconsistent", "draw", "-", "–", "—"], Outcome.TIE),
     **dict.fromkeys(["tiebothbad", "bothbad"], Outcome.BOTH_BAD),
 }
 _FASTCHAT_TYPES = {
@@ -43,6 +43,7 @@ _FASTCHAT_TYPES = {
     "tievote": Outcome.TIE,
     "bothbadvote": Outcome.BOTH_BAD,
 }
+_MT_BENCH_VERDICTS = {"model1": Outcome.A, "model2": Outcome.B, "tie": Outcome.TIE, "error": None}
 ONE_HOT = {"winner_model_a": Outcome.A, "winner_model_b": Outcome.B, "winner_tie": Outcome.TIE}
 
 
@@ -145,6 +146,27 @@ def alpaca_eval(fields: Fields) -> list[Battle | str]:
     outcome = Outcome.TIE if verdict == 1.5 else Outcome.A if verdict < 1.5 else Outcome.B
     chance = None if verdict in (1, 1.5, 2) else 2 - verdict
     return [Battle(*_sides(fields, "generator_1", "generator_2"), outcome, fields, chance)]
+
+
+def mt_bench(fields: Fields) -> list[Battle | str]:
+    """A judge saw the pair in both orders. As in FastChat, orders that disagree are a tie."""
+    first, second = (_mt_bench_verdict(fields, field) for field in ("g1_winner", "g2_winner"))
+    if first is None or second is None:
+        return [FAILED_JUDGEMENT]
+    outcome = first if first == second else Outcome.TIE
+    judge = fields.get("judge")
+    if isinstance(judge, str) and judge.lstrip().startswith("["):
+        judge = re.findall(r"""[^\[\]"',\s][^\[\]"',]*""", judge)  # As JSON or pandas wrote it.
+    if isinstance(judge, list):  # The judge's model, then the name of its prompt.
+        fields = fields | {"judge": judge[0] if judge else None}
+    return [Battle(*_sides(fields, "model_1", "model_2"), outcome, fields)]
+
+
+def _mt_bench_verdict(fields: Fields, field: str) -> Outcome | None:
+    word = _keyword(label(fields.get(field), field))
+    if word not in _MT_BENCH_VERDICTS:
+        raise bad_value(field, fields.get(field), "not model_1, model_2, tie or error")
+    return _MT_BENCH_VERDICTS[word]
 
 
 def fastchat_log(fields: Fields) -> list[Battle | str]:

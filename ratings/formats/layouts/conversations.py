@@ -1,5 +1,7 @@
 """What was said in a battle, and its style."""
 
+import hashlib
+import re
 from itertools import zip_longest
 from typing import Any
 
@@ -7,12 +9,15 @@ from ratings.formats.containers.json_stream import parse_json
 from ratings.formats.errors import FormatError, bad_value
 from ratings.formats.fields import Fields
 from ratings.formats.style import Style, count_style
-from ratings.formats.values import amount, is_empty, label, nested, whole_text
+from ratings.formats.values import amount, first_filled, is_empty, label, nested, whole_text
 from ratings.formats.vote import Conversation, Message
 
 _MAX_COUNT = 2**31 - 1
 _REPLIES = {"a": ("response_a", "output_1"), "b": ("response_b", "output_2")}
+_PROMPT = ("prompt", "question_id", "instruction")
+_PROMPT_ID = re.compile("[0-9a-f]{32}")
 
+PROMPT_FIELDS = frozenset({*_PROMPT, "conversation_a"})
 STYLE_COLUMNS = {side: [f"{feature}_{side}" for feature in Style._fields] for side in "ab"}
 TEXT_AND_STYLE_FIELDS = frozenset(
     {"conversation_a", "conversation_b", "prompt", "instruction", "conv_metadata", "snapshot"}
@@ -31,6 +36,30 @@ def conversation(fields: Fields, side: str) -> Conversation | None:
     if "winner_tie" in fields:  # Arena 55k has a list in each cell, with an item for each turn.
         return _exchanges(_turns(fields.get("prompt")), _turns(fields[response]))
     return _exchanges([fields.get("prompt")], [fields[response]])
+
+
+def prompt_id(fields: Fields) -> str:
+    """A hash that the votes on one prompt share, in any file. Empty where the prompt is unknown."""
+    if PROMPT_FIELDS.isdisjoint(fields):
+        return ""
+    try:
+        text = " ".join(_first_prompt(fields).split())
+    except FormatError:  # A cell that a spreadsheet cut short is no reason to refuse the vote.
+        return ""
+    if not text or _PROMPT_ID.fullmatch(text):
+        return text
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def _first_prompt(fields: Fields) -> str:
+    if field := first_filled(fields, _PROMPT):
+        turns = _turns(fields[field]) if "winner_tie" in fields else [fields[field]]
+        return _content(turns[0]) if turns else ""
+    if "conversation_a" not in fields:
+        return ""
+    items = nested(fields["conversation_a"], list, "conversation_a")
+    messages = (_message(item, "conversation_a") for item in items)
+    return next((content for role, content in messages if role == "user"), "")
 
 
 def _turns(cell: Any) -> list[Any]:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -69,6 +70,13 @@ LAYOUTS = {
         "generator_2": b,
         "preference": pick(o, 1.0, 2.0, 0.0),
     },
+    "mt_bench": lambda a, b, o: {
+        "model_1": a,
+        "model_2": b,
+        "g1_winner": pick(o, "model_1", "model_2", "model_1"),
+        "g2_winner": pick(o, "model_1", "model_2", "model_2"),
+        "judge": ["some judge", "pair-v2"],
+    },
     "typed": lambda a, b, o: {"Model A": a, "Model B": b, "Winner": pick(o, a, b, "Draw")},
 }
 
@@ -92,6 +100,20 @@ def parquet(rows):
     return stream.getvalue()
 
 
+def workbook(*sheets, hidden=()):
+    """Each sheet is a list of rows of cells."""
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for number, rows in enumerate(sheets, 1):
+        sheet = book.create_sheet(f"Sheet {number}")
+        sheet.sheet_state = "hidden" if number in hidden else "visible"
+        for row in rows:
+            sheet.append([json.dumps(v) if isinstance(v, list | dict) else v for v in row])
+    stream = io.BytesIO()
+    book.save(stream)
+    return stream.getvalue()
+
+
 def json_lines(rows):
     return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
@@ -102,4 +124,5 @@ CONTAINERS = {
     "json": lambda rows: json.dumps(rows, indent=2).encode(),
     "jsonl": json_lines,
     "parquet": parquet,
+    "xlsx": lambda rows: workbook([rows[0], *(row.values() for row in rows)]),
 }

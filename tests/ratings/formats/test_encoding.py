@@ -17,7 +17,10 @@ def test_valid_utf8_is_kept_wherever_its_blocks_end(text, size):
     assert "".join(decode_blocks(data[n : n + size] for n in range(0, len(data), size))) == text
 
 
-@pytest.mark.parametrize("text", ["é", "a: “é” – €5…", "„groß“, ¿Qué?", "ação, £5, 3 m³, Søren"])
+@pytest.mark.parametrize(
+    "text",
+    ["é", "a: “é” – €5…", "„groß“, ¿Qué?", "ação, £5, 3 m³, Søren", "“x”", "modèle", "Simões"],
+)
 def test_windows_1252_is_read(text):
     assert decode(text.encode("cp1252")) == text
 
@@ -26,11 +29,13 @@ def test_windows_1252_is_read(text):
     "data",
     [
         *(word.encode("cp1250") for word in ("Łódź", "Wałęsa", "Michał", "Dvořák", "žluťoučký")),
+        *(f"{'heron,wren,tie ' * 500}{name}".encode("cp1250") for name in ("Győző", "Čapek")),
         "цапля".encode("cp1251"),
         "モデル".encode("shift_jis"),
         "模型".encode("gbk"),
         "é, ".encode() + "é.".encode("cp1252"),
     ],
+    ids=lambda data: ascii(data[-8:]),
 )
 def test_another_code_page_is_refused(data):
     with pytest.raises(FormatError, match="save the file as UTF-8"):

@@ -105,6 +105,11 @@ def test_an_unknown_layout_names_the_missing_column(read):
         read("Tasting\nmodel_a,model_b,result\nx,y,x\n")
 
 
+def test_a_title_as_wide_as_a_faulty_header_is_not_taken_for_it(read):
+    with pytest.raises(FormatError, match=r"row 3: .* model_a, model_b, but no winner$"):
+        read("Tasting, June;;\n;;\nModel A;Model B\nibis;lark\n")
+
+
 def test_a_soft_preference_is_kept_as_a_chance(read):
     (vote,) = read([one("alpaca_eval", preference=1.75)])
     assert (vote.outcome, vote.score_a) == (B, 0.25)

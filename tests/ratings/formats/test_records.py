@@ -144,7 +144,7 @@ def assert_sound_or_refused(read, content):
 @given(st.sampled_from(list(LAYOUTS)), st.sampled_from(list(CONTAINERS)), st.data())
 def test_damaged_bytes_are_read_or_refused(read, layout, container, data):
     content = bytearray(CONTAINERS[container](rows_of(layout)))
-    start = data.draw(st.integers(0, len(content)))
+    start = data.draw(st.integers(0, 10**4)) % (len(content) + 1)
     content[start : start + data.draw(st.integers(0, 4))] = data.draw(st.binary(max_size=4))
     assert_sound_or_refused(read, bytes(content))
 

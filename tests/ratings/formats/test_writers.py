@@ -26,7 +26,7 @@ NAMES = st.sampled_from(
     ["=cmd", "NA", "null", "1.10", "'quoted", "'=x", "-1", "@a", "tie", "model_b", 'a,"b\nc', "鷺"]
 )
 STYLES = st.builds(Style, *[st.integers(0, 10**6)] * 4)
-CONVERSATIONS = st.none() | st.tuples(st.builds(Message, st.just("user"), st.text()))
+CONVERSATIONS = st.none() | st.tuples(st.builds(Message, st.just("assistant"), st.text()))
 VOTES = st.builds(
     Vote,
     model_a=NAMES,
@@ -43,6 +43,8 @@ VOTES = st.builds(
     chance_a=st.none() | st.floats(0, 1),
     key=st.uuids().map(str),
     former_key=st.just(""),
+    prompt=st.sampled_from(["", "0" * 32, "1e" + "0" * 30]),
+    row_digest=st.none(),
 ).map(lambda vote: vote._replace(model_b="wren") if vote.model_a == vote.model_b else vote)
 
 every_format = pytest.mark.parametrize("file_format", EXPORT_FORMATS)
@@ -63,7 +65,7 @@ def test_an_export_reads_back_exactly(read, file_format, votes):
 
 @every_format
 def test_imported_votes_keep_their_keys_through_an_export(read, file_format):
-    votes = read(rows_of("evalica"))
+    votes = [vote._replace(row_digest=None) for vote in read(rows_of("evalica"))]
     assert read(exported(votes, file_format)) == votes
 
 
