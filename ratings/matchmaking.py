@@ -148,8 +148,3 @@ def _with_uniform(by_gain: Floats, max_share: float) -> Floats:
 def skips_allowed(votes: int, free: int = FREE_SKIPS, votes_per_skip: int = VOTES_PER_SKIP) -> int:
     """How many pairs a voter with that many counted votes may have left without a vote."""
     return free + votes // votes_per_skip
-
-
-# Public names of 0.1.0.
-Dealer = Matchmaker
-pair_gains = pair_weights

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ratings import InvalidInput, rate
-from ratings.matchmaking import Dealer, Matchmaker, PairWeights, pair_gains, pair_weights
+from ratings.matchmaking import Matchmaker, PairWeights, pair_weights
 from tests.ratings.votes import MODELS, any_votes, battles_of, honest_votes, record
 
 POOL = {f"m{n}": 1000 + 10 * n for n in range(10)}
@@ -94,9 +94,3 @@ def test_any_arena_keeps_the_floor_the_cap_and_to_available_models(votes, availa
         assert 0.2 * equal - 1e-9 <= share(matchmaker, model) <= max(cap, equal) + 1e-9
     pairing = matchmaker.draw(SimpleNamespace(random=lambda: luck))
     assert len({pairing.a, pairing.b} & available) == 2
-
-
-def test_a_pair_is_drawn_through_the_names_of_the_first_release():
-    table = rate(battles_of(honest_votes({"x": 1000, "y": 1000}, 20)))
-    pairing = Dealer(pair_gains(table, table.models), ["x", "y"]).draw(random.Random(0))
-    assert {pairing.a, pairing.b} == {"x", "y"}
