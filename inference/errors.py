@@ -38,6 +38,14 @@ class RequestRejected(ModelFailed):
         self.detail = detail
 
 
+class InputFlagged(RequestRejected):
+    """A provider's moderation refused the messages."""
+
+
+class OverBudget(ModelError):
+    """The model was not asked, as its provider's money for the month is spent."""
+
+
 class PromptTooLong(ModelFailed):
     pass
 

@@ -33,9 +33,18 @@ def quirks_of(server: Server) -> ServerQuirks:
 
 
 def target_of(server: Server, path: str) -> Target:
-    root = server.base_url.rstrip("/").removesuffix("/v1")
+    """`/v1` in `path` stands for the base URL, whatever that ends in."""
+    base, _, query = server.base_url.partition("?")
+    base = base.rstrip("/")
+    if path.startswith("/v1/"):
+        url = base + path.removeprefix("/v1")
+    else:
+        url = base.removesuffix("/v1") + path
     headers = {"Authorization": f"Bearer {server.api_key}"} if server.api_key else {}
-    return Target(root + path, headers, server.api_key, server.allow_private)
+    if server.api_key and (server.preset == "azure" or "api-version=" in query):
+        headers["Api-Key"] = server.api_key
+    headers |= {name.title(): value for name, value in server.headers}
+    return Target(f"{url}?{query}" if query else url, headers, server.api_key, server.allow_private)
 
 
 def priority_of(server: Server, budget: Budget) -> dict[str, int]:

@@ -7,14 +7,16 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from inference.chat.params import GenerationParams
 from inference.prompts.formatter import Formatter
+from inference.providers.pricing import Account, Price
 
 Api = Literal["chat", "completions"]
+Capability = Literal["tools", "vision", "json"]
 Dialect = Literal["transformers", "vllm", "llama_cpp", "generic"]
 
 
 @dataclass(frozen=True)
 class Server:
-    """An OpenAI-compatible server. `base_url` ends in `/v1`."""
+    """An OpenAI-compatible server. `base_url` is what comes before `/chat/completions`."""
 
     base_url: str = field(repr=False)
     model: str
@@ -22,6 +24,10 @@ class Server:
     api: Api = "chat"
     dialect: Dialect = "generic"
     allow_private: bool = False
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    preset: str = ""
+    price: Price | None = field(default=None, compare=False)
+    account: Account | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ class ServedModel:
     formatter: Formatter | None = None
     scorer: Scorer | None = None
     guard: Guard | None = None
+    system_prompt: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,7 @@ class Function:
     secret: str = field(repr=False)
     allow_private: bool = False
     guard: Guard | None = None
+    system_prompt: str = field(default="", repr=False)
 
 
 class Member(NamedTuple):

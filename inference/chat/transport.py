@@ -1,34 +1,29 @@
 """Pooled HTTP with a deadline, bounded answers and errors that reveal no address or key."""
 
 import asyncio
-import errno
-import ipaddress
 import json
 import math
 import re
-import socket
 import time
 from codecs import BOM_UTF8
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import aiohttp
 
-from inference.errors import ModelBusy, ModelError, ModelFailed, ModelTimedOut, RequestRejected
+from inference.errors import ModelBusy, ModelError, ModelFailed, ModelTimedOut
+from inference.http.connections import PRIVATE, route_to
+from inference.http.refusals import refusal_of
 from inference.validation import storable
 
 MAX_BODY_BYTES = 8 * 2**20
 _MAX_ERROR_BYTES = 16 * 2**10
 _ATTEMPTS = 4
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
-_PRIVATE = "a private address, which is not allowed"
-
-_Pool = tuple[aiohttp.ClientSession, AsyncGenerator[aiohttp.ClientSession, None]]
-_pools: dict[tuple[asyncio.AbstractEventLoop, bool], _Pool] = {}
+# A URL, or a key as providers shorten it: sk-ab***yz or sk-...yz.
+_REVEALING = re.compile(r"\w{1,16}://\S+|\S{0,200}(?:\*{3,}|(?:\.{3}|…)\w)\S*")
 
 
 @dataclass(frozen=True)
@@ -57,68 +52,28 @@ class Target:
     def redact(self, text: str) -> str:
         """A server's own words, made fit to show: providers quote keys and hosts in errors."""
         parts = urlsplit(self.url)
-        text = re.sub(r"\w{1,16}://\S+|\S{0,200}\*{3,}\S*", "[hidden]", text[:_MAX_ERROR_BYTES])
+        text = _REVEALING.sub("[hidden]", text[:_MAX_ERROR_BYTES])
         hidden = [parts.netloc, parts.hostname, parts.query, parts.path.rstrip("/")]
-        if self.secret:
+        secrets = {self.secret, *(value for _, value in parse_qsl(parts.query) if len(value) > 3)}
+        # The last word, since a server quotes a token without its "Bearer".
+        secrets |= {value.rpartition(" ")[2] for value in self.headers.values()}
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
             # A short key, such as "x", also occurs inside ordinary words.
-            key = re.escape(self.secret)
-            text = re.sub(key if len(self.secret) >= 6 else rf"\b{key}\b", "[hidden]", text)
+            key = re.escape(secret)
+            text = re.sub(key if len(secret) >= 6 else rf"\b{key}\b", "[hidden]", text)
         for value in filter(None, hidden):
             text = re.sub(re.escape(value), "[hidden]", text, flags=re.IGNORECASE)
         return storable(" ".join(text.split()))
 
 
-def is_public(host: str) -> bool:
-    address = ipaddress.ip_address(host)
-    if isinstance(address, ipaddress.IPv6Address):
-        if address in _NAT64:
-            return is_public(str(ipaddress.IPv4Address(address.packed[-4:])))
-        if inner := address.ipv4_mapped or address.sixtofour:
-            return is_public(str(inner))
-        if address.is_site_local:
-            return False
-    return address.is_global and not (address.is_multicast or address.is_reserved)
-
-
-def _public_socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    # Checked on the address being dialled, so a name cannot resolve differently afterwards.
-    family, kind, protocol, _, (host, *_) = address
-    if not is_public(str(host)):
-        raise OSError(errno.EACCES, _PRIVATE)
-    return socket.socket(family, kind, protocol)
-
-
-async def _session(allow_private: bool) -> aiohttp.ClientSession:
-    key = (asyncio.get_running_loop(), allow_private)
-    if key not in _pools:
-        keeper = _keep_session(key)
-        _pools[key] = (await anext(keeper), keeper)
-    return _pools[key][0]
-
-
-async def _keep_session(
-    key: tuple[asyncio.AbstractEventLoop, bool],
-) -> AsyncGenerator[aiohttp.ClientSession, None]:
-    """A loop closes its suspended generators as it shuts down, and with this one its session."""
-    connector = aiohttp.TCPConnector(
-        limit=0,
-        keepalive_timeout=4,  # uvicorn and llama-server drop idle connections after five.
-        socket_factory=None if key[1] else _public_socket,
-    )
-    async with aiohttp.ClientSession(
-        connector=connector, cookie_jar=aiohttp.DummyCookieJar()
-    ) as session:
-        try:
-            yield session
-        finally:
-            del _pools[key]
-
-
 @asynccontextmanager
 async def post(
-    target: Target, body: bytes, budget: Budget
+    target: Target, body: bytes | None, budget: Budget
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """A successful response. Leaving early closes the connection, which cancels the work."""
+    """A successful response. Leaving early closes the connection, which cancels the work.
+
+    With no body, it is a GET.
+    """
     try:
         async with await _send_until_accepted(target, body, budget) as response:
             yield response
@@ -127,16 +82,20 @@ async def post(
         raise budget.expired() from None
     except aiohttp.ClientSSLError:
         raise ModelFailed("The server's TLS certificate or handshake is not valid.") from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise ModelFailed(f"The proxy in HTTPS_PROXY answered {error.status}.") from None
+    except aiohttp.ClientProxyConnectionError:
+        raise ModelFailed("The proxy in HTTPS_PROXY could not be reached.") from None
     except aiohttp.ClientConnectorError as error:
-        if _PRIVATE in str(error.os_error):
-            raise ModelFailed(f"The server is at {_PRIVATE}.") from None
+        if PRIVATE in str(error.os_error):
+            raise ModelFailed(f"The server is at {PRIVATE}.") from None
         raise ModelFailed("The server could not be reached.") from None
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
         raise ModelFailed("The connection to the server broke.") from None
 
 
 async def _send_until_accepted(
-    target: Target, body: bytes, budget: Budget
+    target: Target, body: bytes | None, budget: Budget
 ) -> aiohttp.ClientResponse:
     attempt = 0
     while True:
@@ -161,15 +120,19 @@ async def _send_until_accepted(
         await asyncio.sleep(wait)
 
 
-async def _send(target: Target, body: bytes, budget: Budget) -> aiohttp.ClientResponse:
-    session = await _session(target.allow_private)
+async def _send(target: Target, body: bytes | None, budget: Budget) -> aiohttp.ClientResponse:
     if (remaining := budget.remaining_seconds) <= 0:
         raise budget.expired()
     try:
-        return await session.post(
-            target.url,
+        async with asyncio.timeout(remaining):
+            route = await route_to(target.url, allow_private=target.allow_private)
+        return await route.session.request(
+            "GET" if body is None else "POST",
+            route.url,
             data=body,
-            headers={"Content-Type": "application/json", **target.headers},
+            headers={"Content-Type": "application/json", **target.headers, **route.headers},
+            proxy=route.proxy,
+            server_hostname=route.server_hostname,
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=remaining, ceil_threshold=math.inf),
         )
@@ -180,36 +143,19 @@ async def _send(target: Target, body: bytes, budget: Budget) -> aiohttp.ClientRe
 
 
 async def _refusal(target: Target, response: aiohttp.ClientResponse) -> ModelError:
-    status = response.status
-    if 300 <= status < 400:
-        return ModelFailed(f"The server answered with a redirect ({status}); give its final URL.")
-    if status in (401, 403):
-        return ModelFailed(f"The server refused the credentials ({status}).")
     detail = ""
     with suppress(ModelFailed):
         detail = target.redact(error_text(parse_json(await read_body(response, _MAX_ERROR_BYTES))))
-    message = f"The server answered {status}" + (f": {detail[:300]}" if detail else ".")
-    if status in (429, 503, 529):
-        return ModelBusy(message, _retry_after_seconds(response.headers.get("Retry-After", "")))
-    # llama.cpp answers 500 when a chat template refuses the messages.
-    if status in (400, 422) or (status == 500 and re.search("(?i)template|jinja|role", detail)):
-        return RequestRejected(message, detail)
-    return ModelFailed(message)
-
-
-def _retry_after_seconds(header: str) -> float | None:
-    try:
-        seconds = float(header)
-    except ValueError:
-        try:
-            seconds = parsedate_to_datetime(header).timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return None
-    return max(seconds, 0.0) if math.isfinite(seconds) else None
+    return refusal_of(response.status, detail, response.headers.get("Retry-After", ""))
 
 
 def error_text(answer: Any) -> str:
     """The message in any of the shapes that servers give their errors."""
+    match answer:
+        case [{"error": _} as only]:  # Gemini
+            return error_text(only)
+        case {"error": {"message": str(message), "metadata": {"raw": str(raw)}}}:  # OpenRouter
+            return f"{message}: {raw}"
     for key in ("error", "message", "detail"):
         if isinstance(answer, dict) and answer.get(key):
             answer = answer[key]

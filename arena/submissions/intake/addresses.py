@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from inference.chat.transport import is_public
+from inference.http.connections import is_public
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 

@@ -1,0 +1,1 @@
+"""How a request leaves the arena, and how a refusal comes back."""
