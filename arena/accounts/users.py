@@ -27,8 +27,12 @@ def find_account(username: str) -> User:
 
 
 @write_transaction()
-def ensure_account(username: str, *, operator: bool = False) -> User:
-    """For the command line. It promotes an existing account if asked, and never demotes one."""
+def ensure_account(username: str, *, operator: bool = False, promote: bool = False) -> User:
+    """For the command line. It never demotes an account.
+
+    `operator` makes a new account an operator. One that exists may be a stranger's, so that takes
+    `promote`.
+    """
     try:
         check_username(username)
     except ValidationError as error:
@@ -37,8 +41,13 @@ def ensure_account(username: str, *, operator: bool = False) -> User:
     if user is None:
         user = User.objects.create_user(username)
         record_action(None, "create account", target=username)
+    elif operator and not (promote or user.is_staff):
+        raise Conflict(
+            f"The account {user} has existed since {user.date_joined:%Y-%m-%d}, and is not an "
+            "operator. Choose another name, or add --promote if you know whose it is."
+        )
     _require_active(user)
-    return update_account(user, is_operator=True, actor=None) if operator else user
+    return update_account(user, is_operator=True, actor=None) if operator or promote else user
 
 
 @write_transaction()

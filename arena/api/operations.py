@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, REGISTRY, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from rest_framework import generics, serializers
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.request import Request
@@ -16,6 +16,7 @@ from rest_framework.views import APIView
 from arena.api.common.access import BearerAuthentication
 from arena.api.common.parsing import validated
 from arena.core.audit import audit_entries
+from arena.core.metrics import web_metrics
 from arena.core.models import AuditEntry
 from arena.operations.deployments import list_deployments
 from arena.operations.metrics import ArenaCollector
@@ -104,5 +105,5 @@ class MetricsView(APIView):
         return super().perform_content_negotiation(request, force=True)
 
     def get(self, request: Request) -> HttpResponse:
-        text = generate_latest(REGISTRY) + generate_latest(ArenaCollector())
+        text = generate_latest(web_metrics()) + generate_latest(ArenaCollector())
         return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,9 +1,10 @@
 """Transactions, outages, text search and the state of the tables."""
 
 import logging
+import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from functools import reduce
 from operator import or_
 from typing import ParamSpec, TypeVar
@@ -56,6 +57,16 @@ def release_connection() -> None:
     """Gives PostgreSQL's connection back to its pool, before a wait on a model."""
     if not connection.in_atomic_block:
         close_old_connections()
+
+
+def empty_write_ahead_log() -> None:
+    """SQLite's log keeps old pages, and with them deleted text, until it is cut to nothing."""
+    if connection.vendor != "sqlite":
+        return
+    # Writers wait while this waits for readers, so it gives up quickly and is tried again later.
+    with closing(sqlite3.connect(connection.settings_dict["NAME"], timeout=0.1)) as database:
+        database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def explain_outage(error: Exception) -> Exception:

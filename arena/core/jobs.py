@@ -7,7 +7,7 @@ sooner, so one that is lost delays work and never loses it.
 import logging
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from celery import Task
 from django.db import transaction
@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 # Ratings and the reconciler never wait behind a download or an evaluation.
 Queue = Literal["quick", "slow"]
+QUEUES: tuple[Queue, ...] = get_args(Queue)
 
 
 def job(
@@ -58,6 +59,9 @@ def enqueue(task_name: str, *arguments: object, queue: Queue = "quick") -> None:
 
 def _publish(task_name: str, arguments: tuple[object, ...], queue: Queue) -> None:
     try:
-        app.send_task(task_name, arguments, queue=queue, ignore_result=True, retry=False)
+        # Not one from the pool, where a connection that has failed once may fail for ever.
+        with app.connection_for_write() as connection:
+            options = {"queue": queue, "ignore_result": True, "retry": False}
+            app.send_task(task_name, arguments, connection=connection, **options)
     except Exception as error:  # Each broker has its own exceptions, and none may undo a commit.
         logger.warning("Could not queue %s; it will be found later: %s", task_name, error)

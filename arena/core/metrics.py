@@ -1,5 +1,6 @@
 """What each web process counts for Prometheus."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 from asgiref.sync import iscoroutinefunction
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.decorators import sync_and_async_middleware
-from prometheus_client import Counter, Histogram
+from prometheus_client import REGISTRY, Counter, Histogram
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
@@ -21,6 +24,11 @@ REQUEST_SECONDS = Histogram(
 TURNS = Counter("ringside_turns", "Turns of battles, by how they ended.", ["state"])
 
 View = Callable[[HttpRequest], Any]
+
+
+def web_metrics() -> Collector:
+    """The sum over the web processes that share this one's port."""
+    return MultiProcessCollector(None) if "PROMETHEUS_MULTIPROC_DIR" in os.environ else REGISTRY
 
 
 @sync_and_async_middleware

@@ -1,18 +1,20 @@
-import sqlite3
-from contextlib import closing
-
 from django.conf import settings
 from django.core.management import call_command
 
+from arena.core.broker import prune_broker
+from arena.core.database import empty_write_ahead_log
 from arena.core.jobs import job
 
 
 @job(every_seconds=60)
 def prune_embedded_broker() -> None:
-    """The SQLAlchemy transport hides a message that it has delivered, and never deletes it."""
     if not settings.RINGSIDE_REDIS_URL:
-        with closing(sqlite3.connect(settings.RINGSIDE_BROKER_FILE, timeout=30)) as broker, broker:
-            broker.execute("DELETE FROM kombu_message WHERE NOT visible")
+        prune_broker()
+
+
+@job(every_seconds=15)
+def checkpoint() -> None:
+    empty_write_ahead_log()
 
 
 @job(queue="slow", every_seconds=3600)

@@ -26,7 +26,7 @@ _SCORER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 def set_up_demo() -> User:
     """Submits the chat models on the first start. Later starts only retry those that failed."""
     with write_transaction():
-        operator = ensure_account(USERNAME, operator=True)
+        operator = ensure_account(USERNAME, promote=True)
         if not operator.submissions.exists():
             update_policy({"min_voters": 1}, actor=None)
             _submit_models(operator)

@@ -160,6 +160,7 @@ def _web() -> str:
         return "Plain HTTP. Behind an HTTPS proxy, set RINGSIDE_PUBLIC_URL."
     if not settings.RINGSIDE_TRUSTED_PROXIES:
         raise ValueError("Set RINGSIDE_TRUSTED_PROXIES, or every request is redirected for ever.")
-    if issues := checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True):
-        raise Concern(" ".join(issue.msg for issue in issues))
+    issues = checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True)
+    if concerns := [issue.msg for issue in issues if not issue.is_silenced()]:
+        raise Concern(" ".join(concerns))
     return settings.RINGSIDE_PUBLIC_URL

@@ -1,13 +1,12 @@
 """Whether background jobs are running."""
 
 from dataclasses import dataclass
-from typing import get_args
 
 from django.db.models import F
 from django.db.models.functions import Now
 
 from arena.core.database import write_transaction
-from arena.core.jobs import Queue
+from arena.core.jobs import QUEUES, Queue
 from arena.operations.models import Heartbeat
 
 BEAT_SECONDS = 5
@@ -33,4 +32,4 @@ def record_heartbeat(queue: Queue) -> None:
 def queue_health() -> list[QueueHealth]:
     ages = Heartbeat.objects.values_list("queue", Now() - F("seen_at"))
     seconds = {queue: age.total_seconds() for queue, age in ages}
-    return [QueueHealth(queue, seconds.get(queue)) for queue in get_args(Queue)]
+    return [QueueHealth(queue, seconds.get(queue)) for queue in QUEUES]

@@ -1,5 +1,9 @@
 """What load balancers and orchestrators ask."""
 
+import shutil
+from pathlib import Path
+
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
 from django.http import HttpRequest, JsonResponse
@@ -7,6 +11,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from arena.core.database import has_pending_migrations
+
+# Less than this may not hold the next transaction.
+MIN_FREE_BYTES = 4 * 2**20
 
 _is_migrated = False
 
@@ -29,6 +36,8 @@ def readiness(request: HttpRequest) -> JsonResponse:
 
 def _why_not_ready() -> str | None:
     global _is_migrated
+    if _is_disk_full():
+        return "The disk is full."
     try:
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1")
@@ -37,3 +46,10 @@ def _why_not_ready() -> str | None:
     except DatabaseError:
         return "The database cannot be reached."
     return None if _is_migrated else "The database needs `ringside migrate`."
+
+
+def _is_disk_full() -> bool:
+    folders = [settings.RINGSIDE_HOME]
+    if connection.vendor == "sqlite":
+        folders.append(Path(connection.settings_dict["NAME"]).parent)
+    return any(shutil.disk_usage(folder).free < MIN_FREE_BYTES for folder in folders)

@@ -65,7 +65,7 @@ ACCOUNT_LOGIN_METHODS = {"username"}
 ACCOUNT_RATE_LIMITS = False
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
-# Names that `ringside token NAME --admin` or the demo may later make an operator.
+# Names that would pass for the arena's own. The demo makes its account an operator.
 ACCOUNT_USERNAME_BLACKLIST = ["admin", "administrator", "demo", "operator", "ringside", "root"]
 SOCIALACCOUNT_ADAPTER = "arena.accounts.adapters.ProviderAdapter"
 # The user name is public, so its owner confirms it.

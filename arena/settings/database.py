@@ -40,8 +40,10 @@ def _sqlite(path: str) -> dict[str, Any]:
             # A deferred transaction that later writes fails at once instead of waiting its turn.
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
-            # FULL: an acknowledged vote survives a power cut.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            # FULL: an acknowledged vote survives a power cut. Deleted text is overwritten.
+            "init_command": (
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
+            ),
         },
     }
 

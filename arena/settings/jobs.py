@@ -2,14 +2,20 @@
 
 import ssl
 
+from sqlalchemy import NullPool
+
 from arena.settings import environment
 
 RINGSIDE_REDIS_URL = environment.text("REDIS_URL")
 if RINGSIDE_REDIS_URL and not RINGSIDE_REDIS_URL.startswith(("redis://", "rediss://")):
     raise environment.refuse("REDIS_URL", "a redis:// or rediss:// URL")
 
+# Seconds without a sign of work after which `serve` restarts a role.
+RINGSIDE_STALL_TIMEOUT = environment.number("STALL_TIMEOUT", 120.0)
+
 RINGSIDE_BROKER_FILE = environment.home() / "broker.sqlite3"
 
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, object]
 if RINGSIDE_REDIS_URL:
     environment.require_package("REDIS_URL", "redis")
     CELERY_BROKER_URL = RINGSIDE_REDIS_URL
@@ -19,6 +25,8 @@ if RINGSIDE_REDIS_URL:
         CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 else:
     CELERY_BROKER_URL = f"sqla+sqlite:///{RINGSIDE_BROKER_FILE}"
+    # Each use opens the file anew, and so finds the one that has replaced a damaged file.
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"poolclass": NullPool}
 
 CELERY_TASK_DEFAULT_QUEUE = "quick"
 CELERY_TASK_IGNORE_RESULT = True

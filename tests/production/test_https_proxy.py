@@ -20,6 +20,7 @@ def test_only_a_trusted_proxy_can_vouch_for_https(tmp_path, proxy, status):
     with site:
         page = get(site, "/accounts/login/", FORWARDED)
         assert page.status_code == status
-        assert ("Strict-Transport-Security" in page.headers) == (status == 200)
+        this_host_only = "max-age=31536000" if status == 200 else None
+        assert page.headers.get("Strict-Transport-Security") == this_host_only
         assert ("Secure" in page.headers.get("Set-Cookie", "")) == (status == 200)
         assert get(site, "/readyz", {}).status_code == 200

@@ -2,12 +2,15 @@
 
 import gc
 import socket
+import threading
+import time
 import warnings
+from contextlib import suppress
 
 import click
 
 from arena.cli.serving.listening import address_options, listen
-from arena.cli.serving.supervisor import exit_with_supervisor
+from arena.cli.serving.supervisor import exit_with_supervisor, report_progress
 from arena.cli.site import load_site, open_site
 
 QUEUES = ("quick", "slow")
@@ -28,6 +31,10 @@ def web(host: str, port: int, fd: int | None) -> None:
     exit_with_supervisor()
     listener = listen(host, port) if fd is None else socket.socket(fileno=fd)
     load_site()
+
+    async def on_turn_of_event_loop() -> None:
+        report_progress()
+
     config = uvicorn.Config(
         "arena.asgi:application",
         lifespan="off",
@@ -40,6 +47,8 @@ def web(host: str, port: int, fd: int | None) -> None:
         # Frames are a few words long, so compressing costs more than it saves.
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        callback_notify=on_turn_of_event_loop,
+        timeout_notify=1,
     )
     config.load()
     get_resolver().url_patterns  # noqa: B018 (imports every view)
@@ -62,15 +71,22 @@ def worker(queues: tuple[str, ...]) -> None:
     """Run background jobs."""
     exit_with_supervisor()
     load_site()
-    from arena.celery import app
+    from celery import signals
 
+    from arena.celery import app
+    from arena.core.broker import repair_broker
+
+    repair_broker()
+    threads = THREADS_PER_QUEUE * len(queues)
+    signals.task_received.connect(lambda **_: report_progress(), weak=False)
+    threading.Thread(target=_report_while_full, args=(queues, threads), daemon=True).start()
     # It is about pickled messages, which this worker refuses, and names an option that it lacks.
     warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     consumer = app.Worker(
         hostname=f"{'-'.join(queues)}@{socket.gethostname()}",
         queues=list(queues),
         pool_cls="threads",
-        concurrency=THREADS_PER_QUEUE * len(queues),
+        concurrency=threads,
         quiet=True,
         without_gossip=True,
         without_heartbeat=True,
@@ -79,15 +95,36 @@ def worker(queues: tuple[str, ...]) -> None:
     consumer.start()
 
 
+def _report_while_full(queues: tuple[str, ...], threads: int) -> None:
+    """A worker whose threads all hold long jobs takes no heartbeat job, and yet it works."""
+    from celery.worker.state import active_requests
+    from django.db import Error as DatabaseError
+    from django.db import connection
+
+    from arena.operations.heartbeats import BEAT_SECONDS, record_heartbeat
+
+    while True:
+        time.sleep(BEAT_SECONDS)
+        if len(active_requests) < threads:
+            continue
+        report_progress()
+        # Quick jobs that wait are a fault all the same, which the dashboard should show.
+        if "slow" in queues:
+            with suppress(DatabaseError):
+                record_heartbeat("slow")
+            connection.close()
+
+
 @click.command()
 def scheduler() -> None:
     """Queue the periodic jobs. One is enough, and a second does no harm."""
     exit_with_supervisor()
     load_site()
     from arena.celery import app
+    from arena.core.broker import repair_broker
 
-    # The plain scheduler keeps no file that a kill could corrupt.
-    app.Beat(scheduler="celery.beat:Scheduler", quiet=True).run()
+    repair_broker()
+    app.Beat(scheduler="arena.cli.serving.scheduler:Scheduler", quiet=True).run()
 
 
 @click.command()

@@ -1,3 +1,4 @@
+import shutil
 import signal
 import socket
 import threading
@@ -10,7 +11,7 @@ from django.conf import settings
 from arena.cli.errors import BadInput
 from arena.cli.serving.listening import address_options, listen, local_url
 from arena.cli.serving.roles import QUEUES, SHUTDOWN_SECONDS
-from arena.cli.serving.supervisor import Role, stop_roles
+from arena.cli.serving.supervisor import Role, kill_stalled_roles, stop_roles
 from arena.cli.site import claim_home, database_faults, load_site, open_site
 
 # A job that takes longer to finish is cut off, and resumes at the next start.
@@ -49,25 +50,40 @@ def run_arena(
     listener: socket.socket, *, web_processes: int = 1, on_tick: Callable[[], None] = lambda: None
 ) -> None:
     """Runs until a signal asks it to stop, and then stops the model servers too."""
+    from arena.core.broker import repair_broker
     from arena.submissions.deployments.supervisor import stop_local_deployments
 
     stopping = threading.Event()
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(signal_number, lambda *_: stopping.set())
 
+    repair_broker()
     fd = listener.fileno()
-    roles = [
-        *(Role(["web", "--fd", str(fd)], SHUTDOWN_SECONDS + 2, [fd]) for _ in range(web_processes)),
-        *(Role(["worker", "--queue", queue], WORKER_GRACE_SECONDS) for queue in QUEUES),
-        Role(["scheduler"], WORKER_GRACE_SECONDS),
+    environment = _shared_metrics() if web_processes > 1 else {}
+    webs = [
+        Role(["web", "--fd", str(fd)], SHUTDOWN_SECONDS + 2, [fd], environment)
+        for _ in range(web_processes)
     ]
+    workers = [Role(["worker", "--queue", queue], WORKER_GRACE_SECONDS) for queue in QUEUES]
+    scheduler = Role(["scheduler"], WORKER_GRACE_SECONDS)
+    roles = [*webs, *workers, scheduler]
+    patience = settings.RINGSIDE_STALL_TIMEOUT
     try:
         while not stopping.is_set():
             for role in roles:
                 role.keep_running()
+            kill_stalled_roles(webs=webs, workers=workers, scheduler=scheduler, seconds=patience)
             on_tick()
             stopping.wait(0.5)
     finally:
         stop_roles(roles)
         with database_faults():
             stop_local_deployments()
+
+
+def _shared_metrics() -> dict[str, str]:
+    """With this, prometheus_client counts in files, which whichever process is scraped adds up."""
+    folder = settings.RINGSIDE_HOME / "metrics"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return {"PROMETHEUS_MULTIPROC_DIR": str(folder)}

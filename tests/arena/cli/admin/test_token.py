@@ -23,6 +23,22 @@ def test_an_operator_is_not_demoted_by_a_later_token(db):
     assert user_of_token(token("ann").stdout.strip()).is_operator
 
 
+def test_a_strangers_account_is_not_made_an_operator(developer):
+    result = token("Developer", "--admin")
+    developer.refresh_from_db()
+    assert (result.exit_code, result.stdout, developer.is_operator) == (1, "", False)
+    assert "--promote" in result.stderr
+    assert not ApiToken.objects.exists()
+
+
+def test_an_account_is_promoted_when_that_is_asked_for(developer):
+    assert user_of_token(token("developer", "--admin", "--promote").stdout.strip()).is_operator
+
+
+def test_an_operator_can_ask_for_another_token(operator):
+    assert user_of_token(token("operator", "--admin").stdout.strip()) == operator
+
+
 def test_a_bad_name_is_bad_input(db):
     result = token("no spaces")
     assert (result.exit_code, result.stdout) == (2, "")
