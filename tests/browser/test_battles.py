@@ -147,7 +147,7 @@ def test_right_to_left_text_runs_right_to_left(arena, server, page):
     say(page, "שלום")
     expect(button(page, "Tie")).to_be_visible()
     expect(page.locator(".prompt")).to_have_css("direction", "rtl")
-    expect(page.locator(".reply .prose").first).to_have_css("direction", "rtl")
+    expect(page.locator(".reply .prose p").first).to_have_css("direction", "rtl")
 
 
 def test_a_reload_rejoins_the_stream_and_stop_allows_a_retry(arena, server, page):

@@ -14,6 +14,7 @@ from arena.battles.models import Conversation, Outcome, Side
 from arena.battles.socket.connection_limits import admit_socket, release_socket
 from arena.battles.socket.fragments import LiveReply, notice_fragment, transcript_fragment
 from arena.battles.socket.frames import Frame
+from arena.battles.transcripts import ShownTurn
 from arena.battles.turns.leases import is_running
 from arena.battles.turns.running import StreamedTurn, streamed_turn
 from arena.battles.turns.starting import checked_message, start_turn, stop_turn
@@ -40,6 +41,7 @@ class BattleConsumer(AsyncWebsocketConsumer):
     _is_admitted = False
     _conversation_id: UUID | None = None
     _turn_id: int | None = None
+    _turns_on_page: tuple[ShownTurn, ...] = ()
     _presenter: asyncio.Task[None] | None = None
 
     async def __call__(self, *args: Any, **kwargs: Any) -> None:
@@ -87,7 +89,7 @@ class BattleConsumer(AsyncWebsocketConsumer):
     async def on_resume(self, frame: Frame) -> None:
         wanted = frame.uuid("conversation")
         await in_database_thread(find_conversation, wanted, self.visitor)
-        self._conversation_id = wanted
+        self._conversation_id, self._turns_on_page = wanted, ()
         self._present()
 
     async def on_send(self, frame: Frame) -> None:
@@ -149,8 +151,10 @@ class BattleConsumer(AsyncWebsocketConsumer):
     async def _show_until_idle(self) -> None:
         try:
             while True:
-                transcript, self._turn_id = await self._call(transcript_fragment)
-                await self.send(transcript)
+                fragment = await self._call(transcript_fragment, self._turns_on_page)
+                self._turn_id = fragment.running_turn_id
+                await self.send(fragment.html)
+                self._turns_on_page = fragment.settled_turns
                 if self._turn_id is None:
                     return
                 await self._follow(self._turn_id)

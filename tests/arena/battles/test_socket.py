@@ -9,7 +9,7 @@ from channels.testing import WebsocketCommunicator
 from django.test import Client
 
 from arena.asgi import application
-from arena.battles.models import Conversation, Vote
+from arena.battles.models import Conversation, Turn, Vote
 from arena.battles.socket.fragments import LiveReply
 from arena.battles.turns.starting import start_turn
 from arena.battles.voters import COOKIE_NAME, Visitor
@@ -245,3 +245,30 @@ async def test_markdown_is_rendered_once_for_each_whole_block():
     assert "<code>x\n\ny\n</code>" in code
     assert "Bold" not in code
     assert gained(code, "a") == "End"
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("$$", "$$"), ("\\[", "\\]")])
+async def test_a_streamed_formula_is_typeset_only_when_it_is_whole(opening, closing):
+    reply = LiveReply("a")
+    assert "#rendered" not in await reply.fragment(f"{opening}\nf(x)\n\n")
+    assert "<math" in await reply.fragment(f"= 3\n{closing}\n\n")
+
+
+async def test_a_turn_that_the_page_has_is_not_sent_again(open_tab, ann):
+    tab = await open_tab(ann)
+    await tab.say("First?")
+    await tab.say("Second?")
+    tab.frames.clear()
+    await tab.say("Third?")
+    assert "First?" not in "".join(tab.frames)
+    assert tab.frames[-1].count("hx-preserve") == 2
+    assert "First?" in await tab.act("vote", winner="tie", until='data-phase="revealed"')
+
+
+async def test_an_earlier_turn_that_has_changed_is_sent_again(open_tab, ann):
+    tab = await open_tab(ann)
+    await tab.say("First?")
+    await tab.say("Second?")
+    await in_database_thread(lambda: Turn.objects.filter(prompt="First?").update(prompt="Other?"))
+    await tab.say("Third?")
+    assert "Other?" in "".join(tab.frames)

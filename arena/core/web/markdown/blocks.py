@@ -14,7 +14,11 @@ _CELL_EDGE = re.compile(r"\\.|\|")
 _CELL_EDGE_OUTSIDE_SPANS = re.compile(
     r"`[^`]*+`|\$(?![\s\d])[^$]++(?<!\s)\$|\\\((?:[^\\]|\\[^()])++\\\)|\\.|\|"
 )
-_ALIGNMENTS = {(True, True): "align-center", (False, True): "align-right", (True, False): "align-left"}
+_ALIGNMENTS = {
+    (True, True): "align-center",
+    (False, True): "align-right",
+    (True, False): "align-left",
+}
 
 
 def plugin(parser: MarkdownIt) -> None:

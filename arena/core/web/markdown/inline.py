@@ -68,7 +68,9 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
 def _roles_beside_arithmetic(before: str, stars: int, after: str) -> tuple[bool, bool]:
     """Whether the stars may open emphasis, and close it. Those of 2*3 and x**2 do neither."""
     if stars == 1:
-        return not (before.isalnum() or before in ")]}"), not (_OPERAND.match(after) or after == "(")
+        return not (before.isalnum() or before in ")]}"), not (
+            _OPERAND.match(after) or after == "("
+        )
     follows_operand = bool(_OPERAND.match(before)) or before in ")]}"
     is_power = follows_operand and (after.isascii() or bool(_OPERAND.match(after)))
     return not is_power, not (is_power and after.isdigit())
