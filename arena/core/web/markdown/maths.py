@@ -25,7 +25,7 @@ _FORMULA = re.compile(
 )
 _DOLLARS = re.compile(r"\$+")
 _LATEX = re.compile(r"[\\^_=]")
-_PROSE = re.compile(r"^[),]|\s[^\W\d]{3}|[^\W\d]{3}\s|^\d\S*+\s.*\b[a-z]{2}\s|[\u3000-\u9fff]")
+_PROSE = re.compile(r"^[),]|\s[^\W\d]{3}|[^\W\d]{3}[\s:]|^\d\S*+\s.*\b[a-z]{2}\s|[\u3000-\u9fff]")
 _SHELL = re.compile(r"\$\{\w|.*[/(]\$$")
 _DISPLAY_MARK = re.compile(r"`[^`]*+`|\\.|\$+")
 _CLOSERS = {"$$": "$$", "\\[": "\\]"}
@@ -53,11 +53,11 @@ def _display_lines(state: StateBlock, start: int, end: int, silent: bool) -> boo
     if last is None:
         return False
     if not silent:
-        state.push("paragraph_open", "p", 1)
+        state.push("formula_open", "p", 1)
         content = state.push("inline", "", 0)
         content.content = "\n".join(line_at(state, line) for line in range(start, last + 1))
         content.children = []
-        state.push("paragraph_close", "p", -1)
+        state.push("formula_close", "p", -1)
         state.line = last + 1
     return True
 
