@@ -13,10 +13,12 @@ from rest_framework.views import APIView
 
 from arena.api.common.access import caller
 from arena.api.common.parsing import StrictSerializer, validated
+from arena.api.votes.serializers import ModerationSerializer
 from arena.leaderboard.imports.exporting import CONTENT_TYPES, export_response
 from arena.leaderboard.imports.importing import upload_file
 from arena.leaderboard.imports.models import VoteImport
 from arena.leaderboard.imports.views import MAX_BODY_BYTES
+from arena.leaderboard.imports.voiding import restore_import, void_import
 from ratings.formats import EXPORT_FORMATS
 
 
@@ -29,6 +31,9 @@ class VoteImportSerializer(serializers.ModelSerializer):
     num_known = serializers.IntegerField(help_text="Votes that the arena already held.")
     skipped = serializers.DictField(child=serializers.IntegerField())
     flagged = ImportFlagSerializer(many=True)
+    overlaps = serializers.ListField(
+        child=serializers.IntegerField(), help_text="Void imports that held some of its votes."
+    )
     state = serializers.CharField(help_text=f"One of {', '.join(VoteImport.State.values)}.")
 
     class Meta:
@@ -36,12 +41,17 @@ class VoteImportSerializer(serializers.ModelSerializer):
         fields = [
             *("id", "name", "state", "progress", "error", "num_read", "num_added", "num_known"),
             *("skipped", "flagged", "exclude_flagged", "created_by", "created_at", "finished_at"),
+            *("merge", "text", "num_texts", "voided_at", "overlaps"),
         ]
 
 
 class VoteUploadSerializer(StrictSerializer):
     file = serializers.FileField()
     exclude_flagged = serializers.BooleanField(default=False, help_text="Ban flagged voters.")
+    merge = serializers.BooleanField(
+        default=False, help_text="Add votes to this arena's own submissions of the same id."
+    )
+    text = serializers.BooleanField(default=False, help_text="Keep the conversations.")
 
 
 class ExportQuery(StrictSerializer):
@@ -73,6 +83,23 @@ class ImportView(generics.RetrieveAPIView):
     serializer_class = VoteImportSerializer
 
 
+class VoidImportView(APIView):
+    @extend_schema(request=ModerationSerializer, responses=VoteImportSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Take every vote that this import added out of the ratings."""
+        fields = validated(ModerationSerializer, request.data)
+        return Response(VoteImportSerializer(void_import(pk, **fields, actor=caller(request))).data)
+
+
+class RestoreImportView(APIView):
+    @extend_schema(request=ModerationSerializer, responses=VoteImportSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Undo a void. Any other reason to exclude a vote still holds."""
+        fields = validated(ModerationSerializer, request.data)
+        restored = restore_import(pk, **fields, actor=caller(request))
+        return Response(VoteImportSerializer(restored).data)
+
+
 class RefusalsAsJSON(DefaultContentNegotiation):
     """Leaves `format` to the view. DRF would take it for a renderer's name."""
 
@@ -96,5 +123,7 @@ class ExportView(APIView):
 urlpatterns = [
     path("imports/", ImportsView.as_view(), name="imports"),
     path("imports/<int:pk>/", ImportView.as_view(), name="import"),
+    path("imports/<int:pk>/void/", VoidImportView.as_view(), name="void_import"),
+    path("imports/<int:pk>/restore/", RestoreImportView.as_view(), name="restore_import"),
     path("export/", ExportView.as_view(), name="export"),
 ]

@@ -28,6 +28,7 @@ COMMANDS = {
     "teardown": "submissions.manage:teardown",
     "rate": "votes.rate:rate",
     "import": "votes.transfer:import_votes",
+    "imports": "votes.imports:imports",
     "export": "votes.transfer:export_votes",
     "winrate": "votes.winrate:winrate",
     "simulate": "votes.simulate:simulate",

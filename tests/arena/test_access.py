@@ -73,7 +73,7 @@ ROUTES = [
         /operate/characters/{slug}/change/ /operate/votes/ /operate/votes/{pk}/
         /operate/votes/{pk}/change/ /operate/voters/ /operate/voters/{pk}/
         /operate/voters/{pk}/change/ /operate/reports/ /operate/reports/{pk}/change/
-        /operate/imports/ /operate/imports/progress/ /operate/export/
+        /operate/imports/ /operate/imports/progress/ /operate/imports/{pk}/change/ /operate/export/
         /evaluations/manage/ /evaluations/{run_id}/cancel/ /evaluations/{run_id}/{what}.json
         /accounts/manage/ /accounts/manage/users/{username}/
         /accounts/manage/users/{username}/password/ /accounts/manage/invitations/
@@ -89,6 +89,7 @@ ROUTES = [
         /api/v1/evaluations/{run_id}/cancel/ /api/v1/evaluations/{run_id}/results/
         /api/v1/evaluations/{run_id}/outputs/ /api/v1/evaluations/{run_id}/annotations/
         /api/v1/imports/ /api/v1/imports/{pk}/ /api/v1/export/ /api/v1/ratings/recompute/
+        /api/v1/imports/{pk}/void/ /api/v1/imports/{pk}/restore/
         /api/v1/status/ /api/v1/deployments/ /api/v1/audit/ /api/v1/policy/
         /api/v1/retirement/preview/ /api/v1/submissions/{submission_id}/protect/
         /api/v1/submissions/{submission_id}/unprotect/

@@ -10,7 +10,7 @@ from django.utils import timezone
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.battles.conversations import find_conversation
-from arena.battles.models import Battle, Comment, Conversation, Reply, Turn, Voter
+from arena.battles.models import Battle, Comment, Conversation, ImportedText, Reply, Turn, Voter
 from arena.battles.voters import Caller, Visitor
 from arena.battles.voting.bulk_writes import yielding_transaction
 from arena.core.audit import record_action
@@ -39,6 +39,7 @@ def erase_voter_conversations(voter: Voter, *, actor: User | None, reason: str =
     with write_transaction():
         record_action(actor, "erase conversations", target=voter, detail=reason)
     _erase(voter.conversations.all())
+    _erase_imported(ImportedText.objects.filter(vote__voter=voter))
 
 
 def erase_expired_conversations() -> None:
@@ -47,6 +48,7 @@ def erase_expired_conversations() -> None:
     cutoff = timezone.now() - timedelta(days=settings.RINGSIDE_RETENTION_DAYS)
     recent = Turn.objects.filter(battle__conversation=OuterRef("pk"), created_at__gte=cutoff)
     _erase(Conversation.objects.filter(~Exists(recent), created_at__lt=cutoff))
+    _erase_imported(ImportedText.objects.filter(created_at__lt=cutoff))
 
 
 def forget_erased_prompts() -> None:
@@ -59,6 +61,12 @@ def forget_erased_prompts() -> None:
             Battle.objects.filter(pk__in=keys[start : start + ERASED_AT_ONCE]).update(
                 prompt_digest=""
             )
+
+
+def _erase_imported(texts: QuerySet[ImportedText]) -> None:
+    while keys := list(texts.values_list("pk", flat=True)[:ERASED_AT_ONCE]):
+        with yielding_transaction():
+            ImportedText.objects.filter(pk__in=keys).delete()
 
 
 def _erase(conversations: QuerySet[Conversation]) -> None:

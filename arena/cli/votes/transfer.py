@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 @click.command("import")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--exclude-flagged", is_flag=True, help="Ban voters who seem to rig.")
-def import_votes(files: tuple[str, ...], exclude_flagged: bool) -> None:
+@click.option("--merge", is_flag=True, help="Add votes to this arena's submissions of the same id.")
+@click.option("--text", is_flag=True, help="Keep the conversations, for training.")
+def import_votes(files: tuple[str, ...], exclude_flagged: bool, merge: bool, text: bool) -> None:
     """Store the votes of these files in the arena: all of them, or none.
 
     It reads what `ringside rate` reads, and passes over votes that the arena already holds.
@@ -39,6 +41,8 @@ def import_votes(files: tuple[str, ...], exclude_flagged: bool) -> None:
         record = import_files(
             files,
             exclude_flagged=exclude_flagged,
+            merge=merge,
+            text=text,
             watch=lambda now: bar.update(task, description=now.state, completed=now.progress),
             on_wait=cache(lambda: click.echo("Waiting for another import to end.", err=True)),
         )
@@ -76,6 +80,12 @@ def export_votes(file_format: str | None, output: Path | None, text: bool) -> No
 def _report(record: "VoteImport") -> None:
     known = f" The arena already held {record.num_known:,}." if record.num_known else ""
     click.echo(f"Imported {_votes(record.num_added)}.{known}")
+    if record.text:
+        click.echo(f"Kept the conversations of {_votes(record.num_texts)}.", err=True)
+    if record.overlaps:
+        click.echo(record.overlap_note, err=True)
+    if record.num_added:
+        click.echo(f"Undo this with `ringside imports void {record.pk}`.", err=True)
     if record.skipped:
         click.echo(describe_skips(record.skipped), err=True)
     for flag in record.flagged:

@@ -10,7 +10,7 @@ from django.http import StreamingHttpResponse
 
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
-from arena.battles.models import Battle, Conversation, Side, Turn, Voter
+from arena.battles.models import Battle, Conversation, ImportedText, Side, Turn, Voter
 from arena.battles.models import Vote as StoredVote
 from arena.battles.models.votes import STYLE_FIELDS
 from arena.core.audit import record_action
@@ -29,7 +29,7 @@ ROWS_AT_ONCE_WITH_TEXT = 200
 _FIELDS = [
     *("id", "key", "submission_a__submission_id", "submission_b__submission_id", "outcome"),
     *("chance_a", "voter", "voter__kind", "voter__name", "created_at", "category"),
-    *("excluded_reason", "battle", *STYLE_FIELDS),
+    *("excluded_reason", "battle", "prompt", *STYLE_FIELDS),
 ]
 
 Texts = dict[str, tuple[Message, ...]]
@@ -70,7 +70,8 @@ def _votes(*, text: bool) -> Iterator[Vote]:
         votes.filter(id__gt=after).order_by("id").values_list(*_FIELDS, named=True)[:size]
     ):
         texts = _texts([row.battle for row in rows if row.battle]) if text else {}
-        yield from (_vote(row, texts.get(row.battle, {})) for row in rows)
+        kept = _imported_texts([row.id for row in rows if not row.battle]) if text else {}
+        yield from (_vote(row, texts.get(row.battle) or kept.get(row.id, {})) for row in rows)
         after = rows[-1].id
 
 
@@ -91,6 +92,7 @@ def _vote(row: Any, texts: Texts) -> Vote:
         excluded_reason=row.excluded_reason,
         chance_a=row.chance_a,
         key=row.key,
+        prompt=row.prompt,
     )
 
 
@@ -98,6 +100,16 @@ def _vote(row: Any, texts: Texts) -> Vote:
 def _pseudonym(voter_id: int | None) -> str:
     """The same in every export of this arena, and unlike any other arena's."""
     return f"voter-{fingerprint('exported voter', str(voter_id))[:20]}" if voter_id else ""
+
+
+def _imported_texts(vote_ids: Sequence[int]) -> dict[int, Texts]:
+    return {
+        row.vote_id: {
+            Side.A: tuple(Message(**message) for message in row.conversation_a),
+            Side.B: tuple(Message(**message) for message in row.conversation_b),
+        }
+        for row in ImportedText.objects.filter(vote__in=vote_ids)
+    }
 
 
 def _texts(battle_ids: Sequence[int]) -> dict[int, Texts]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
@@ -24,7 +23,7 @@ from arena.core.leases import Claim, hold_lease
 from arena.leaderboard.imports.checking import Source, check_files
 from arena.leaderboard.imports.models import UploadPiece, VoteImport
 from arena.leaderboard.imports.storing import store_votes
-from arena.leaderboard.imports.tracking import Run, Watcher
+from arena.leaderboard.imports.tracking import Run, Watcher, delete_one_by_one
 from ratings.formats import FormatError
 from ratings.formats.errors import printable
 
@@ -43,6 +42,8 @@ def import_files(
     paths: Sequence[str],
     *,
     exclude_flagged: bool = False,
+    merge: bool = False,
+    text: bool = False,
     watch: Watcher | None = None,
     on_wait: Callable[[], None] = lambda: None,
 ) -> VoteImport:
@@ -52,7 +53,9 @@ def import_files(
     with _turn(on_wait) as claim:
         _finish_others(claim, watch)
         name = ", ".join(source.path.name for source in sources)
-        record = _create(name, State.CHECKING, exclude_flagged, actor=None)
+        record = _create(
+            name, State.CHECKING, None, exclude_flagged=exclude_flagged, merge=merge, text=text
+        )
         run = Run(record, claim, watch)
         _check(run, sources)
         if record.state == State.STORING:
@@ -60,13 +63,21 @@ def import_files(
     return record
 
 
-def upload_file(file: UploadedFile, *, exclude_flagged: bool, actor: User) -> VoteImport:
+def upload_file(
+    file: UploadedFile,
+    *,
+    exclude_flagged: bool,
+    merge: bool = False,
+    text: bool = False,
+    actor: User,
+) -> VoteImport:
     """Keeps the file for a worker to import."""
     require_operator(actor)
     if (file.size or 0) > MAX_UPLOAD_BYTES:
         limit = f"{MAX_UPLOAD_BYTES / 2**20:g} MiB"
         raise InvalidInput({"file": f"The limit is {limit}. Gzip it, or use `ringside import`."})
-    record = _create(file.name or "upload", State.RECEIVING, exclude_flagged, actor=actor)
+    options = {"exclude_flagged": exclude_flagged, "merge": merge, "text": text}
+    record = _create(file.name or "upload", State.RECEIVING, actor, **options)
     file.seek(0)
     while data := file.read(PIECE_BYTES):
         with yielding_transaction():
@@ -98,14 +109,15 @@ def _turn(on_wait: Callable[[], None]) -> Iterator[Claim]:
 
 
 @write_transaction()
-def _create(name: str, state: str, exclude_flagged: bool, *, actor: User | None) -> VoteImport:
+def _create(name: str, state: str, actor: User | None, **options: bool) -> VoteImport:
     record = VoteImport.objects.create(
         name=printable(name)[:255],
         state=state,
-        exclude_flagged=exclude_flagged,
         created_by=actor_name(actor),
+        **options,
     )
-    record_action(actor, "import votes", target=record, detail=record.name)
+    chosen = [name for name, is_on in options.items() if is_on]
+    record_action(actor, "import votes", target=record, detail=", ".join([record.name, *chosen]))
     return record
 
 
@@ -120,7 +132,7 @@ def _finish_others(claim: Claim, watch: Watcher | None) -> None:
     while record := _unfinished().filter(state=State.STORING).first() or _unfinished().first():
         run = Run(record, claim, watch)
         if record.state == State.STORING:
-            _delete_one_by_one(record.pieces.all())
+            delete_one_by_one(record.pieces.all())
             store_votes(run)
         elif record.error:
             _fail(run, record.error)
@@ -135,7 +147,7 @@ def _finish_others(claim: Claim, watch: Watcher | None) -> None:
 def _check_upload(run: Run) -> None:
     record = run.record
     run.update(state=State.CHECKING, progress=0, attempts=record.attempts + 1)
-    _delete_one_by_one(record.batches.all())
+    run.discard()
     for leftover in settings.RINGSIDE_HOME.glob(f"{SCRATCH_PREFIX}*"):
         leftover.unlink(missing_ok=True)
     with tempfile.NamedTemporaryFile(dir=settings.RINGSIDE_HOME, prefix=SCRATCH_PREFIX) as file:
@@ -155,12 +167,6 @@ def _check(run: Run, sources: Sequence[Source]) -> None:
 def _fail(run: Run, error: str) -> None:
     # The error is stored first, so that a half-deleted file is never taken for a whole one.
     run.update(error=error)
-    _delete_one_by_one(run.record.batches.all())
-    _delete_one_by_one(run.record.pieces.all())
+    run.discard()
+    delete_one_by_one(run.record.pieces.all())
     run.update(state=State.FAILED, finished_at=timezone.now())
-
-
-def _delete_one_by_one(rows: QuerySet[Any]) -> None:
-    for key in list(rows.values_list("pk", flat=True)):
-        with yielding_transaction():
-            rows.filter(pk=key).delete()

@@ -1,5 +1,5 @@
 from django.db import models
-from django.db.models import BigIntegerField, Q, QuerySet, Subquery
+from django.db.models import BigIntegerField, Min, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -26,9 +26,17 @@ class VoteImport(models.Model):
     attempts = models.PositiveIntegerField(default=0, help_text="At checking an upload.")
     error = models.TextField(blank=True)
     exclude_flagged = models.BooleanField(default=False)
+    merge = models.BooleanField(default=False, help_text="It may name this arena's submissions.")
+    text = models.BooleanField(default=False, help_text="It keeps the conversations.")
+    voided_at = models.DateTimeField(null=True)
+    changed_until = models.BigIntegerField(
+        null=True, help_text="The last vote that a void or restore has reached, until it ends."
+    )
 
     num_read = models.BigIntegerField(default=0)
     num_added = models.BigIntegerField(default=0)
+    num_texts = models.BigIntegerField(default=0, help_text="Votes whose conversations it kept.")
+    overlaps = models.JSONField(default=list, help_text="Void imports that held some of its votes.")
     skipped = models.JSONField(default=dict, help_text="Rows that are no votes, by reason.")
     flagged = models.JSONField(default=list, help_text="Voters who seem to rig, with evidence.")
     model_names = models.JSONField(default=list)
@@ -53,6 +61,40 @@ class VoteImport(models.Model):
     def num_known(self) -> int:
         """The votes that the arena already held."""
         return self.num_read - self.num_added if self.state == self.State.DONE else 0
+
+    @property
+    def overlap_note(self) -> str:
+        if not self.overlaps:
+            return ""
+        earlier = " and ".join(f"import {key}" for key in self.overlaps)
+        if self.num_added:
+            return f"It takes the place of {earlier}, which had been voided."
+        return f"They came with {earlier}, which had been voided."
+
+    def vote_ids(self) -> range:
+        """One import stores at a time, so the imported votes with these ids are its own."""
+        if not self.num_added or self.after_vote is None:
+            return range(0)
+        later = VoteImport.objects.filter(after_vote__gt=self.after_vote)
+        last = later.aggregate(last=Min("after_vote"))["last"]
+        return range(self.after_vote + 1, last + 1 if last else BigIntegerField.MAX_BIGINT)
+
+    def votes(self, *, after: int = 0) -> QuerySet[Vote]:
+        ids = self.vote_ids()
+        # Said this way, SQLite walks the range and not every imported vote.
+        imported = Vote.objects.alias(live=Coalesce("battle", 0, output_field=BigIntegerField()))
+        return imported.filter(live=0, id__gte=max(ids.start, after + 1), id__lt=ids.stop)
+
+
+class ImportedFile(models.Model):
+    """What a file's votes without a time or id said, so that it is known again in any order."""
+
+    vote_import = models.ForeignKey(VoteImport, models.CASCADE, related_name="files")
+    row_digests = models.BinaryField()
+    last_key = models.CharField(max_length=64, blank=True)
+
+    def __str__(self) -> str:
+        return f"file {self.pk}"
 
 
 class UploadPiece(models.Model):

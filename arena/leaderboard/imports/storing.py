@@ -8,7 +8,7 @@ from django.db import connection
 from django.db.models import F
 from django.utils import timezone
 
-from arena.battles.models import Exclusion, Vote, VoteChange, Voter
+from arena.battles.models import Exclusion, ImportedText, Vote, VoteChange, Voter
 from arena.battles.models.votes import STYLE_FIELDS
 from arena.battles.voting.bulk_writes import yielding_transaction
 from arena.core.database import write_transaction
@@ -41,7 +41,7 @@ def store_votes(run: Run) -> None:
         if batch := StagedBatch.objects.filter(pk=key).first():
             _store_batch(batch, models)
     act_on_flags(record)
-    record.refresh_from_db(fields=["num_added"])
+    record.refresh_from_db(fields=["num_added", "num_texts"])
     with write_transaction():
         run.update(
             state=VoteImport.State.DONE, progress=1, model_names=[], finished_at=timezone.now()
@@ -51,7 +51,8 @@ def store_votes(run: Run) -> None:
 
 
 def _store_batch(batch: StagedBatch, models: Mapping[str, int]) -> None:
-    votes = staged_votes(batch)
+    staged = staged_votes(batch)
+    votes = [vote for vote in staged if vote.is_new]
     voters = _voter_keys({vote.voter for vote in votes} - {""})
     rows = [_row(vote, models, voters) for vote in votes]
     with yielding_transaction():
@@ -63,13 +64,25 @@ def _store_batch(batch: StagedBatch, models: Mapping[str, int]) -> None:
             for vote in votes
         ]
         added = _insert([(reason, *row) for reason, row in zip(reasons, rows, strict=True)])
-        VoteImport.objects.filter(pk=batch.vote_import_id).update(num_added=F("num_added") + added)
+        VoteImport.objects.filter(pk=batch.vote_import_id).update(
+            num_added=F("num_added") + added, num_texts=F("num_texts") + _insert_texts(staged)
+        )
+
+
+def _insert_texts(votes: Sequence[StagedVote]) -> int:
+    texts = {vote.key: vote.conversations for vote in votes if vote.conversations}
+    lacking = Vote.objects.filter(key__in=texts, imported_text=None)
+    rows = [
+        ImportedText(vote_id=pk, conversation_a=texts[key][0], conversation_b=texts[key][1])
+        for pk, key in lacking.values_list("pk", "key")
+    ]
+    return len(ImportedText.objects.bulk_create(rows))
 
 
 def _insert(rows: Sequence[Sequence[Any]]) -> int:
     with connection.cursor() as cursor:
         cursor.executemany(_INSERT, rows)
-        return cursor.rowcount
+        return cursor.rowcount if rows else 0
 
 
 def _row(vote: StagedVote, models: Mapping[str, int], voters: Mapping[str, int]) -> tuple[Any, ...]:
@@ -86,7 +99,7 @@ def _row(vote: StagedVote, models: Mapping[str, int], voters: Mapping[str, int])
         vote.category,
         vote.excluded_reason,
         False,
-        "",
+        vote.prompt,
         *vote.style,
     )
 

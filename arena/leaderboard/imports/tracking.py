@@ -5,6 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.db.models import QuerySet
+
+from arena.battles.voting.bulk_writes import yielding_transaction
 from arena.core.database import write_transaction
 from arena.core.leases import Claim
 from arena.leaderboard.imports.models import VoteImport
@@ -32,8 +35,19 @@ class Run:
         if self.watch:
             self.watch(self.record)
 
+    def discard(self) -> None:
+        """Forgets what has been checked so far."""
+        delete_one_by_one(self.record.batches.all())
+        delete_one_by_one(self.record.files.all())
+
     def report(self, share: float) -> None:
         self.claim.check()
         if time.monotonic() - self._reported_at >= REPORT_EVERY_SECONDS:
             self.update(progress=share)
             self._reported_at = time.monotonic()
+
+
+def delete_one_by_one(rows: QuerySet[Any]) -> None:
+    for key in list(rows.values_list("pk", flat=True)):
+        with yielding_transaction():
+            rows.filter(pk=key).delete()

@@ -4,16 +4,18 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from arena.accounts.access import SignedInRequest, operator_required
-from arena.core.errors import InvalidInput
+from arena.core.errors import Conflict, InvalidInput
 from arena.core.web.polling import render_live, version_of
 from arena.leaderboard.imports.exporting import export_response
 from arena.leaderboard.imports.importing import MAX_UPLOAD_BYTES, upload_file
 from arena.leaderboard.imports.models import VoteImport
+from arena.leaderboard.imports.voiding import ACTIONS
 
 IMPORTS_SHOWN = 20
 # The form's other fields travel with the file.
@@ -23,11 +25,17 @@ MAX_BODY_BYTES = MAX_UPLOAD_BYTES + 2**16
 class UploadForm(forms.Form):
     file = forms.FileField(
         label="Vote file",
-        help_text="CSV, TSV, JSON, JSON Lines or Parquet, gzipped or not, up to "
+        help_text="CSV, TSV, .xlsx, JSON, JSON Lines or Parquet, gzipped or not, up to "
         f"{settings.RINGSIDE_MAX_UPLOAD_MIB} MiB.",
         widget=forms.FileInput(attrs={"data-max-bytes": MAX_UPLOAD_BYTES}),
     )
     exclude_flagged = forms.BooleanField(label="Ban voters who seem to rig", required=False)
+    merge = forms.BooleanField(
+        label="Merge with this arena's submissions of the same id",
+        required=False,
+        help_text="The votes change their ratings, but retire none of them.",
+    )
+    text = forms.BooleanField(label="Keep the conversations, for training", required=False)
 
 
 class ExportForm(forms.Form):
@@ -52,11 +60,31 @@ def imports(request: SignedInRequest) -> HttpResponse:
             form.add_error(None, refusal.faults)
     recent = _recent_imports()
     version = version_of(request, "imports/_imports.html", recent)
-    context = {"form": form, "export_form": ExportForm(), "version": version, **recent}
+    context = {
+        "form": form,
+        "export_form": ExportForm(auto_id="export_%s"),
+        "version": version,
+        **recent,
+    }
     return render(request, "imports/index.html", context, status=400 if form.errors else 200)
 
 
 imports.max_body_bytes = MAX_BODY_BYTES  # type: ignore[attr-defined]
+
+
+@operator_required
+@require_POST
+def change(request: SignedInRequest, pk: int) -> HttpResponse:
+    if (action := ACTIONS.get(request.POST.get("action", ""))) is None:
+        raise InvalidInput({"action": f"Choose one of {', '.join(ACTIONS)}."})
+    try:
+        record = action(pk, actor=request.user)
+    except Conflict as refusal:
+        messages.error(request, str(refusal))
+    else:
+        outcome = "is void. None of its votes counts." if record.voided_at else "counts again."
+        messages.success(request, f"Import {pk} {outcome}")
+    return redirect("leaderboard:imports")
 
 
 @operator_required

@@ -3,13 +3,14 @@ from asgiref.sync import async_to_sync
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from arena.leaderboard.imports.importing import finish_imports
+from tests.arena.submissions.factories import make_submission
 
 VOTES = b"model_a,model_b,winner\nheron,wren,heron\nwren,heron,draw\n"
 
 
-def upload(client, data=VOTES):
+def upload(client, data=VOTES, **options):
     file = SimpleUploadedFile("votes.csv", data)
-    return client.post("/api/v1/imports/", {"file": file}, format="multipart")
+    return client.post("/api/v1/imports/", {"file": file, **options}, format="multipart")
 
 
 @async_to_sync
@@ -30,6 +31,26 @@ def test_a_failed_upload_names_file_row_and_value(api, operator):
     finish_imports()
     (result,) = api(operator).get("/api/v1/imports/").json()["results"]
     assert result["error"].startswith("votes.csv, row 4: winner is 'ibis'")
+
+
+def test_an_upload_that_names_a_submission_needs_merge(api, operator):
+    votes = VOTES.replace(b"heron", make_submission("heron").submission_id.encode())
+    upload(api(operator), votes)
+    upload(api(operator), votes, merge="true")
+    finish_imports()
+    merged, refused = api(operator).get("/api/v1/imports/").json()["results"]
+    assert (refused["state"], merged["num_added"]) == ("failed", 2)
+    assert "own heron_v1." in refused["error"]
+
+
+def test_an_import_is_voided_and_restored(api, operator):
+    client = api(operator)
+    route = f"/api/v1/imports/{upload(client).json()['id']}/"
+    assert client.post(f"{route}void/").status_code == 409
+    finish_imports()
+    for action, counted in [("void", 0), ("void", 0), ("restore", 2)]:
+        assert (client.post(f"{route}{action}/").json()["voided_at"] is None) == bool(counted)
+        assert len(client.get("/api/v1/votes/?counted=true").json()["results"]) == counted
 
 
 def test_an_empty_upload_is_refused_at_once(api, operator):

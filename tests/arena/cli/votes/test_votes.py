@@ -27,6 +27,19 @@ def test_import_says_what_was_new(run, file):
     assert run("import", file).stdout == "Imported 0 votes. The arena already held 20.\n"
 
 
+def test_an_import_is_undone_as_it_says(run, file):
+    command = run("import", file).stderr.split("`")[1].split()[1:]
+    assert "is void" in run(*command).stdout
+    assert run("imports").stdout.split()[2:] == ["void", "20", "added", "votes.csv"]
+    run("imports", "restore", command[-1])
+    assert run("imports").stdout.split()[2] == "done"
+
+
+def test_an_unknown_import_is_bad_input(run):
+    result = run("imports", "void", 10**30)
+    assert (result.exit_code, "There is no import" in result.stderr) == (2, True)
+
+
 def test_a_missing_file_is_bad_input(run, file, tmp_path):
     result = run("import", file, tmp_path / "absent.csv")
     assert result.exit_code == 2

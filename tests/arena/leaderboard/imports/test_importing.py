@@ -33,10 +33,10 @@ def killed_in(module, name, *, after):
     """The work stops dead in that function, once it has run `after` times."""
     real, calls = getattr(module, name), iter(range(after))
 
-    def dying(*arguments):
+    def dying(*arguments, **options):
         if next(calls, None) is None:
             raise Killed
-        return real(*arguments)
+        return real(*arguments, **options)
 
     with patch.object(module, name, dying), pytest.raises(Killed):
         yield
