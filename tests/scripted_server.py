@@ -40,6 +40,7 @@ class Script:
     retry_after: str = "0"
     fail_after: int | None = None  # An error event after this many words.
     rejects: Sequence[str] = ()
+    context_characters: int | None = None  # A longer prompt is refused.
     ignores_n: bool = False
     strict_roles: bool = False  # Like Gemma's template: no system role, and the user first.
     chat_template: bool = True
@@ -160,6 +161,8 @@ class ScriptedServer:
             if name in body:
                 hint = " Use 'max_completion_tokens' instead." if name == "max_tokens" else ""
                 return _error(400, f"Unsupported parameter: '{name}'.{hint}")
+        if script.context_characters and len(_prompt(body)) > script.context_characters:
+            return _error(400, "This model's maximum context length is exceeded.")
         if script.strict_roles and "messages" in body:
             roles = zip(body["messages"], itertools.cycle(["user", "assistant"]))
             if any(message["role"] != role for message, role in roles):

@@ -1,5 +1,7 @@
 """An owner's direct conversation with a submission. It counts for nothing."""
 
+from dataclasses import replace
+
 from asgiref.sync import sync_to_async
 from django.conf import settings
 
@@ -20,6 +22,7 @@ from inference.errors import ModelError, ModelTimedOut, PromptTooLong
 async def chat_with(submission: Submission, request: ChatRequest, *, actor: User) -> Completion:
     try:
         recipe = await sync_to_async(_admit)(submission, actor)
+        request = replace(request, may_cut_newest=True)
         timeout = settings.RINGSIDE_REPLY_TIMEOUT
         return await collect(stream_reply(recipe, request, timeout_seconds=timeout, echo=True))
     except PromptTooLong as error:

@@ -45,6 +45,7 @@ def recipe_of(submission: Submission) -> Recipe:
         formatter=formatter,
         scorer=scorer_of(submission.reward_model) if submission.reward_model else None,
         guard=guard,
+        starts_in_reasoning=(submission.stress_check or {}).get("starts_in_reasoning", False),
     )
 
 

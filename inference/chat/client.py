@@ -1,18 +1,23 @@
 """One way to get a reply from every kind of submission."""
 
+import asyncio
 import json
+import random
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from typing import TypeVar
 
 from inference.chat.api import expecting
-from inference.chat.events import Event, Finish, Start, Text, Usage
+from inference.chat.completions import Delta
+from inference.chat.events import Event, Finish, NoAnswer, Start, Text, Usage
 from inference.chat.generation import Candidate, Generation, generate_candidates
+from inference.chat.reasoning import ReasoningSplitter
 from inference.chat.recipes import Blend, Function, Recipe, ServedModel
 from inference.chat.request import ChatRequest
 from inference.chat.transport import Budget, parse_json
 from inference.chat.webhooks import send_webhook
-from inference.errors import ModelFailed
+from inference.errors import ModelBusy, ModelError, ModelTimedOut
 from inference.prompts.fitting import prompt_text
 from inference.prompts.personas import as_persona_chat
 from inference.scoring.best_of import pick_best
@@ -20,19 +25,24 @@ from inference.validation import storable
 
 Number = TypeVar("Number", int, float)
 
+CONTROL_SECONDS = 30.0
+_THINGS = ("grass", "snow", "coal", "a lemon", "milk", "a ripe tomato", "the sky", "a carrot")
+
 
 async def stream_reply(
     recipe: Recipe,
     request: ChatRequest,
     *,
     timeout_seconds: float,
+    stall_seconds: float | None = None,
     background: bool = False,
     echo: bool = False,
 ) -> AsyncGenerator[Event, None]:
     """Yields the reply's events, or raises a `ModelError`. Closing it cancels the generation.
 
-    The timeout covers the whole reply. One that must be judged first comes as a single piece.
-    With `echo`, `Finish` has the prompt that the model read, which may cost further requests.
+    The timeout covers the whole reply, and `stall_seconds` a silence. A reply that must be judged
+    first comes as a single piece. With `echo`, `Finish` has the prompt that the model read, which
+    may cost further requests.
     """
     budget = Budget(timeout_seconds, background)
     member_id = None
@@ -40,29 +50,100 @@ async def stream_reply(
         recipe, _, member_id = recipe.draw()
     yield Start(member_id)
     if isinstance(recipe, Function):
-        for event in await _call_function(recipe, request, budget, echo=echo):
+        events = _call_function(recipe, request, budget, echo=echo)
+    else:
+        events = _generate(recipe, request, budget, stall_seconds, echo=echo)
+    async with aclosing(events):
+        if stall_seconds:
+            yield await _first_event(events, recipe, stall_seconds)
+        async for event in events:
             yield event
-        return
-    if recipe.guard or recipe.params.best_of > 1:
-        generations = await generate_candidates(recipe, request, budget)
-        answer = await _best_candidate(recipe, generations, request, budget)
+
+
+async def ask_control(recipe: Recipe, *, timeout_seconds: float = CONTROL_SECONDS) -> None:
+    """Asks what any working model can answer, and raises a `ModelError` if this one does not."""
+    question = f"What colour is {random.choice(_THINGS)}? Answer in one word."
+    events = stream_reply(
+        recipe, ChatRequest().then("user", question), timeout_seconds=timeout_seconds
+    )
+    async with aclosing(events):
+        async for event in events:
+            if isinstance(event, Text):
+                return
+
+
+async def _first_event(
+    events: AsyncGenerator[Event, None], recipe: ServedModel | Function, stall_seconds: float
+) -> Event:
+    """Some models think in silence. A server that answers a control question is still at work."""
+
+    async def watch(timeout: asyncio.Timeout) -> None:
+        await asyncio.sleep(stall_seconds)
+        try:
+            await ask_control(_unaided(recipe), timeout_seconds=stall_seconds)
+        except ModelError as error:
+            if not isinstance(error, ModelBusy | NoAnswer):
+                timeout.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as timeout:
+            watcher = asyncio.create_task(watch(timeout))
+            try:
+                return await anext(events)
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        raise ModelTimedOut(
+            f"The server sent nothing for {stall_seconds:g} seconds, and answers no other question."
+        ) from None
+
+
+def _unaided(recipe: ServedModel | Function) -> Recipe:
+    """Its first token comes as soon as it can."""
+    if isinstance(recipe, Function):
+        return replace(recipe, guard=None)
+    params = recipe.params.model_copy(update={"best_of": 1})
+    return replace(recipe, params=params, scorer=None, guard=None, starts_in_reasoning=False)
+
+
+async def _generate(
+    model: ServedModel,
+    request: ChatRequest,
+    budget: Budget,
+    stall_seconds: float | None,
+    *,
+    echo: bool,
+) -> AsyncGenerator[Event, None]:
+    if model.guard or model.params.best_of > 1:
+        generations = await generate_candidates(model, request, budget, stall_seconds)
+        answer = await _best_candidate(model, generations, request, budget)
         for event in answer.events():
             yield event
     else:
-        generations = [Generation(recipe, recipe.params, 1, budget)]
+        generations = [Generation(model, model.params, 1, budget, stall_seconds)]
         async with aclosing(generations[0].stream(request)) as events:
             async for event in events:
                 yield event
         answer = generations[0].candidates[0]
-    if answer.reasoning and not (answer.text or answer.tool_calls):
-        raise ModelFailed("The model only reasoned and never answered; raise max_output_tokens.")
     yield Usage(
         input_tokens=generations[0].usage.input_tokens,
         output_tokens=_total([each.usage.output_tokens for each in generations]),
         cost_usd=_total([each.usage.cost_usd for each in generations]),
     )
-    model_input = await prompt_text(recipe.server, generations[0].prompt, budget) if echo else ""
-    yield Finish(answer.finish_reason, model_input)
+    _require_answer(answer)
+    fitted = generations[0].fitted
+    model_input = await prompt_text(model.server, fitted.prompt, budget) if echo else ""
+    yield Finish(answer.finish_reason, model_input, fitted.dropped_history)
+
+
+def _require_answer(answer: Candidate) -> None:
+    if answer.text or answer.tool_calls:
+        return
+    if answer.reasoning or answer.finish_reason == "length":
+        raise NoAnswer("The model only reasoned and never answered; raise max_output_tokens.")
+    if answer.stops.stopped:
+        raise NoAnswer("The reply began with a stopping word, so it was empty.")
+    raise NoAnswer("The reply was empty.")
 
 
 def _total(figures: list[Number | None]) -> Number | None:
@@ -83,7 +164,7 @@ async def _best_candidate(
 
 async def _call_function(
     function: Function, request: ChatRequest, budget: Budget, *, echo: bool
-) -> list[Event]:
+) -> AsyncGenerator[Event, None]:
     request.require_only_text()
     payload = as_persona_chat(request)
     body = await send_webhook(
@@ -95,6 +176,11 @@ async def _call_function(
     )
     with expecting("an object with the text model_output"):
         text = storable(parse_json(body)["model_output"]).strip()
-    text = await pick_best([text], request, budget, scorer=None, guard=function.guard)
+    answer = Candidate(ReasoningSplitter.answering(request))
+    answer.take(Delta(0, text, "", [], "stop"))
+    answer.finish()
+    _require_answer(answer)
+    await pick_best([answer.text], request, budget, scorer=None, guard=function.guard)
     model_input = json.dumps(payload, ensure_ascii=False) if echo else ""
-    return [Text(text), Usage(), Finish("stop", model_input)]
+    for event in (*answer.events(), Usage(), Finish("stop", model_input)):
+        yield event

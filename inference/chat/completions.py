@@ -11,9 +11,9 @@ from typing import Any
 import aiohttp
 
 from inference.chat.api import expecting
-from inference.chat.events import FinishReason, ToolCall, Usage
+from inference.chat.events import FinishReason, NoAnswer, ToolCall, Usage
 from inference.chat.transport import Target, error_text, parse_json, read_body, too_much
-from inference.errors import ModelFailed
+from inference.errors import ModelBusy, ModelFailed, ModelTimedOut
 from inference.validation import storable
 
 _MAX_LINE_BYTES = 2**20
@@ -51,7 +51,9 @@ class EventSplitter:
 
 _LINGER_SECONDS = 0.25
 _EXPECTING_A_COMPLETION = expecting("a completion")
-_CUT_AT_THE_LIMIT = ("length", "max_tokens", "model_length")
+_CUT_AT_THE_LIMIT = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
+_GIVEN_UP = ("error", "abort", "insufficient_system_resource", "network_error")
+_FILTERED = ("content_filter", "sensitive", "safety", "recitation", "prohibited_content")
 
 
 @dataclass(slots=True)
@@ -64,16 +66,21 @@ class Delta:
 
 
 async def read_completion(
-    response: aiohttp.ClientResponse, target: Target, max_bytes: int
+    response: aiohttp.ClientResponse,
+    target: Target,
+    max_bytes: int,
+    stall_seconds: float | None = None,
 ) -> AsyncGenerator[Delta | Usage, None]:
+    """After the first token, a pause of `stall_seconds` fails it. Keep-alives are no tokens."""
     if response.content_type == "application/json":
         for event in _parse(await read_body(response, max_bytes), target):
             yield event
         return
     finished: dict[int, bool] = {}
     splitter, done, has_more = EventSplitter(max_bytes), False, True
+    clock, stalls_at = asyncio.get_running_loop().time, None
     while has_more and not done:
-        chunk = await response.content.readany()
+        chunk = await _read_before(stalls_at, response)
         has_more = bool(chunk)
         for data in splitter.feed(chunk):
             if done := data == b"[DONE]":
@@ -82,11 +89,30 @@ async def read_completion(
                 if isinstance(event, Delta):
                     finished[event.index] = finished.get(event.index) or bool(event.finish_reason)
                 yield event
+                if stall_seconds and (patience := _patience_after(event)):
+                    stalls_at = clock() + stall_seconds * patience
     _require_whole(finished, done=done)
     # Only a response that was read to its end leaves a connection to reuse.
     with suppress(TimeoutError, aiohttp.ClientError):
         async with asyncio.timeout(_LINGER_SECONDS):
             await response.content.wait_eof()
+
+
+def _patience_after(event: Delta | Usage) -> int:
+    """In stalls; 0 for what is no progress. Some providers only sum up their reasoning at times."""
+    if isinstance(event, Usage):
+        return 0
+    return 1 if event.text or event.tool_calls else 2 * bool(event.reasoning)
+
+
+async def _read_before(deadline: float | None, response: aiohttp.ClientResponse) -> bytes:
+    try:
+        async with asyncio.timeout_at(deadline) as timeout:
+            return await response.content.readany()
+    except TimeoutError:
+        if timeout.expired():
+            raise ModelTimedOut("The server stalled in the middle of its reply.") from None
+        raise
 
 
 def _require_whole(finished: dict[int, bool], *, done: bool) -> None:
@@ -101,7 +127,10 @@ def _parse(data: bytes, target: Target) -> list[Delta | Usage]:
     with _EXPECTING_A_COMPLETION:
         if answer.get("error") or answer.get("object") == "error":
             detail = target.redact(error_text(answer))[:300]
-            raise ModelFailed(f"The server failed while replying: {detail}")
+            error = answer.get("error")
+            is_limited = isinstance(error, dict) and str(error.get("code")) == "429"
+            failure = ModelBusy if is_limited else ModelFailed
+            raise failure(f"The server failed while replying: {detail}")
         events: list[Delta | Usage] = [_delta(choice) for choice in answer.get("choices") or ()]
         if usage := answer.get("usage"):
             read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
@@ -110,14 +139,18 @@ def _parse(data: bytes, target: Target) -> list[Delta | Usage]:
 
 
 def _delta(choice: dict[str, Any]) -> Delta:
-    reason = choice.get("finish_reason")
-    if reason in ("error", "abort"):
-        raise ModelFailed("The server gave up while replying.")
+    # Gemini adds its cause, as in "content_filter: RECITATION".
+    reason = str(choice.get("finish_reason") or "").partition(":")[0].lower()
+    if reason in _GIVEN_UP:
+        raise ModelFailed(f"The server gave up while replying ({reason}).")
+    if reason in _FILTERED:
+        raise NoAnswer("The provider's content filter stopped the reply.")
     message = choice.get("delta") or choice.get("message") or {}
     content = message.get("content") or message.get("refusal") or choice.get("text") or ""
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
     reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
+    if isinstance(content, list):
+        reasoning += "".join(map(_thought_in, content))
+        content = _text_in(content)
     calls = message.get("tool_calls")
     return Delta(
         int(choice.get("index") or 0),
@@ -126,6 +159,17 @@ def _delta(choice: dict[str, Any]) -> Delta:
         [_tool_call(*each) for each in enumerate(calls)] if calls else [],
         ("length" if reason in _CUT_AT_THE_LIMIT else "stop") if reason else None,
     )
+
+
+def _text_in(parts: list[dict[str, Any]]) -> str:
+    return "".join(part["text"] for part in parts if part.get("type") == "text")
+
+
+def _thought_in(part: dict[str, Any]) -> str:
+    if part.get("type") not in ("thinking", "reasoning"):
+        return ""
+    thought = part.get(part["type"]) or part.get("text") or ""
+    return _text_in(thought) if isinstance(thought, list) else thought
 
 
 def _tool_call(position: int, call: dict[str, Any]) -> ToolCall:

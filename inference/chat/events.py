@@ -6,7 +6,13 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from inference.errors import ModelFailed
+
 FinishReason = Literal["stop", "length", "tool_calls"]
+
+
+class NoAnswer(ModelFailed):
+    """The server worked, and yet there is nothing to show: the reply was empty or filtered."""
 
 
 @dataclass(slots=True)
@@ -24,6 +30,11 @@ class Text:
 @dataclass(slots=True)
 class Reasoning:
     text: str
+
+
+@dataclass(slots=True)
+class Retraction:
+    """The text so far turned out to be reasoning, and comes again as that."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +64,10 @@ class Usage:
 class Finish:
     reason: FinishReason
     model_input: str = ""
+    dropped_history: bool = False
 
 
-Event = Start | Text | Reasoning | ToolCall | Usage | Finish
+Event = Start | Text | Reasoning | Retraction | ToolCall | Usage | Finish
 
 
 @dataclass
@@ -69,6 +81,8 @@ class Completion:
     finish_reason: FinishReason | None = None
     member_id: int | None = None
     model_input: str = ""
+    dropped_history: bool = False
+    was_retracted: bool = False
     first_token_seconds: float | None = None
     total_seconds: float | None = None
     started: float = field(default_factory=time.monotonic)
@@ -81,6 +95,8 @@ class Completion:
                 self.text += event.text
             case Reasoning():
                 self.reasoning += event.text
+            case Retraction():
+                self.text, self.was_retracted = "", True
             case ToolCall():
                 self._add_call(event)
             case Start():
@@ -89,6 +105,7 @@ class Completion:
                 self.usage = event
             case Finish():
                 self.finish_reason, self.model_input = event.reason, event.model_input
+                self.dropped_history = event.dropped_history
                 self.total_seconds = time.monotonic() - self.started
 
     def _add_call(self, piece: ToolCall) -> None:

@@ -7,7 +7,8 @@ from pydantic import Field, field_validator
 from inference.validation import StrictModel, Text, parse_fields
 
 MAX_STOPPING_WORDS = 16
-_FORMATTER_DEFAULTS = {"max_output_tokens": 64, "stopping_words": ("\n",)}
+MAX_OUTPUT_TOKENS = 32_768
+_FORMATTER_DEFAULTS = {"max_input_tokens": 1024, "max_output_tokens": 64, "stopping_words": ("\n",)}
 
 
 class GenerationParams(StrictModel):
@@ -18,8 +19,9 @@ class GenerationParams(StrictModel):
     presence_penalty: float = Field(default=0.0, ge=-2, le=2)
     frequency_penalty: float = Field(default=0.0, ge=-2, le=2)
     stopping_words: tuple[Annotated[Text, Field(min_length=1, max_length=100)], ...] = ()
-    max_input_tokens: int = Field(default=1024, ge=1, le=1_048_576)
-    max_output_tokens: int = Field(default=256, ge=1, le=32_768)
+    # None leaves the limit to the model.
+    max_input_tokens: int | None = Field(default=None, ge=1, le=1_048_576)
+    max_output_tokens: int | None = Field(default=None, ge=1, le=MAX_OUTPUT_TOKENS)
     best_of: int = Field(default=1, ge=1, le=16)
     # llama.cpp's seeds have 32 bits, and each candidate of best-of-N may add to this one.
     seed: int | None = Field(default=None, ge=0, le=2**31 - 1)

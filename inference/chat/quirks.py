@@ -12,6 +12,8 @@ from inference.chat.transport import Budget
 _NEUTRAL = {"top_p": 1, "min_p": 0, "top_k": 0, "presence_penalty": 0, "frequency_penalty": 0}
 _OPTIONAL = {*_NEUTRAL, "temperature", "seed", "stop", "n", "stream_options"}
 _OPENAI_MAX_STOPS = 4
+# Without a limit, the route for plain text stops after 16 tokens.
+_PLAIN_TEXT_TOKENS = 1024
 _LLAMA_CPP = {
     "samplers": ["penalties", "temperature", "top_k", "top_p", "min_p"],
     "repeat_penalty": 1.0,
@@ -26,10 +28,11 @@ def request_body(
         "prompt" if isinstance(prompt, str) else "messages": prompt,
         "stream": True,
         "stream_options": {"include_usage": True},
-        "max_tokens": params.max_output_tokens,
         "temperature": params.temperature,
         **priority_of(server, budget),
     }
+    if limit := params.max_output_tokens or (isinstance(prompt, str) and _PLAIN_TEXT_TOKENS):
+        body["max_tokens"] = limit
     # Engines fill gaps from the model's files or their own taste, so they get every value.
     # Providers refuse fields they don't know, so they get only those that matter.
     for name, neutral in _NEUTRAL.items():
@@ -39,17 +42,17 @@ def request_body(
         body["seed"] = params.seed
     # llama-server drops a reply's end if it only begins like a stopping word.
     if params.stopping_words and server.dialect != "llama_cpp":
-        limit = _OPENAI_MAX_STOPS if server.dialect == "generic" else None
-        body["stop"] = params.stopping_words[:limit]
+        most = _OPENAI_MAX_STOPS if server.dialect == "generic" else None
+        body["stop"] = params.stopping_words[:most]
     if n > 1:
         body["n"] = n
     if server.dialect == "vllm":
         body["repetition_penalty"] = 1.0
     if server.dialect == "llama_cpp":
         # Its penalties otherwise look back only 64 tokens.
-        body |= _LLAMA_CPP | {"repeat_last_n": params.max_output_tokens}
+        body |= _LLAMA_CPP | {"repeat_last_n": params.max_output_tokens or -1}
     unsupported = unsupported_fields(server, params)
-    if "max_tokens" in unsupported:
+    if "max_tokens" in unsupported & body.keys():
         body["max_completion_tokens"] = body["max_tokens"]
     return {name: value for name, value in body.items() if name not in unsupported}
 

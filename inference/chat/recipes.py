@@ -56,6 +56,8 @@ class ServedModel:
     scorer: Scorer | None = None
     guard: Guard | None = None
     system_prompt: str = field(default="", repr=False)
+    # Its chat template opens the `<think>` block, so its replies hold only the closing tag.
+    starts_in_reasoning: bool = False
 
 
 @dataclass(frozen=True)

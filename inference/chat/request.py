@@ -70,6 +70,8 @@ class ChatRequest:
     tool_choice: str | Json | None = None
     response_format: Json | None = None
     persona: "Persona | None" = None
+    # For a chat that counts for nothing, where a reply to a message's end beats no reply.
+    may_cut_newest: bool = False
 
     @property
     def system(self) -> tuple[Message, ...]:

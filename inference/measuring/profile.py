@@ -11,7 +11,7 @@ import numpy as np
 
 from inference.chat.api import all_or_none
 from inference.chat.client import stream_reply
-from inference.chat.events import collect
+from inference.chat.events import NoAnswer, collect
 from inference.chat.recipes import Recipe
 from inference.chat.request import ChatRequest, Message
 from inference.errors import ReplyBlocked
@@ -57,7 +57,7 @@ def throughput_3p7s(latencies: Sequence[Mapping[str, float]]) -> float | None:
 async def _time_reply(recipe: Recipe, timeout_seconds: float) -> float:
     started = time.perf_counter()
     events = stream_reply(recipe, _uncached(), timeout_seconds=timeout_seconds, background=True)
-    with suppress(ReplyBlocked):
+    with suppress(NoAnswer, ReplyBlocked):
         await collect(events)
     return time.perf_counter() - started
 

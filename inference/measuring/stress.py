@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from inference.chat.client import stream_reply
-from inference.chat.events import collect
+from inference.chat.events import NoAnswer, collect
 from inference.chat.quirks import dropped_parameters
 from inference.chat.recipes import Guard, Recipe, Scorer, ServedModel
 from inference.errors import ModelError, ReplyBlocked
@@ -25,6 +25,8 @@ class StressCheck:
     latencies: tuple[float, ...]
     errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    never_answers: bool = False
+    starts_in_reasoning: bool = False
 
     @property
     def requests(self) -> int:
@@ -42,23 +44,32 @@ class StressCheck:
             "failed": self.failed,
             "mean": float(np.mean(self.latencies)) if self.latencies else None,
             "percentiles": dict(zip(map(str, PERCENTILES), values, strict=False)),
-        }
+        } | ({"starts_in_reasoning": True} if self.starts_in_reasoning else {})
 
 
-async def stress_check(subject: Recipe | Scorer | Guard, *, timeout_seconds: float) -> StressCheck:
+async def stress_check(
+    subject: Recipe | Scorer | Guard, *, timeout_seconds: float, stall_seconds: float | None = None
+) -> StressCheck:
     """Five requests in turn, each with its own timeout."""
-    latencies, errors = [], []
+    latencies, errors, starts_in_reasoning = [], [], False
     for _ in range(REQUESTS):
         started = time.perf_counter()
         try:
-            await _exercise(subject, timeout_seconds)
+            starts_in_reasoning |= await _exercise(subject, timeout_seconds, stall_seconds)
         except ReplyBlocked:
             pass  # The model answered and its guard worked.
         except ModelError as error:
-            errors.append(str(error))
+            errors.append(error)
             continue
         latencies.append(time.perf_counter() - started)
-    return StressCheck(tuple(latencies), tuple(errors), _warnings(subject))
+    return StressCheck(
+        tuple(latencies),
+        tuple(map(str, errors)),
+        _warnings(subject),
+        never_answers=sum(isinstance(error, NoAnswer) for error in errors) == REQUESTS,
+        starts_in_reasoning=isinstance(subject, ServedModel)
+        and (starts_in_reasoning or subject.starts_in_reasoning),
+    )
 
 
 def _warnings(subject: Recipe | Scorer | Guard) -> tuple[str, ...]:
@@ -68,11 +79,16 @@ def _warnings(subject: Recipe | Scorer | Guard) -> tuple[str, ...]:
     return tuple(f"The endpoint refuses {name}, so requests leave it out." for name in names)
 
 
-async def _exercise(subject: Recipe | Scorer | Guard, seconds: float) -> None:
+async def _exercise(
+    subject: Recipe | Scorer | Guard, seconds: float, stall_seconds: float | None
+) -> bool:
+    """Whether the reply began with reasoning that no tag opened."""
     chat = SAMPLE_REQUEST
     if isinstance(subject, Scorer):
         await score_replies(subject, chat, _SAMPLE_REPLIES, timeout_seconds=seconds)
     elif isinstance(subject, Guard):
         await unsafe_probabilities(subject, chat, _SAMPLE_REPLIES, timeout_seconds=seconds)
     else:
-        await collect(stream_reply(subject, chat, timeout_seconds=seconds))
+        events = stream_reply(subject, chat, timeout_seconds=seconds, stall_seconds=stall_seconds)
+        return (await collect(events)).was_retracted
+    return False

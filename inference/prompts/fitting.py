@@ -2,13 +2,16 @@
 
 import json
 import math
+import re
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from inference.chat.api import call, expecting
 from inference.chat.recipes import ServedModel, Server
 from inference.chat.request import ChatRequest, Layout, Message, Prompt, text_of
 from inference.chat.transport import Budget
-from inference.errors import PromptTooLong
+from inference.errors import PromptTooLong, RequestRejected
+from inference.prompts.control_tokens import as_text
 from inference.prompts.formatter import Formatter
 
 Counter = Callable[[ChatRequest], Awaitable[int]]
@@ -16,33 +19,83 @@ Counter = Callable[[ChatRequest], Awaitable[int]]
 # Generous allowances for what a chat template adds, such as a default system message.
 _TEMPLATE_TOKENS = 512
 _MESSAGE_TOKENS = 16
+# No chat model's context is shorter, so a refusal of less is not about length.
+_SMALLEST_CONTEXT = 1024
+_TOO_LONG = re.compile(
+    r"(?i)context[ _](length|window|size)|(prompt|input) is too long|too many (input )?tokens"
+    r"|input token count|reduce the length"
+)
+
+
+class Fitted(NamedTuple):
+    prompt: Prompt
+    dropped_history: bool
 
 
 async def fit_prompt(
-    model: ServedModel, request: ChatRequest, layout: Layout, budget: Budget
-) -> Prompt:
-    formatter = model.formatter
-    if formatter is None and model.server.api == "completions":
-        formatter = Formatter()
+    model: ServedModel, request: ChatRequest, layout: Layout, budget: Budget, *, limit: int | None
+) -> Fitted:
+    """Raises `PromptTooLong` if the system text and the newest message pass `limit` tokens."""
+    formatter = _formatter_of(model)
     if formatter:
         request.require_only_text()
-    tools = json.dumps(request.tools) if request.tools else ""
-    limit = model.params.max_input_tokens - estimate_tokens(tools)
+    request = as_text(request, model.server.dialect, has_formatter=formatter is not None)
+    kept = request
+    if limit is not None:
+        room = limit - _tool_tokens(request)
 
-    async def count(candidate: ChatRequest) -> int:
-        prompt = render_prompt(candidate, formatter, layout)
-        if model.server.dialect == "generic":
-            return estimate_prompt_tokens(prompt)
-        if (bound := _most_tokens(prompt)) <= limit:
-            return bound
-        return len(await tokenize(model.server, prompt, budget))
+        async def count(candidate: ChatRequest) -> int:
+            prompt = render_prompt(candidate, formatter, layout)
+            if model.server.dialect == "generic":
+                return estimate_prompt_tokens(prompt)
+            if (bound := _most_tokens(prompt)) <= room:
+                return bound
+            return len(await tokenize(model.server, prompt, budget))
 
-    kept = await fit_history(request, formatter, count, limit)
+        kept = await fit_history(request, formatter, count, room)
     prompt = render_prompt(kept, formatter, layout)
     if isinstance(prompt, str) and (model.server.dialect, model.server.api) == ("generic", "chat"):
         # Many providers have no route for plain text.
-        return [{"role": "user", "content": prompt}]
-    return prompt
+        prompt = [{"role": "user", "content": prompt}]
+    return Fitted(prompt, dropped_history=kept is not request)
+
+
+def essential_tokens(request: ChatRequest, formatter: Formatter | None = None) -> int:
+    """An estimate for all that is never cut: the tools, the system text and the newest message."""
+    starts = _message_starts(request)
+    newest = request.with_history(request.history[starts[-1] :] if starts else ())
+    return estimate_prompt_tokens(render_prompt(newest, formatter)) + _tool_tokens(request)
+
+
+def refuses_length(refusal: RequestRejected, prompt: Prompt) -> bool:
+    is_long = estimate_prompt_tokens(prompt) > _SMALLEST_CONTEXT
+    return is_long and _TOO_LONG.search(refusal.detail) is not None
+
+
+def shorter_limit(
+    model: ServedModel, request: ChatRequest, refused: Fitted, limit: int | None
+) -> int:
+    """What to try after the server found a prompt too long."""
+    sent = estimate_prompt_tokens(refused.prompt) + _tool_tokens(request)
+    sent = min(sent, limit or sent)
+    # Room for a plainer layout's opening, and for a formatter's text sent as a message.
+    least = essential_tokens(request, _formatter_of(model)) + _MESSAGE_TOKENS
+    if sent <= least:
+        raise PromptTooLong("The system text and the message do not fit in the model's context.")
+    return max(sent * 2 // 3, least)
+
+
+def _formatter_of(model: ServedModel) -> Formatter | None:
+    return model.formatter or (Formatter() if model.server.api == "completions" else None)
+
+
+def _tool_tokens(request: ChatRequest) -> int:
+    return estimate_tokens(json.dumps(request.tools)) if request.tools else 0
+
+
+def _message_starts(request: ChatRequest) -> list[int]:
+    """A tool's result stays or goes with the call that it answers."""
+    return [place for place, message in enumerate(request.history) if message.role != "tool"]
 
 
 def render_prompt(
@@ -53,8 +106,10 @@ def render_prompt(
 
 
 async def fit_history(
-    request: ChatRequest, formatter: Formatter | None, count: Counter, limit: int
+    request: ChatRequest, formatter: Formatter | None, count: Counter, limit: int | None
 ) -> ChatRequest:
+    if limit is None:
+        return request
     by_message = formatter.truncate_by_message if formatter else True
     return await truncate(request, count, limit=limit, by_message=by_message)
 
@@ -114,11 +169,10 @@ async def truncate(
     """Drops the oldest history. What is returned has been counted whole, so it always fits.
 
     The message on the boundary loses its beginning, unless `by_message` drops all of it. The
-    newest message is cut in either case, since a reply to its end beats a reply to nothing.
+    newest message is cut only if the request allows it.
     """
     messages = request.history
-    # A tool's result stays or goes with the call that it answers.
-    starts = [place for place, message in enumerate(messages) if message.role != "tool"]
+    starts = _message_starts(request)
 
     async def fits(candidate: ChatRequest) -> bool:
         return await count(candidate) <= limit
@@ -131,7 +185,8 @@ async def truncate(
     kept = await _most_that_fits(len(starts) - 1, lambda number: fits(newest(number)))
     if kept and by_message:
         return newest(kept)
-    if starts and (boundary := messages[starts[-kept - 1]]).is_only_text:
+    may_cut = kept or request.may_cut_newest
+    if may_cut and starts and (boundary := messages[starts[-kept - 1]]).is_only_text:
 
         def with_tail(characters: int) -> ChatRequest:
             tail = Message(boundary.role, boundary.text[-characters:])
@@ -143,7 +198,7 @@ async def truncate(
     if kept:
         return newest(kept)
     raise PromptTooLong(
-        f"The persona leaves no room for a message in {limit} tokens; raise max_input_tokens."
+        f"The system text and the message do not fit in {limit} tokens; raise max_input_tokens."
     )
 
 

@@ -59,7 +59,7 @@ def preview_prompt(
 
 
 async def _exact(
-    files: TokenizerFiles, request: ChatRequest, formatter: Formatter | None, limit: int
+    files: TokenizerFiles, request: ChatRequest, formatter: Formatter | None, limit: int | None
 ) -> Preview:
     template = files.chat_template or ""
     refusals = []
@@ -78,7 +78,7 @@ async def _in_layout(
     layout: Layout,
     request: ChatRequest,
     formatter: Formatter | None,
-    limit: int,
+    limit: int | None,
 ) -> Preview:
     def measured(candidate: ChatRequest) -> tuple[str, int]:
         prompt = render_prompt(candidate, formatter, layout)
@@ -93,7 +93,7 @@ async def _in_layout(
 
 
 async def _estimated(
-    request: ChatRequest, formatter: Formatter | None, limit: int, reason: str
+    request: ChatRequest, formatter: Formatter | None, limit: int | None, reason: str
 ) -> Preview:
     async def count(candidate: ChatRequest) -> int:
         return estimate_prompt_tokens(render_prompt(candidate, formatter))
@@ -104,7 +104,7 @@ async def _estimated(
 
 
 async def _fit(
-    request: ChatRequest, count: Counter, limit: int, formatter: Formatter | None
+    request: ChatRequest, count: Counter, limit: int | None, formatter: Formatter | None
 ) -> tuple[ChatRequest, str]:
     try:
         kept = await fit_history(request, formatter, count, limit)

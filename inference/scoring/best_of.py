@@ -11,6 +11,10 @@ from inference.scoring.guards import unsafe_probabilities
 from inference.scoring.rewards import score_replies
 
 
+class HelperFailed(ModelFailed):
+    """A guard or reward model failed, and not the model that it helps."""
+
+
 async def pick_best(
     candidates: Sequence[str],
     request: ChatRequest,
@@ -52,4 +56,4 @@ def _blaming(helper: str, budget: Budget) -> Iterator[None]:
     except ModelTimedOut:
         raise budget.expired() from None
     except ModelFailed as error:
-        raise ModelFailed(f"The {helper} failed. {error}") from None
+        raise HelperFailed(f"The {helper} failed. {error}") from None

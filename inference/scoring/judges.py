@@ -2,9 +2,10 @@
 
 import json
 import re
+from dataclasses import replace
 
 from inference.chat.client import stream_reply
-from inference.chat.events import collect
+from inference.chat.events import NoAnswer, collect
 from inference.chat.params import GenerationParams
 from inference.chat.recipes import ServedModel
 from inference.chat.request import ChatRequest, Message
@@ -39,6 +40,7 @@ _CHOICE = re.compile(rf"{_LEAD}(first|second|tie)[\W_]*")
 _RATING = re.compile(rf"{_LEAD}(?<![-−.,])(10|[0-9])(?: ?/ ?10)?[\W_]*")
 _SHARE_OF_FIRST = {"first": 1.0, "tie": 0.5, "second": 0.0}
 _MAX_VERDICT_CHARACTERS = 80
+_LATEX_WRAPPER = re.compile(r"\\(?:boxed|fbox|text(?:bf|it|tt|rm)?|math(?:bf|rm))\b")
 # The opening of a control token: <|im_end|>, </s>, <start_of_turn>, [INST] and their like.
 _CONTROL_TOKEN = re.compile(r"<(?=[^\s<>]{1,60}>)|\[(?=/?[A-Z_]{3,30}\])")
 _LINE_BREAKS = str.maketrans({mark: f"\\u{ord(mark):04x}" for mark in "\x85\u2028\u2029"})
@@ -71,18 +73,21 @@ def read_rating(answer: str) -> float:
 
 async def ask_judge(judge: ServedModel, question: str, *, timeout_seconds: float) -> str:
     """Greedy, and never truncated: a question that is too long fails rather than lose its start."""
-    # Providers count a model's reasoning as output. Our own servers have a short context.
-    room = 4096 if judge.server.dialect == "generic" else 512
-    params = GenerationParams(
-        temperature=0, top_k=0, max_input_tokens=1_048_576, max_output_tokens=room
+    # Our own servers have a short context, and a judge that reasons needs the room that it has.
+    room = (
+        None if judge.server.dialect == "generic" else max(judge.params.max_output_tokens or 0, 512)
     )
+    params = GenerationParams(temperature=0, top_k=0, max_output_tokens=room)
     events = stream_reply(
-        ServedModel(judge.server, params, judge.formatter),
+        replace(judge, params=params, scorer=None, guard=None),
         ChatRequest().then("user", question),
         timeout_seconds=timeout_seconds,
         background=True,
     )
-    return (await collect(events)).text
+    try:
+        return (await collect(events)).text
+    except NoAnswer:
+        raise UnreadableVerdict from None
 
 
 def defuse(text: str) -> str:
@@ -105,7 +110,9 @@ def _quote(name: str, chat: ChatRequest) -> str:
 
 def _verdict(pattern: re.Pattern[str], answer: str) -> str:
     """Only the last line counts, since the judge may quote a reply as it reasons."""
-    last = answer.strip().rpartition("\n")[2].strip().lower()
+    # A closing fence or bracket is no line of its own.
+    lines = (line for line in reversed(answer.split("\n")) if any(map(str.isalnum, line)))
+    last = _LATEX_WRAPPER.sub("", next(lines, "")).strip().lower()
     if len(last) > _MAX_VERDICT_CHARACTERS or not (match := pattern.fullmatch(last)):
         raise UnreadableVerdict
     return match[1]

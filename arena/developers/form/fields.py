@@ -29,8 +29,8 @@ _PARAMETERS = {
     "min_p": ("Min p", "From 0 to 1."),
     "presence_penalty": ("Presence penalty", "From −2 to 2."),
     "frequency_penalty": ("Frequency penalty", "From −2 to 2."),
-    "max_input_tokens": ("Max input tokens", "Older history is cut to fit."),
-    "max_output_tokens": ("Max output tokens", "256, or 64 with a formatter."),
+    "max_input_tokens": ("Max input tokens", "Empty follows the model; 1,024 with a formatter."),
+    "max_output_tokens": ("Max output tokens", "Empty follows the model; 64 with a formatter."),
     "best_of": ("Best of", "Above 1, pick a reward model."),
     "seed": ("Seed", "Empty is random."),
 }
@@ -107,8 +107,7 @@ def _parameter_fields() -> dict[str, forms.Field]:
     for name, (label, help_text) in _PARAMETERS.items():
         model_field = GenerationParams.model_fields[name]
         kind = forms.FloatField if model_field.annotation is float else forms.IntegerField
-        default = None if name == "max_output_tokens" else model_field.default
-        fields[f"generation_params.{name}"] = _number(kind, label, help_text, default)
+        fields[f"generation_params.{name}"] = _number(kind, label, help_text, model_field.default)
     fields["generation_params.stopping_words"] = LinesField(
         label="Stopping words",
         help_text=r"One a line; \n is a line break. Empty means none, or \n with a formatter.",

@@ -15,7 +15,7 @@ from arena.evaluations.models import Judge, Prompt, Reply, Run, Verdict
 from arena.submissions.models import Submission
 from arena.submissions.recipes import guard_of, recipe_of, scorer_of
 from inference.chat.client import stream_reply
-from inference.chat.events import collect
+from inference.chat.events import NoAnswer, collect
 from inference.chat.recipes import Recipe, Scorer, ServedModel, Server
 from inference.chat.request import ChatRequest
 from inference.errors import ReplyBlocked
@@ -71,8 +71,8 @@ class ModelCalls:
         events = stream_reply(recipe, chat, timeout_seconds=self.timeout_seconds, background=True)
         try:
             return (await collect(events)).text
-        except ReplyBlocked:
-            return ""  # Its own guard withheld the reply, so this is what a user would get.
+        except (NoAnswer, ReplyBlocked):
+            return ""  # This is what a user would get, and it is judged as such.
 
     async def _ask(self, question: str, read: Callable[[str], float]) -> float:
         async def verdict() -> float:

@@ -87,7 +87,10 @@ def check_under_stress(attempt: Attempt) -> StageResult:
         return Done()
     cause = result.errors[0].removesuffix(".")
     verdict = f"{result.failed} of {result.requests} test requests failed ({cause})"
-    if not result.latencies and time.monotonic() - started >= settings.RINGSIDE_REPLY_TIMEOUT:
+    if result.never_answers:
+        raise PermanentError(f"{verdict}.")
+    patience = min(settings.RINGSIDE_REPLY_TIMEOUT, settings.RINGSIDE_STALL_TIMEOUT)
+    if not result.latencies and time.monotonic() - started >= patience:
         raise PermanentError(f"{verdict}; make it answer sooner, or lower max_output_tokens.")
     raise RetryableError(f"{verdict}.")
 
@@ -95,7 +98,11 @@ def check_under_stress(attempt: Attempt) -> StageResult:
 async def _stress(attempt: Attempt, subject: Recipe | Scorer | Guard) -> StressCheck:
     try:
         async with asyncio.timeout(attempt.remaining_seconds):
-            return await stress_check(subject, timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT)
+            return await stress_check(
+                subject,
+                timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT,
+                stall_seconds=settings.RINGSIDE_STALL_TIMEOUT,
+            )
     except TimeoutError:
         raise attempt.overdue() from None
 

@@ -8,6 +8,7 @@ from inference.artifacts.disk import format_bytes
 from inference.artifacts.inspect import inspect_model
 from inference.artifacts.model_info import ModelInfo, Task
 from inference.artifacts.resolve import resolve
+from inference.chat.params import MAX_OUTPUT_TOKENS
 from inference.errors import PermanentError
 
 _TASKS: dict[str, Task | None] = {
@@ -98,18 +99,24 @@ def _check_labels(submission: Submission, info: ModelInfo) -> None:
 
 
 def _fit_context(attempt: Attempt, context: int) -> None:
-    """Limits that the submitter chose are refused; the defaults give way."""
+    """Limits that the submitter chose stand or are refused. The others take what is left."""
     params = attempt.submission.generation_params
-    wanted = params["max_input_tokens"] + params["max_output_tokens"]
-    if wanted <= context:
+    sent = attempt.submission.sent.get("generation_params") or {}
+    reads, writes = params["max_input_tokens"], params["max_output_tokens"]
+    if reads and writes and reads + writes <= context:
         return
-    chosen = attempt.submission.sent.get("generation_params", {})
-    if chosen.keys() & {"max_input_tokens", "max_output_tokens"} or context < 2:
+    # A formatter's defaults give way to a short context.
+    own_reads, own_writes = sent.get("max_input_tokens"), sent.get("max_output_tokens")
+    if own_reads:
+        writes = own_writes or min(writes or MAX_OUTPUT_TOKENS, context - reads)
+    else:
+        writes = own_writes or min(writes or MAX_OUTPUT_TOKENS, context // (2 if writes else 4))
+        reads = min(reads or context, context - writes)
+    if min(reads, writes) < 1 or reads + writes > context:
         raise PermanentError(
-            f"max_input_tokens and max_output_tokens add up to {wanted}, and this model's context"
-            f" here is {context} tokens; lower them."
+            f"max_input_tokens and max_output_tokens add up to {max(reads, 1) + max(writes, 1)},"
+            f" and this model's context here is {context} tokens; lower them."
         )
-    output = min(params["max_output_tokens"], context // 2)
-    limits = {"max_input_tokens": context - output, "max_output_tokens": output}
+    limits = {"max_input_tokens": reads, "max_output_tokens": writes}
     attempt.update_submission(generation_params=params | limits)
-    attempt.log(f"Its context is short, so it reads {context - output} tokens and writes {output}.")
+    attempt.log(f"Of its context of {context} tokens, it reads {reads} and writes {writes}.")

@@ -124,9 +124,20 @@ def test_a_missing_engine_says_how_to_get_it(host, settings, tmp_path):
     assert_failed(host(engine="vllm"), hosting.engines().vllm.missing())
 
 
-def test_default_limits_give_way_to_a_short_context(host):
-    params = host(config={"max_position_embeddings": 1024}).generation_params
-    assert (params["max_input_tokens"], params["max_output_tokens"]) == (768, 256)
+@pytest.mark.parametrize(
+    ("context", "fields", "limits"),
+    [
+        (4096, {}, (3072, 1024)),
+        (1024, {}, (768, 256)),
+        (4096, {"generation_params": {"max_output_tokens": 96}}, (4000, 96)),
+        (4096, {"generation_params": {"max_input_tokens": 1000}}, (1000, 3096)),
+        (4096, {"formatter": "chatml"}, (1024, 64)),
+        (1024, {"formatter": "chatml"}, (960, 64)),
+    ],
+)
+def test_default_limits_follow_the_context(host, context, fields, limits):
+    params = host(config={"max_position_embeddings": context}, **fields).generation_params
+    assert (params["max_input_tokens"], params["max_output_tokens"]) == limits
 
 
 @pytest.mark.parametrize(

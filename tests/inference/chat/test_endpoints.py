@@ -40,7 +40,7 @@ async def test_a_server_that_is_always_busy_is_not_hammered(server):
 
 async def test_rejected_parameters_are_dropped_and_remembered(server):
     server.script("model", rejects=["top_k", "stream_options", "max_tokens"])
-    recipe = served(server, params={"top_p": 0.5})
+    recipe = served(server, params={"top_p": 0.5, "max_output_tokens": 256})
     await ask(recipe)
     server.requests.clear()
     await ask(recipe)
@@ -123,7 +123,7 @@ async def test_text_that_cannot_be_stored_is_replaced(server):
 async def test_a_bad_stream_names_its_fault(server, raw, cause):
     server.script("model", raw=raw)
     with pytest.raises(ModelFailed, match=cause):
-        await pieces(served(server))
+        await pieces(served(server, params={"max_output_tokens": 256}))
 
 
 async def test_a_redirect_is_not_followed(server):

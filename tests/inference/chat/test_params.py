@@ -27,8 +27,8 @@ def test_defaults_with_a_chat_template():
         "presence_penalty": 0.0,
         "frequency_penalty": 0.0,
         "stopping_words": [],
-        "max_input_tokens": 1024,
-        "max_output_tokens": 256,
+        "max_input_tokens": None,
+        "max_output_tokens": None,
         "best_of": 1,
         "seed": None,
     }
@@ -36,6 +36,7 @@ def test_defaults_with_a_chat_template():
 
 def test_a_formatter_makes_replies_one_short_line():
     params = GenerationParams.parse({}, has_formatter=True)
+    assert params.max_input_tokens == 1024
     assert (params.max_output_tokens, params.stopping_words) == (64, ("\n",))
 
 

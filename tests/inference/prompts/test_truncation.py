@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -24,11 +25,12 @@ LONG = Persona("Kind").request(
 )
 
 
-def shorten(texts, limit, by_message):
+def shorten(texts, limit, by_message, may_cut_newest=True):
     async def count(candidate):
         return len(BARE.render(candidate))
 
     chat = Persona("persona").request(*(Message("user", text) for text in texts))
+    chat = replace(chat, may_cut_newest=may_cut_newest)
     return asyncio.run(truncate(chat, count, limit=limit, by_message=by_message))
 
 
@@ -40,7 +42,13 @@ def test_by_message_drops_it_whole():
     assert BARE.render(shorten(["abcdef", "ghi"], 21, True)) == "persona|U:ghi;B:"
 
 
-def test_a_newest_message_that_cannot_fit_keeps_its_end():
+@pytest.mark.parametrize("by_message", [False, True])
+def test_the_newest_message_is_never_cut(by_message):
+    with pytest.raises(PromptTooLong):
+        shorten(["abc", "0123456789"], 16, by_message, may_cut_newest=False)
+
+
+def test_where_that_is_allowed_the_newest_message_keeps_its_end():
     assert BARE.render(shorten(["abc", "0123456789"], 16, True)) == "persona|U:789;B:"
 
 

@@ -91,7 +91,7 @@ def test_any_json_is_accepted_or_refused_by_name(kind, fields):
 
 def test_blank_fields_count_as_left_out():
     submission = create_submission(REPO | {"revision": "", "formatter": None}, actor=None)
-    assert (submission.formatter, submission.generation_params["max_output_tokens"]) == (None, 256)
+    assert (submission.formatter, submission.generation_params["max_output_tokens"]) == (None, None)
 
 
 @pytest.mark.parametrize(
