@@ -1,6 +1,6 @@
 """The result of rating."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -39,9 +39,12 @@ class Row:
 class Table:
     """Every array and matrix follows the order of `models`; `rows` is in leaderboard order.
 
-    Covariances are in Elo², and the clustered one counts only where it gives the larger error.
+    Covariances are in Elo², and the largest error counts: plain, clustered by voter or by prompt.
     `wins[i, j]` is how often i beat j, and `ties` is symmetric.
-    `style_weights` is the Elo that one standard deviation of each style feature is worth.
+    `style_weights` is the Elo that one standard deviation of each style feature is worth, and zero
+    for `dropped_features`, which the votes cannot tell from the models' strengths.
+    If `against_current`, errors are those of the gap to the mean of the current models.
+    `past_records` holds wins, ties and losses against models that are not in the table.
     """
 
     models: tuple[str, ...]
@@ -53,6 +56,10 @@ class Table:
     covariance: Floats
     clustered_covariance: Floats | None = None
     style_weights: Mapping[str, float] = field(default_factory=dict)
+    prompt_covariance: Floats | None = None
+    dropped_features: tuple[str, ...] = ()
+    against_current: bool = False
+    past_records: Floats | float = 0.0
 
     def __contains__(self, model: str) -> bool:
         return model in self.places
@@ -74,7 +81,7 @@ class Table:
 
     @cached_property
     def standard_errors(self) -> Floats:
-        """The larger of each model's plain and clustered error."""
+        """The largest of each model's plain and clustered errors."""
         return np.sqrt(np.max([matrix.diagonal() for matrix in self.covariances], axis=0))
 
     @cached_property
@@ -109,7 +116,20 @@ class Table:
 
     @property
     def covariances(self) -> list[Floats]:
-        return [c for c in (self.covariance, self.clustered_covariance) if c is not None]
+        kinds = self.covariance, self.clustered_covariance, self.prompt_covariance
+        return [matrix for matrix in kinds if matrix is not None]
+
+    def rank_ranges(self, models: Iterable[str]) -> dict[str, tuple[int, int]]:
+        """Each one's best and worst rank among those of `models` in its group, by their gaps."""
+        places = np.array([self.places[model] for model in models if model in self], dtype=int)
+        ranges = {}
+        for place in places.tolist():
+            rivals = places[(self.groups[places] == self.groups[place]) & (places != place)]
+            margins = Z_95 * np.sqrt(self.gap_variances(place, rivals).max(axis=0, initial=0))
+            leads = self.ratings[place] - self.ratings[rivals]
+            best, worst = 1 + (leads < -margins).sum(), 1 + (leads <= margins).sum()
+            ranges[self.models[place]] = int(best), int(worst)
+        return ranges
 
     @cached_property
     def _rows_by_model(self) -> dict[str, Row]:
@@ -118,7 +138,7 @@ class Table:
     @cached_property
     def _records(self) -> list[list[int]]:
         sums = [self.wins.sum(axis=1), self.ties.sum(axis=1), self.wins.sum(axis=0)]
-        return np.column_stack(sums).round().astype(int).tolist()
+        return (np.column_stack(sums) + self.past_records).round().astype(int).tolist()
 
     def _rows_of(self, group: int) -> list[Row]:
         members = np.flatnonzero(self.groups == group)

@@ -24,13 +24,14 @@ class Fit:
     """Estimates (strengths, then any style weights) and the parts of their sandwich covariance.
 
     `information` is H, made invertible by `ground`. `scatter` is B of the real votes, and
-    `guard` what thin evidence adds to it.
+    `guard` what thin evidence adds to it. `dropped` are the places of the style features left out.
     """
 
     estimates: Floats
     information: Floats
     scatter: Floats
     guard: Floats
+    dropped: tuple[int, ...] = ()
 
 
 def win_chances(strengths: Floats) -> Floats:
@@ -54,12 +55,12 @@ def ground(information: Floats, groups: Integers) -> Floats:
     return information
 
 
-def virtual_ties(tally: Tally) -> Floats | float:
+def virtual_ties(tally: Tally, circles: Integers | None = None) -> Floats | float:
     """One tie, spread over its battles, for each circle of models that only won or only lost.
 
     Without it the estimate is infinite. Where the plain estimate exists, this is zero.
     """
-    circles = tally.circles
+    circles = tally.circles if circles is None else circles
     if not circles.any():
         return 0.0
     crossing = (tally.wins + tally.wins.T) * np.not_equal.outer(circles, circles)
@@ -118,14 +119,14 @@ def fit_strengths(tally: Tally) -> Floats:
 
 
 def guard_scatter(
-    tally: Tally, weights: Floats, chances: Floats, virtual: Floats | float
+    num_battles: Floats, weights: Floats, chances: Floats, virtual: Floats | float
 ) -> Floats:
     """B of the virtual ties, and of two more decisive battles for each model.
 
     Residuals alone give a model with only ties no error at all, and any model with few battles
     too small a one. `weights` is each pair's Σ p(1-p).
     """
-    extra = 2 / tally.num_battles
+    extra = 2 / num_battles
     guard = np.maximum.outer(extra, extra)
     guard *= weights
     if np.any(virtual):
@@ -138,7 +139,7 @@ def fit_plain(tally: Tally, squared: Tally) -> Fit:
     strengths = fit_strengths(tally)
     chances, virtual = win_chances(strengths), virtual_ties(tally)
     weights = (tally.wins + tally.wins.T + tally.ties + virtual) * chances * (1 - chances)
-    guard = guard_scatter(tally, weights, chances, virtual)
+    guard = guard_scatter(tally.num_battles, weights, chances, virtual)
     scatter = squared.wins * (1 - chances) ** 2
     scatter = scatter + scatter.T + squared.ties * (0.5 - chances) ** 2 - squared.excess_scatter
     return Fit(strengths, ground(laplacian(weights), tally.groups), laplacian(scatter), guard)

@@ -3,8 +3,9 @@
 from functools import partial
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
-from ratings.arrays import Floats
+from ratings.arrays import Floats, Integers
 from ratings.battles import Battles
 from ratings.errors import InvalidInput
 from ratings.fitting.bradley_terry import (
@@ -26,6 +27,8 @@ from ratings.fitting.tally import Tally
 PRIOR_PRECISION = 1.0
 # Each step reads every vote. The one after a step this small would move no rating by 0.001 Elo.
 TOLERANCE = 1e-3
+# A feature is dropped if less than this share of it is left once the two models are known.
+MIN_OWN_SHARE = 0.1
 
 
 def style_scale(battles: Battles) -> Floats:
@@ -42,10 +45,15 @@ def fit_style(battles: Battles, tally: Tally, scale: Floats) -> Fit:
     size, virtual = len(battles.models), virtual_ties(tally)
     played = tally.wins + tally.wins.T + tally.ties
     prior = np.diag(np.r_[np.zeros(size), PRIOR_PRECISION * scale**2])
-    information = np.empty_like(prior)
+    start = np.r_[fit_strengths(tally), np.zeros(len(scale))]
+    at_start, information = sum_over_votes(battles, start, scatter=False)
+    dropped = _inseparable(information, tally.groups)
 
     def newton_step(estimates: Floats) -> tuple[Floats, float]:
-        gradient, information[:] = _sum_over_votes(battles, estimates, scatter=False)
+        gradient = at_start
+        if estimates is not start:
+            gradient, information[:] = sum_over_votes(battles, estimates, scatter=False)
+        hold_at_zero(gradient, information, [size + feature for feature in dropped])
         chances = win_chances(estimates[:size])
         gradient -= prior @ estimates
         gradient[:size] += (virtual * (0.5 - chances)).sum(axis=1)
@@ -56,16 +64,50 @@ def fit_style(battles: Battles, tally: Tally, scale: Floats) -> Fit:
         )
         return step, largest_margin(step[:size], played) + float(np.abs(step[size:]).sum())
 
-    start = np.r_[fit_strengths(tally), np.zeros(len(scale))]
     estimates = maximise(start, newton_step, TOLERANCE)
     weights = np.negative(information[:size, :size])
     np.fill_diagonal(weights, 0)
     guard = prior.copy()
-    guard[:size, :size] = guard_scatter(tally, weights, win_chances(estimates[:size]), virtual)
-    return Fit(estimates, information, _sum_over_votes(battles, estimates, scatter=True)[1], guard)
+    guard[:size, :size] = guard_scatter(
+        tally.num_battles, weights, win_chances(estimates[:size]), virtual
+    )
+    scatter = sum_over_votes(battles, estimates, scatter=True)[1]
+    return Fit(estimates, information, scatter, guard, dropped)
 
 
-def _sum_over_votes(battles: Battles, estimates: Floats, *, scatter: bool) -> tuple[Floats, Floats]:
+def hold_at_zero(gradient: Floats, information: Floats, places: list[int]) -> None:
+    """Takes those estimates out of the votes' sums, in place, so that only the prior has a say."""
+    gradient[places] = information[places] = information[:, places] = 0
+
+
+def _inseparable(information: Floats, groups: Integers) -> tuple[int, ...]:
+    """The features that say little more than which models met, as when only one uses bold.
+
+    The votes cannot tell such a feature's worth from that model's strength.
+    """
+    size = len(groups)
+    cross, whole = information[:size, size:], information[size:, size:]
+    factor = cho_factor(ground(information[:size, :size].copy(), groups), check_finite=False)
+    own = whole - cross.T @ cho_solve(factor, cross, check_finite=False)
+    kept: list[int] = []
+
+    def beyond_kept(matrix: Floats, feature: int) -> float:
+        shared = matrix[kept, feature]
+        explained = shared @ np.linalg.pinv(matrix[np.ix_(kept, kept)], rcond=1e-9) @ shared
+        return float(matrix[feature, feature] - explained)
+
+    dropped = []
+    for feature in range(len(whole)):
+        # The margin keeps a feature that is absent, or that only repeats another.
+        least = MIN_OWN_SHARE * beyond_kept(whole, feature) - 1e-6 * whole[feature, feature]
+        if least > 0 and beyond_kept(own, feature) < least:
+            dropped.append(feature)
+        else:
+            kept.append(feature)
+    return tuple(dropped)
+
+
+def sum_over_votes(battles: Battles, estimates: Floats, *, scatter: bool) -> tuple[Floats, Floats]:
     """The gradient, with the information H or else the scatter B."""
     size = len(battles.models)
     parts = blocks(len(battles), at_least=size * size)
@@ -87,12 +129,15 @@ def _sum_blocks(
     battles: Battles, estimates: Floats, parts: list[slice], scatter: bool
 ) -> tuple[Floats, Floats]:
     """Sums for each pair of (weight, residual, weight·features), and the last two · features."""
-    assert battles.style is not None
-    size, width = len(battles.models), battles.style.shape[1]
+    size = len(battles.models)
+    width = len(estimates) - size
+    style = (
+        battles.style if width and battles.style is not None else np.zeros((len(battles), width))
+    )
     deficits = np.subtract.outer(estimates[:size], estimates[:size]).T.ravel()
     by_pair, by_feature = np.zeros((2 + width, size * size)), np.zeros((1 + width, width))
     for rows in parts:
-        features = battles.style[rows].T
+        features = style[rows].T
         pairs = battles.a[rows] * np.intp(size) + battles.b[rows]
         with np.errstate(over="ignore"):
             chances = 1 / (1 + np.exp(deficits.take(pairs) - estimates[size:] @ features))

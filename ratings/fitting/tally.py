@@ -89,7 +89,7 @@ def _sum_by_outcome(battles: Battles, values: Floats | Integers | None) -> Float
             cells += side[rows]
         return np.bincount(cells, None if values is None else values[rows], 3 * size * size)
 
-    parts = blocks(len(battles), at_least=3 * size * size)
+    parts = blocks(len(battles), at_least=3 * size * size) or [slice(0)]
     return reduce(np.add, map(of_block, parts)).reshape(3, size, size)
 
 

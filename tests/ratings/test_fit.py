@@ -98,3 +98,30 @@ def test_the_paths_for_large_inputs_agree_with_those_for_small(monkeypatch, styl
     assert large.ratings == pytest.approx(small.ratings)
     assert large.covariance == pytest.approx(small.covariance)
     assert large.clustered_covariance == pytest.approx(small.clustered_covariance)
+
+
+def test_the_error_by_prompt_matches_the_slow_fit():
+    battles = random_battles()
+    hashed = replace(battles, voter=None, prompt=battles.voter.astype(np.int64) * 10**12)
+    errors = np.sqrt(rate(hashed).prompt_covariance.diagonal())
+    assert errors == pytest.approx(slow_fit(battles, False)[2], rel=0.015)
+
+
+@pytest.mark.parametrize("spans", [[3], [1, 2, 5, 12]], ids=["steady", "varying"])
+def test_a_feature_that_only_one_model_uses_is_dropped(spans):
+    battles = random_battles()
+    side = (battles.a == 0).astype(int) - (battles.b == 0)
+    count = np.random.default_rng(0).choice(spans, len(battles))
+    bold = replace(battles, style=np.c_[battles.style[:, :3], side * count / (count + 1)])
+    without = replace(battles, style=battles.style * [1, 1, 1, 0])
+    table, expected = (rate(each, style_control=True) for each in (bold, without))
+    assert (table.dropped_features, expected.dropped_features) == (("bold",), ())
+    assert table.style_weights == pytest.approx(expected.style_weights)
+    assert table.ratings == pytest.approx(expected.ratings)
+    assert table.standard_errors == pytest.approx(expected.standard_errors)
+
+
+def test_two_features_that_always_go_together_are_kept():
+    battles = random_battles()
+    twins = replace(battles, style=battles.style[:, [0, 1, 1, 3]])
+    assert rate(twins, style_control=True).dropped_features == ()

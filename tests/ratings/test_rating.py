@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -175,3 +176,50 @@ def test_a_count_equals_repeated_rows(votes, style_control):
         rate(battles_of(each), style_control=style_control) for each in (votes, repeated)
     )
     assert gaps(other) == pytest.approx(gaps(table), rel=1e-6)
+
+
+def test_halves_of_the_real_votes_split_by_prompt_agree_within_their_intervals():
+    with public_data("llmfao-crowd-comparisons.csv").open() as file:
+        prompts = [row["prompt"] for row in csv.DictReader(file)]
+    battles = replace(real_votes(), prompt=np.unique(prompts, return_inverse=True)[1])
+    rng, agreed = np.random.default_rng(0), []
+    for _ in range(60):
+        half = (rng.permutation(battles.prompt.max() + 1) % 2 == 0)[battles.prompt]
+        one, other = rate(battles.select(half)), rate(battles.select(~half))
+        agreed += [
+            abs(row.elo_rating - other[row.model].elo_rating)
+            <= np.hypot(width(row), width(other[row.model])) / 2
+            for row in one.rows
+        ]
+    assert 0.92 <= np.mean(agreed) <= 0.98
+
+
+def test_prompts_that_disagree_widen_the_interval():
+    split = battles_of(
+        record("x", "y", 90, 10, prompt="sum"), record("x", "y", 10, 90, prompt="ode")
+    )
+    assert width(rate(split)["x"]) > 5 * width(rate(replace(split, prompt=None))["x"])
+
+
+@pytest.mark.parametrize("prompts", [range(20), [None] * 20, ["one"] * 20], ids=str)
+def test_distinct_or_unknown_prompts_or_a_single_one_change_nothing(prompts):
+    columns = ["x"] * 20, ["y"] * 20, ["a"] * 14 + ["b"] * 6
+    with_prompts = Battles.from_columns(*columns, prompt=list(prompts))
+    assert rate(with_prompts).rows == rate(Battles.from_columns(*columns)).rows
+
+
+@pytest.mark.parametrize("style_control", [False, True])
+def test_a_weight_moves_the_rating_as_a_count_does_and_leaves_the_record(style_control):
+    even = {"style_a": [1] * 4, "style_b": [1] * 4}
+    votes = record("x", "y", 3000, weight=0.1, **even), record("x", "y", 0, 100, **even)
+    table = rate(battles_of(*votes), style_control=style_control)
+    gap, error = table.difference("x", "y")
+    assert (gap, table["x"].num_wins) == (pytest.approx(400 * np.log10(3)), 3000)
+    scatter, information = 3000 * (0.1 / 4) ** 2 + 100 * (3 / 4) ** 2, 400 * 3 / 16
+    assert error == pytest.approx(400 / np.log(10) * scatter**0.5 / information, rel=0.01)
+
+
+@pytest.mark.parametrize("weight", [0, -1, float("nan"), float("inf")])
+def test_a_weight_must_be_above_zero(weight):
+    with pytest.raises(InvalidInput, match="Battle 1: weight"):
+        Battles.from_columns(["x"], ["y"], ["a"], weight=[weight])
