@@ -1,6 +1,7 @@
 """How surely one model is worse than another, in a way that may be checked after every vote."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,19 +30,24 @@ class Evidence:
         level = math.log1p(math.sqrt(1 + 1 / ratio) / (2 * (1 - confidence)))
         return self.gap + self.error * math.sqrt(2 * (1 + ratio) * level)
 
+    def after(self, growth: float) -> "Evidence":
+        """The same gap, seen in that many times the battles."""
+        return Evidence(self.gap, self.error / math.sqrt(growth))
+
     def growth_to_prove(self, confidence: float) -> float | None:
-        """By what factor the battles must grow, if the gap holds. None past 100,000 times."""
+        """By what factor the battles must grow, if the gap holds."""
+        return growth_until(lambda growth: self.after(growth).upper_bound(confidence) < 0)
 
-        def proven(growth: float) -> bool:
-            return Evidence(self.gap, self.error / math.sqrt(growth)).upper_bound(confidence) < 0
 
-        low, high = 1.0, 100_000.0
-        if not proven(high):
-            return None
-        while high > 1.02 * low:
-            middle = math.sqrt(low * high)
-            low, high = (low, middle) if proven(middle) else (middle, high)
-        return high
+def growth_until(is_enough: Callable[[float], bool]) -> float | None:
+    """The least factor that is enough, to within 2%. None past 100,000."""
+    low, high = 1.0, 100_000.0
+    if not is_enough(high):
+        return None
+    while high > 1.02 * low:
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return high
 
 
 def weigh(table: Table, model: str, rival: str, confidence: float) -> Evidence:

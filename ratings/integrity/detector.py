@@ -1,8 +1,8 @@
-"""Finds voters who favour one model beyond chance.
+"""Finds voters who favour or spite one model beyond chance.
 
 Against each voter and model we bet that the model scores more than other voters' ratings
-predict. The bet's payoff is an e-value: an honest voter's reaches 100 at most once in 100,
-however often it is looked at.
+predict, and that it scores less. The bets' mean payoff is an e-value: an honest voter's reaches
+100 at most once in 100, however often it is looked at.
 """
 
 import math
@@ -16,7 +16,9 @@ from ratings.arrays import Flags, Floats, Integers
 from ratings.battles import UNKNOWN_VOTER, Battles
 from ratings.fitting.bradley_terry import fit_strengths
 from ratings.fitting.parallel import blas_threads
-from ratings.fitting.tally import count_outcomes, soften, without_idle_models
+from ratings.fitting.tally import Tally, count_outcomes, soften, without_idle_models
+from ratings.integrity.shifts import Record
+from ratings.integrity.sources import Trust, cap_networks
 
 STAKES = (0.5, 0.75, 0.95)
 ROUNDS = 3
@@ -27,7 +29,7 @@ MAX_LOG_E_VALUE = 680.0  # Sums of larger e-values would overflow a float.
 
 @dataclass(frozen=True)
 class Flag:
-    """A voter's record with the `model` they favour, and the mean score that others predict."""
+    """A voter's record with the `model` they favour or spite, and the score that others predict."""
 
     voter: Hashable
     e_value: float
@@ -48,30 +50,55 @@ class Flag:
 
 
 def find_riggers(
-    battles: Battles, *, threshold: float = 100, cleared: Collection[Hashable] = ()
+    battles: Battles,
+    *,
+    threshold: float = 100,
+    cleared: Collection[Hashable] = (),
+    trust: Trust | None = None,
 ) -> list[Flag]:
     """The voters whose e-value is above `threshold`, the most suspect first.
 
     Suspects are left out of the fit and everyone is judged again, so each flag rests on ratings
     that no flagged voter shaped. Fewer than half of the voters can be flagged.
+
+    With `trust`, the rows are in the order they were cast. Networks are then capped, and nobody
+    is flagged on the word of newer guests, of one guest, or of guests who changed their tune.
     """
     battles = without_idle_models(battles)
     if battles.voter is None or not (battles.voter != UNKNOWN_VOTER).any():
         return []
-    by_voter = _VotesByVoter(battles, battles.voter)
-    exempt = set(cleared)
+    by_voter = _VotesByVoter(battles, battles.voter, trust)
+    exempt, bar = set(cleared), math.log(threshold)
     suspects: list[int] = []
     for _ in range(ROUNDS + 1):
         left_out = suspects
-        judgement = by_voter.judge(left_out)
-        over = np.flatnonzero(judgement.of_voter > math.log(threshold))
+        fitted = np.ones(len(battles.voters) + 1, dtype=bool)
+        fitted[left_out] = False
+        judgement = by_voter.judge(fitted)
+        over = np.flatnonzero(judgement.of_voter > bar)
         ranked = over[np.argsort(-judgement.of_voter[over], kind="stable")].tolist()
         ranked = [each for each in ranked if battles.voters[each] not in exempt]
         suspects = ranked[: by_voter.minority]
         if set(suspects) == set(left_out):
             break
-    confirmed = set(left_out)
-    return [by_voter.flag(voter, judgement) for voter in suspects if voter in confirmed]
+    flags = {voter: by_voter.flag(voter, judgement) for voter in suspects if not fitted[voter]}
+    if trust is None or not trust.guests.any():
+        return list(flags.values())
+    return [
+        flag
+        for voter, flag in flags.items()
+        if by_voter.is_upheld(voter, flag.model, fitted, trust, bar)
+    ]
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """The ratings from the `fitted` voters alone."""
+
+    fitted: Flags
+    battles: Battles
+    tally: Tally
+    strengths: Floats
 
 
 @dataclass(frozen=True)
@@ -86,31 +113,56 @@ class _Judgement:
 class _VotesByVoter:
     """Each vote twice, as an entry for either model, sorted into one cell per voter and model."""
 
-    def __init__(self, battles: Battles, voter: Integers) -> None:
-        self.battles, self.row_voter = battles, voter
+    def __init__(self, battles: Battles, voter: Integers, trust: Trust | None = None) -> None:
+        self.battles, self.row_voter, self.trust = battles, voter, trust
         self.row_count = np.ones(len(battles)) if battles.count is None else battles.count
         size, known = len(battles.models), np.flatnonzero(voter != UNKNOWN_VOTER)
         model = np.r_[battles.a[known], battles.b[known]]
         keys = np.tile(voter[known].astype(np.intp), 2) * size + model
         order = np.argsort(keys)
-        self.model = model[order]
+        self.model, self.row = model[order], np.tile(known, 2)[order]
         self.opponent = np.r_[battles.b[known], battles.a[known]][order]
         self.score = np.r_[battles.score[known], 1 - battles.score[known]][order]
-        self.count = np.tile(self.row_count[known], 2)[order]
+        self.count = self.row_count[self.row]
         self.cell, self.cell_starts = _runs(keys[order])
         self.cell_voter, self.cell_model = np.divmod(keys[order[self.cell_starts]], size)
         self.cell_owner, self.voter_starts = _runs(self.cell_voter)
         anonymous = self.row_count[voter == UNKNOWN_VOTER].sum()
         self.minority = int(len(self.voter_starts) + anonymous - 1) // 2
 
-    def judge(self, left_out: list[int]) -> _Judgement:
-        fitted = np.ones(len(self.battles.voters) + 1, dtype=bool)
-        fitted[left_out] = False
-        margins, errors = self._predictions(fitted)
-        excess = self.score * (1 + np.exp(-(margins + DOUBT * errors).clip(-30, 30))) - 1
-        payoffs = [self._by_cell(np.log1p(stake * excess)) for stake in STAKES]
+    def judge(self, fitted: Flags) -> _Judgement:
+        return self._bet(self._fit(fitted))
+
+    def is_upheld(self, voter: int, model: str, fitted: Flags, trust: Trust, bar: float) -> bool:
+        """Whether the trusted and the guests who came earlier convict a suspect by themselves."""
+        rows = np.flatnonzero(self.row_voter == voter)
+        guests = np.append(trust.guests, True)
+        came_earlier = np.zeros_like(fitted)
+        came_earlier[self.row_voter[: rows[0]]] = True
+        fit = self._fit(fitted & (came_earlier | ~guests))
+        record = Record.of(fit.battles, fit.strengths, model)
+        witnesses = np.unique(record.sources)
+        if guests[witnesses].any() and (len(witnesses) < 2 or record.shifts()):
+            return False
+        own = self.battles.select(rows)
+        return bool(_VotesByVoter(own, self.row_voter[rows])._bet(fit).of_voter[voter] > bar)
+
+    def _fit(self, fitted: Flags) -> _Fit:
+        battles = replace(self.battles, count=self.row_count * fitted[self.row_voter])
+        if self.trust is not None:
+            battles = cap_networks(battles, self.trust.networks)
+        tally = soften(count_outcomes(battles), battles)
+        with blas_threads(len(battles.models)):
+            return _Fit(fitted, battles, tally, fit_strengths(tally))
+
+    def _bet(self, fit: _Fit) -> _Judgement:
+        margins, errors = self._predictions(fit)
+        payoffs = []
+        for sign, score in ((1, self.score), (-1, 1 - self.score)):
+            excess = score * (1 + np.exp(-(sign * margins + DOUBT * errors).clip(-30, 30))) - 1
+            payoffs += [self._by_cell(self.count * np.log1p(stake * excess)) for stake in STAKES]
         of_cell = np.maximum.reduce(payoffs)
-        mean = sum(np.exp(np.minimum(each, MAX_LOG_E_VALUE)) for each in payoffs) / len(STAKES)
+        mean = sum(np.exp(np.minimum(each, MAX_LOG_E_VALUE)) for each in payoffs) / len(payoffs)
         met = np.bincount(self.cell_owner)
         e_values = np.add.reduceat(mean, self.voter_starts) / met
         best = np.maximum.reduceat(of_cell, self.voter_starts)
@@ -121,30 +173,28 @@ class _VotesByVoter:
         of_voter[self.cell_voter[self.voter_starts]] = logs
         return _Judgement(of_voter, of_cell, margins)
 
-    def _predictions(self, fitted: Flags) -> tuple[Floats, Floats]:
+    def _predictions(self, fit: _Fit) -> tuple[Floats, Floats]:
         """Each entry's margin, and its error, from the fitted voters other than its own."""
-        battles = replace(self.battles, count=self.row_count * fitted[self.row_voter])
-        tally = soften(count_outcomes(battles), battles)
-        with blas_threads(len(battles.models)):
-            strengths = fit_strengths(tally)
-        margins = strengths.take(self.model) - strengths.take(self.opponent)
-        chances = expit(margins)
-        own, model = fitted.take(self.cell_voter), self.cell_model
+        tally, model = fit.tally, self.cell_model
+        margins = fit.strengths.take(self.model) - fit.strengths.take(self.opponent)
+        own = self.count * fit.fitted.take(self.cell_voter).take(self.cell)
+        if fit.battles.weight is not None and own.any():
+            own = own * fit.battles.weight[self.row]
         # At the fit, a model's points and its predicted points are the same.
         points = (tally.wins.sum(axis=1) + tally.ties.sum(axis=1) / 2).take(model)
-        played = tally.num_battles.take(model) - own * self._by_cell(1.0) + 1
-        scored = (points - own * self._by_cell(self.score) + 0.5) / played
-        predicted = ((points - own * self._by_cell(chances) + 0.5) / played).clip(1e-9, 1 - 1e-9)
+        played = tally.num_battles.take(model) - self._by_cell(own) + 1
+        scored = (points - self._by_cell(own * self.score) + 0.5) / played
+        predicted = (points - self._by_cell(own * expit(margins)) + 0.5) / played
         # Moving the model until the others' points are as predicted stands in for a refit.
-        shifts = logit(scored.clip(1e-9, 1 - 1e-9)) - logit(predicted)
+        shifts = logit(scored.clip(1e-9, 1 - 1e-9)) - logit(predicted.clip(1e-9, 1 - 1e-9))
         variances = (1 / (played * scored * (1 - scored))).take(self.cell)
         variances += (4 / (tally.num_battles + 1)).take(self.opponent)
         if tally.groups.any():
             variances[tally.groups.take(self.model) != tally.groups.take(self.opponent)] = np.inf
         return margins + shifts.take(self.cell), np.sqrt(variances)
 
-    def _by_cell(self, values: Floats | float) -> Floats:
-        return np.asarray(np.bincount(self.cell, self.count * values), dtype=float)
+    def _by_cell(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self.cell, values), dtype=float)
 
     def flag(self, voter: int, judgement: _Judgement) -> Flag:
         first, last = self.cell_voter.searchsorted([voter, voter + 1])
