@@ -129,13 +129,14 @@ class _Votes:
         return np.array([ratings.get(model, 0) for model in self.battles.models]) / ELO_PER_LOGIT
 
     def unconfirmed_shifts(self, model: str) -> list[Shift]:
+        if not self.trust.guests.any():
+            return []
         start, end = self.dismissed.get(model, (0, 0))
         record = Record.of(self.weighted, self.strengths, model, start=start)
         return [
             shift
             for shift in record.shifts(first_row=end)
             if not record.is_confirmed(shift, self.trust.by_guests(self.battles))
-            and self.trust.by_guests(self.battles)[record.rows[record.rows >= shift.row]].any()
         ]
 
     def without_suspects(self, shift: Shift) -> "_Votes":

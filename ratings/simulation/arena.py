@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratings.battles import Battles
-from ratings.integrity import find_riggers
+from ratings.integrity import Review, Trust, cap_networks, find_riggers
 from ratings.matchmaking import Matchmaker, PairWeights, pair_weights
 from ratings.rating import MEAN_RATING, rate
-from ratings.retirement import Policy, Verdict
+from ratings.retirement import Action, Policy, Verdict
 from ratings.simulation.crowd import Crowd
-from ratings.simulation.replay import due_to_retire
+from ratings.simulation.replay import contenders
 from ratings.simulation.scenario import Scenario
 from ratings.table import Table
 
@@ -71,6 +71,8 @@ class _Arena:
         self.score = np.zeros(scenario.votes)
         self.cast = self.last_detection = 0
         self.weights = PairWeights.empty()
+        guests = np.full(scenario.voters + scenario.riggers, scenario.guests)
+        self.trust = Trust(guests, guests)
         self.flagged: set[Hashable] = set()
         self.retirements: list[Retirement] = []
         self.history: list[Checkpoint] = []
@@ -115,12 +117,16 @@ class _Arena:
     def _check(self) -> None:
         overdue = self.cast - self.last_detection >= VOTES_BETWEEN_DETECTIONS
         if self.scenario.detect_rigging and (overdue or self.cast == self.scenario.votes):
-            self.flagged.update(flag.voter for flag in find_riggers(self._counted()))
+            flags = find_riggers(self._counted(), trust=self.trust)
+            self.flagged.update(flag.voter for flag in flags)
             self.last_detection = self.cast
         battles, active = self._counted(), self._active()
-        table = rate(battles, min_battles=self.policy.min_battles)
-        for verdict in due_to_retire(table, battles, active, self.policy):
-            self._retire(verdict, active)
+        review = Review(battles, self.trust, self.policy)
+        table = review.table
+        if self.policy.auto_retire:
+            for verdict in review.retirements(contenders(battles, active)):
+                if verdict.action is Action.RETIRE:
+                    self._retire(verdict, active)
         active = self._active()
         self.weights = pair_weights(table, active)
         wrong = sum(retirement.wrong for retirement in self.retirements)
@@ -147,7 +153,10 @@ class _Arena:
 
     def _rigged_elo(self, riggers: range) -> float:
         counted, favourite = self._counted(), self.crowd.favourite
-        rigged, clean = rate(counted), rate(counted.without_voters(riggers))
+        rigged, clean = (
+            rate(cap_networks(votes, self.trust.networks))
+            for votes in (counted, counted.without_voters(riggers))
+        )
         if favourite not in clean:
             return 0.0
         return rigged[favourite].elo_rating - clean[favourite].elo_rating

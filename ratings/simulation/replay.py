@@ -27,6 +27,8 @@ def contenders(battles: Battles, models: Iterable[str]) -> list[Contender]:
     if battles.voter is not None:
         voter = np.tile(battles.voter.astype(np.intp), 2)
         known = voter != UNKNOWN_VOTER
+        if count is not None:
+            sides, voter, known = sides[count > 0], voter[count > 0], known[count > 0]
         distinct = np.unique(voter[known] * size + sides[known])
         voters = np.bincount(np.r_[distinct % size, sides[~known]], minlength=size)
     places = [battles.models.index(model) for model in models]

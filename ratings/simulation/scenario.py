@@ -15,7 +15,8 @@ class Scenario:
     `models` start together and `arrivals` more come at even intervals, with true ratings from
     N(1000, `spread`). `careless_share` of the `voters` vote at random. `riggers` more accounts
     cast `rigged_share` of the votes, all for one middling model, and skip battles without it for
-    as long as they may. A `max_share` of 0 pairs uniformly.
+    as long as they may. A `max_share` of 0 pairs uniformly. With `guests`, each voter and rigger
+    is a network, and not an account that the operator trusts.
     """
 
     models: int = 10
@@ -24,6 +25,7 @@ class Scenario:
     votes: int = 10_000
     tie_rate: float = 0.15
     voters: int = 200
+    guests: bool = False
     careless_share: float = 0.0
     riggers: int = 0
     rigged_share: float = 0.05
