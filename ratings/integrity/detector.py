@@ -131,7 +131,7 @@ class _VotesByVoter:
         self.minority = int(len(self.voter_starts) + anonymous - 1) // 2
 
     def judge(self, fitted: Flags) -> _Judgement:
-        return self._bet(self._fit(fitted))
+        return self.bet(self._fit(fitted))
 
     def is_upheld(self, voter: int, model: str, fitted: Flags, trust: Trust, bar: float) -> bool:
         """Whether the trusted and the guests who came earlier convict a suspect by themselves."""
@@ -145,7 +145,7 @@ class _VotesByVoter:
         if guests[witnesses].any() and (len(witnesses) < 2 or record.shifts()):
             return False
         own = self.battles.select(rows)
-        return bool(_VotesByVoter(own, self.row_voter[rows])._bet(fit).of_voter[voter] > bar)
+        return bool(_VotesByVoter(own, self.row_voter[rows]).bet(fit).of_voter[voter] > bar)
 
     def _fit(self, fitted: Flags) -> _Fit:
         battles = replace(self.battles, count=self.row_count * fitted[self.row_voter])
@@ -155,7 +155,7 @@ class _VotesByVoter:
         with blas_threads(len(battles.models)):
             return _Fit(fitted, battles, tally, fit_strengths(tally))
 
-    def _bet(self, fit: _Fit) -> _Judgement:
+    def bet(self, fit: _Fit) -> _Judgement:
         margins, errors = self._predictions(fit)
         payoffs = []
         for sign, score in ((1, self.score), (-1, 1 - self.score)):

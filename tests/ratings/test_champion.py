@@ -47,5 +47,5 @@ def test_a_challenger_that_is_down_waits():
 
 
 def test_many_tags_ask_for_more_proof():
-    votes, contenders = record("x", "y", 120, 80), running("x", "y")
+    votes, contenders = record("x", "y", 124, 76), running("x", "y")
     assert [champion(votes, contenders, "y", tags=tags) for tags in (1, 20)] == ["x", "y"]

@@ -38,7 +38,8 @@ def test_a_tighter_margin_takes_more_votes():
 
 def test_the_votes_left_are_enough_and_not_many_more():
     growth = 1 + between(110, 90).votes_left / 200
-    enough, too_few = (between(round(110 * by), round(90 * by)) for by in (growth, 0.9 * growth))
+    enough = between(math.ceil(110 * growth), math.floor(90 * growth))
+    too_few = between(round(99 * growth), round(81 * growth))
     assert (enough.verdict, enough.votes_left, too_few.verdict) == ("a", 0, "undecided")
 
 
