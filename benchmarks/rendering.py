@@ -6,6 +6,7 @@ python -m benchmarks.rendering [turns] [hostile] [lexers]
 import asyncio
 import tempfile
 import time
+from contextlib import AsyncExitStack
 
 import psutil
 from pygments.lexers import find_lexer_class_by_name
@@ -17,7 +18,7 @@ from benchmarks.sections import run_sections
 from tests.scripted_server import ScriptedServer
 from tests.site import NO_RATE_LIMITS, Site
 
-CONVERSATIONS, TURNS = 6, 12
+CONVERSATIONS, TURNS = 4, 12
 MOST_TURN_GROWTH = 1.5
 SHORT, LONG = 25_000, 100_000
 # Four times the text: linear work takes 4 times as long, and quadratic work 16.
@@ -27,7 +28,7 @@ REPLY = (
     "## A step\n\nTake **one** value, $x^2 + 1$, and *double* it with `double`.\n\n"
     "- It takes a number.\n- It gives back twice as much.\n\n"
     "```python\ndef double(n):\n    return n * 2\n```\n\n| In | Out |\n|---|--:|\n| 1 | 2 |\n\n"
-) * 6
+) * 4
 REPEATED = [
     *("[", "![", "[a](", "[a](http://", "[`](http://a)`", "<", "<http://", "&", "`a``", "\\"),
     *("*", "*a ", "*a_ ", "~~a ", "> ", "> # a\nb\n", "- ", "- a\n", "1. ", "a\n", "a|\n-|\n", "|"),
@@ -51,12 +52,16 @@ def seconds_to_render(text: str) -> float:
 
 
 async def seconds_of_turns(url: str, web: psutil.Process) -> list[float]:
+    """The conversations take each turn together, because replies are paced for reading."""
     seconds = []
-    async with battle_socket(url) as socket:
+    async with AsyncExitStack() as stack:
+        sockets = [
+            await stack.enter_async_context(battle_socket(url)) for _ in range(CONVERSATIONS)
+        ]
         for _ in range(TURNS):
             before = sum(web.cpu_times()[:2])
-            await take_turn(socket, 1)
-            seconds.append(sum(web.cpu_times()[:2]) - before)
+            await asyncio.gather(*(take_turn(socket, 1) for socket in sockets))
+            seconds.append((sum(web.cpu_times()[:2]) - before) / CONVERSATIONS)
     return seconds
 
 
@@ -76,8 +81,7 @@ def turns() -> None:
             for process in (*serve.children(recursive=True), serve)
             if any(each.laddr.port == site.port for each in process.net_connections("tcp"))
         )
-        runs = [asyncio.run(seconds_of_turns(site.url, web)) for _ in range(CONVERSATIONS)]
-    second, last = (sum(run[turn] for run in runs) / len(runs) for turn in (1, -1))
+        _, second, *_, last = asyncio.run(seconds_of_turns(site.url, web))
     print(f"  {last * 1000:.0f} ms and {second * 1000:.0f} ms: {last / second:.2f}x", end=" ")
     print(f"(target {MOST_TURN_GROWTH}x)")
 

@@ -61,8 +61,7 @@ def test_maths_is_typeset(site, page):
     assert above["y"] < below["y"]
     expect(page.get_by_text("costs $5 to $10, and 2*3*4 = 24.")).to_be_visible()
     check_page(page, "replies")
-    page.set_viewport_size(PHONE | {"height": 1600})
-    page.locator(".reply").first.scroll_into_view_if_needed()
+    page.set_viewport_size(PHONE)
     assert page.locator(".reply-body").evaluate_all(
         "(bodies) => bodies.every((body) => body.scrollWidth <= body.clientWidth)"
     )

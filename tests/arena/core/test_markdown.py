@@ -131,6 +131,7 @@ def test_markdown_is_read_as_its_writer_meant(text, html):
         ("$$\nf(x)\n=\n- 3x\n$$", "f(x)=−3x"),
         ("So: $$\nf(x)\n=\n- 3x\n$$", "So: f(x)=−3x"),
         ("1. So\n   \\[\n   a\n\n   + b\n   \\]", "So\na+b"),
+        (r"$$a\\[2pt]b$$", "ab"),
         (r"$$50% + 3$$", "50%+3"),
         (r"\[x=1\tag{7}\]", "x=1(7)"),
         (r"$$\begin{align}a&=b\\c&=d\end{align}$$", "a=bc=d"),

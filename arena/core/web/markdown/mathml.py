@@ -1,6 +1,7 @@
 """LaTeX as MathML, which browsers typeset with no script."""
 
 import re
+from collections.abc import Callable
 
 from math_core import LatexError, LatexToMathML
 
@@ -20,9 +21,11 @@ ATTRIBUTES = {
 _CONVERTER = LatexToMathML(allow_unreliable_rendering=True, fancy_error=False)
 # A macro can grow without bound, and the others hide what was written.
 _REFUSED = re.compile(r"\\(?:[a-z]*command|[gex]?def|let|Declare\w+|[hv]?phantom)(?![A-Za-z])")
-_REWRITES = [
+_REWRITES: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
     # A percentage, where LaTeX would see a comment.
     (re.compile(r"(\\.)|%"), lambda found: found[1] or r"\%"),
+    # The converter would print the spacing of \\[2pt].
+    (re.compile(r"\\\\\[[\d.]++(?:pt|mm|em|ex)\]"), lambda _: r"\\"),
     # Equations show the numbers that the model gave them, and no others.
     (re.compile(r"\\tag\{([^{}]*+)\}"), lambda found: rf"\qquad\text{{({found[1]})}}"),
     (re.compile(r"(\\(?:begin|end)\{(?:align|equation|gather))\}"), lambda found: found[1] + "*}"),

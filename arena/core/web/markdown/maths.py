@@ -121,7 +121,7 @@ def _html(_renderer: object, tokens: Sequence[Token], index: int, *_: object) ->
     html = typeset(token.content, is_display=is_display)
     if html is None:
         return f'<span class="latex">{escape(token.markup)}</span>'
-    if len(token.content) > SHORT_FORMULA_CHARACTERS:
+    if len(token.content) > SHORT_FORMULA_CHARACTERS or ' width="' in html:
         kind = "formula" if is_display else "formula inline"
         return f'<span class="{kind}" tabindex="0">{html}</span>'
     return f'<span class="formula">{html}</span>' if is_display else html
