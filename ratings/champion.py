@@ -33,8 +33,11 @@ def choose_champion(
     tag's table and counts, the number of `tags`, and the overall champion if the tag has none.
     """
     refuse_unless({"tags must be at least 1": tags >= 1})
-    if current is None or all(each.model != current for each in contenders):
+    seated = next((each for each in contenders if each.model == current), None)
+    if current is None or seated is None:
         return _first(table, contenders, policy)
+    if not _has_a_record(seated, policy):
+        return Choice(current, "Too few sources have judged it for a challenger to pass it.")
     challengers = [each for each in contenders if each.model != current]
     confidence = 1 - (1 - policy.confidence) / (tags * max(len(challengers), 1))
     leads = {

@@ -62,7 +62,7 @@ def find_riggers(
     that no flagged voter shaped. Fewer than half of the voters can be flagged.
 
     With `trust`, the rows are in the order they were cast. Networks are then capped, and nobody
-    is flagged on the word of newer guests, of one guest, or of guests who changed their tune.
+    is flagged on the word of newer guests, of one guest, or of votes since a shift.
     """
     battles = without_idle_models(battles)
     if battles.voter is None or not (battles.voter != UNKNOWN_VOTER).any():
@@ -70,11 +70,12 @@ def find_riggers(
     by_voter = _VotesByVoter(battles, battles.voter, trust)
     exempt, bar = set(cleared), math.log(threshold)
     suspects: list[int] = []
+    everyone = by_voter.fit(np.ones(len(battles.voters) + 1, dtype=bool))
     for _ in range(ROUNDS + 1):
         left_out = suspects
         fitted = np.ones(len(battles.voters) + 1, dtype=bool)
         fitted[left_out] = False
-        judgement = by_voter.judge(fitted)
+        judgement = by_voter.bet(by_voter.fit(fitted) if left_out else everyone)
         over = np.flatnonzero(judgement.of_voter > bar)
         ranked = over[np.argsort(-judgement.of_voter[over], kind="stable")].tolist()
         ranked = [each for each in ranked if battles.voters[each] not in exempt]
@@ -87,7 +88,7 @@ def find_riggers(
     return [
         flag
         for voter, flag in flags.items()
-        if by_voter.is_upheld(voter, flag.model, fitted, trust, bar)
+        if by_voter.retried(voter, flag.model, fitted, everyone, trust) > bar
     ]
 
 
@@ -130,25 +131,26 @@ class _VotesByVoter:
         anonymous = self.row_count[voter == UNKNOWN_VOTER].sum()
         self.minority = int(len(self.voter_starts) + anonymous - 1) // 2
 
-    def judge(self, fitted: Flags) -> _Judgement:
-        return self.bet(self._fit(fitted))
-
-    def is_upheld(self, voter: int, model: str, fitted: Flags, trust: Trust, bar: float) -> bool:
-        """Whether the trusted and the guests who came earlier convict a suspect by themselves."""
+    def retried(self, voter: int, model: str, fitted: Flags, everyone: _Fit, trust: Trust) -> float:
+        """A suspect's log e-value, by the trusted and the guests who came earlier alone."""
         rows = np.flatnonzero(self.row_voter == voter)
         guests = np.append(trust.guests, True)
-        came_earlier = np.zeros_like(fitted)
+        came_earlier = np.zeros_like(guests)
         came_earlier[self.row_voter[: rows[0]]] = True
-        fit = self._fit(fitted & (came_earlier | ~guests))
-        record = Record.of(fit.battles, fit.strengths, model)
-        witnesses = np.unique(record.sources)
-        if guests[witnesses].any() and (len(witnesses) < 2 or record.shifts()):
-            return False
-        own = self.battles.select(rows)
-        return bool(_VotesByVoter(own, self.row_voter[rows]).bet(fit).of_voter[voter] > bar)
+        # What guests have said since the model's score shifted is itself in doubt.
+        shifts = Record.of(everyone.battles, everyone.strengths, model).shifts()
+        in_doubt = trust.by_guests(self.battles)
+        in_doubt[: min((shift.row for shift in shifts), default=len(in_doubt))] = False
+        fit = self.fit(fitted & (came_earlier | ~guests), without=in_doubt)
+        witnesses = np.unique(Record.of(fit.battles, fit.strengths, model).sources)
+        if len(witnesses) < 2 and guests[witnesses].all():
+            return -math.inf
+        own = _VotesByVoter(self.battles.select(rows), self.row_voter[rows])
+        return float(own.bet(fit).of_voter[voter])
 
-    def _fit(self, fitted: Flags) -> _Fit:
-        battles = replace(self.battles, count=self.row_count * fitted[self.row_voter])
+    def fit(self, fitted: Flags, *, without: Flags | bool = False) -> _Fit:
+        count = np.where(without, 0, self.row_count * fitted[self.row_voter])
+        battles = replace(self.battles, count=count)
         if self.trust is not None:
             battles = cap_networks(battles, self.trust.networks)
         tally = soften(count_outcomes(battles), battles)

@@ -89,9 +89,8 @@ class Review:
         votes, found, left = self._votes, [], list(running)
         while shifts := [
             shift
-            for model in left
-            for shift in votes.unconfirmed_shifts(model)
-            if _is_glaring(shift) or model in (falling if shift.z < 0 else rising)
+            for shift in votes.unexplained_shifts(left)
+            if _is_glaring(shift) or shift.model in (falling if shift.z < 0 else rising)
         ]:
             found.append(max(shifts, key=lambda shift: abs(shift.z)))
             left.remove(found[-1].model)
@@ -128,16 +127,34 @@ class _Votes:
         ratings = dict(zip(self.table.models, self.table.ratings.tolist(), strict=True))
         return np.array([ratings.get(model, 0) for model in self.battles.models]) / ELO_PER_LOGIT
 
-    def unconfirmed_shifts(self, model: str) -> list[Shift]:
+    def unexplained_shifts(self, models: list[str]) -> list[Shift]:
+        """Those that nobody has dismissed or confirmed, in the model itself or in an opponent."""
         if not self.trust.guests.any():
             return []
+        by_guests = self.trust.by_guests(self.battles)
+        changed = {model: dismissal.start for model, dismissal in self.dismissed.items()}
+        while True:
+            found = {model: self._shifts(model, changed) for model in models}
+            models = [model for model, (_, shifts) in found.items() if shifts]
+            confirmed = [
+                shift
+                for record, shifts in found.values()
+                for shift in shifts
+                if record.is_confirmed(shift, by_guests)
+            ]
+            unconfirmed = [s for _, shifts in found.values() for s in shifts if s not in confirmed]
+            news = [shift for shift in confirmed if shift.model not in changed]
+            if not news or not unconfirmed:
+                return unconfirmed
+            sharpest = max(news, key=lambda shift: abs(shift.z))
+            changed[sharpest.model] = sharpest.row
+
+    def _shifts(self, model: str, changed: Mapping[str, int]) -> tuple[Record, list[Shift]]:
         start, end = self.dismissed.get(model, (0, 0))
         record = Record.of(self.weighted, self.strengths, model, start=start)
-        return [
-            shift
-            for shift in record.shifts(first_row=end)
-            if not record.is_confirmed(shift, self.trust.by_guests(self.battles))
-        ]
+        for opponent in changed.keys() & self.battles.models:
+            record = record.allowing_for(self.battles.models.index(opponent), changed[opponent])
+        return record, record.shifts(first_row=end)
 
     def without_suspects(self, shift: Shift) -> "_Votes":
         """Their counts become zero, so that every row keeps its number."""

@@ -1,6 +1,6 @@
 """A submission never changes, so its strength should not. Rows are in the order they were cast."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -57,6 +57,7 @@ class Record:
 
     model: str
     rows: Integers
+    opponents: Integers
     sources: Integers
     residuals: Floats
     count: Floats
@@ -81,7 +82,15 @@ class Record:
         )
         sources = np.full(len(rows), -1) if battles.voter is None else battles.voter[rows]
         mean = float(np.average(chances, weights=count * weight)) if len(rows) else 0.5
-        return cls(model, rows, sources, scores - chances, count, weight, mean)
+        return cls(model, rows, opponents, sources, scores - chances, count, weight, mean)
+
+    def allowing_for(self, opponent: int, row: int) -> Self:
+        """Takes out what an opponent's own change at that row explains."""
+        residuals, mass = self.residuals.copy(), self.count * self.weight
+        for period in (self.rows < row, self.rows >= row):
+            if (met := period & (self.opponents == opponent)).any():
+                residuals[met] -= np.average(residuals[met], weights=mass[met])
+        return replace(self, residuals=residuals)
 
     def shifts(self, *, first_row: int = 0) -> list[Shift]:
         """Its sharpest fall and sharpest rise past SHIFT_Z, among the cuts from `first_row` on.

@@ -20,7 +20,7 @@ from ratings.table import Table
 
 MODELS = ("best", "second", "third", "fourth", "worst")
 TRUTH = np.array([50.0, 0, 0, 0, -10])
-BEST, SECOND, WORST = 0, 1, 4
+BEST, SECOND, FOURTH, WORST = 0, 1, 3, 4
 TIE_RATE = 0.15
 # While an ambush lasts, honest voters still cast this share of the votes.
 HONEST_SHARE = 0.1
@@ -34,7 +34,7 @@ class Tactic(StrEnum):
     BOOST = "boost"  # Always votes the worst up.
     SLEEPER = "sleeper"  # Buries, from networks that cast the arena's very first votes.
     AMBUSH = "ambush"  # Buries the best model from its first battle, as a newcomer.
-    FLANK = "flank"  # Is honest about the best, and lifts three rivals over the second.
+    FLANK = "flank"  # Skips the best model's battles, and lifts two rivals over the other two.
     GENTLE = "gentle"  # Buries in a quarter of the battles, and is honest in the rest.
 
 
@@ -149,6 +149,9 @@ def _votes(attack: Attack, rng: np.random.Generator) -> tuple[Battles, Flags]:
     if attack.tactic is Tactic.AMBUSH:
         a[:start], b[:start] = (side + 1 for side in random_pairs(rng, start, len(MODELS) - 1))
         is_attack &= rng.random(size) >= HONEST_SHARE
+    elif attack.tactic is Tactic.FLANK:
+        rivals = random_pairs(rng, attack.votes, len(MODELS) - 1)
+        a[start:], b[start:] = (side + 1 for side in rivals)
     score = honest_scores(TRUTH[a] - TRUTH[b], TIE_RATE, rng.random(size))
     cheats = is_attack & (
         rng.random(size) < (GENTLE_SHARE if attack.tactic is Tactic.GENTLE else 1)
@@ -168,7 +171,7 @@ def _wishes(tactic: Tactic) -> Floats:
     if tactic is Tactic.BOOST:
         wishes[WORST], wishes[:, WORST] = 1, 0
     elif tactic is Tactic.FLANK:
-        wishes[SECOND, SECOND + 1 :], wishes[SECOND + 1 :, SECOND] = 0, 1
+        wishes[SECOND:FOURTH, FOURTH:], wishes[FOURTH:, SECOND:FOURTH] = 0, 1
     else:
         wishes[BEST], wishes[:, BEST] = 0, 1
     return wishes

@@ -49,3 +49,7 @@ def test_a_challenger_that_is_down_waits():
 def test_many_tags_ask_for_more_proof():
     votes, contenders = record("x", "y", 124, 76), running("x", "y")
     assert [champion(votes, contenders, "y", tags=tags) for tags in (1, 20)] == ["x", "y"]
+
+
+def test_a_champion_that_few_have_judged_is_not_passed():
+    assert champion(record("x", "y", 90, 10), running("x") + running("y", voters=2), "y") == "y"
