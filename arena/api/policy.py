@@ -9,8 +9,9 @@ from rest_framework.views import APIView
 from arena.api.common.access import caller
 from arena.api.common.parsing import StrictSerializer, validated
 from arena.core.models import Policy
-from arena.core.policy import POLICY_FIELDS, current_policy, update_policy
+from arena.core.policy import POLICY_FIELDS, current_policy
 from arena.leaderboard.retirement.risk import preview_risks
+from arena.operations.policy import change_policy
 from ratings.retirement import Action
 
 
@@ -29,7 +30,7 @@ class PolicyView(APIView):
     def patch(self, request: Request) -> Response:
         """Change some of the rules. They apply at once."""
         changes = validated(PolicySerializer, request.data, partial=True)
-        return Response(PolicySerializer(update_policy(changes, actor=caller(request))).data)
+        return Response(PolicySerializer(change_policy(changes, actor=caller(request))).data)
 
 
 @extend_schema_serializer(component_name="Outlook")  # Generated clients hold this name.

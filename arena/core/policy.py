@@ -4,7 +4,7 @@ from typing import Any
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.exceptions import ValidationError
 
-from arena.core.audit import record_action
+from arena.core.audit import record_change
 from arena.core.database import write_transaction
 from arena.core.errors import InvalidInput
 from arena.core.models import Policy
@@ -29,11 +29,6 @@ def update_policy(changes: Mapping[str, Any], *, actor: AbstractBaseUser | None)
     except ValidationError as error:
         raise InvalidInput(error.message_dict) from None
     policy.save()
-    differences = [
-        f"{name}: {old} → {getattr(policy, name)}"
-        for name, old in before.items()
-        if old != getattr(policy, name)
-    ]
-    if differences:
-        record_action(actor, "change policy", detail=", ".join(differences))
+    after = {name: getattr(policy, name) for name in changes}
+    record_change(actor, "change policy", before=before, after=after)
     return policy

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
-from arena.core.audit import record_action
+from arena.core.audit import record_change
 from arena.core.encryption import Secret, fingerprint
 from arena.core.errors import InvalidInput
+from arena.core.policy import current_policy
 from arena.evaluations.models import Judge, Kind, Run, Setup, State
 from arena.evaluations.running.locking import evaluations_lock
 from arena.evaluations.running.plans import Plan, current_setup, plans_of
@@ -42,23 +44,39 @@ def update_setup(changes: Mapping[str, Any], *, actor: User | None) -> Setup:
         setup = current_setup()
         if faults := dict(_choice_faults(setup, changes)):
             raise InvalidInput(faults)
+        before = _audited(setup)
         _apply(setup, changes)
         plans = plans_of(setup)
         if faults := dict(_faults(setup, plans[Kind.WIN_RATE])):
             raise InvalidInput(faults)
         setup.save()
+        after = _audited(setup)
         if (changes.get("judge_endpoint") or {}).get("api_key"):
+            after["api_key"] = "a new key"
             # Failures under the old key no longer stand for these settings, so they are made anew.
             Run.objects.filter(judge=setup.judge, state=State.FAILED).update(signature="")
         follow_new_plans(plans)
-        record_action(actor, "change evaluation settings", detail=", ".join(sorted(changes)))
+        record_change(actor, "change evaluation settings", before=before, after=after)
     return setup
+
+
+def _audited(setup: Setup) -> dict[str, object]:
+    """An endpoint's path and key are secrets, so the log has its host and whether it has a key."""
+    values = {field.name: getattr(setup, field.name) for field in Setup._meta.fields}
+    judge = setup.judge
+    return values | {
+        "judge_host": judge and urlsplit(judge.address).hostname,
+        "api_key": "a stored key" if judge and judge.api_key else None,
+    }
 
 
 def _choice_faults(setup: Setup, changes: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for one, other in _ALTERNATIVES:
         if changes.get(one) and changes.get(other):
             yield other, f"Choose either {one} or {other}."
+    drops_classifier = setup.safety_model and changes.get("safety_model", True) is None
+    if drops_classifier and current_policy().min_family_friendly_score:
+        yield "safety_model", "The policy's safety threshold needs it. Clear that threshold first."
     held = {"judge": setup.judge and setup.judge.submission}
     for name, kinds in ROLES.items():
         chosen: Submission | None = changes.get(name)

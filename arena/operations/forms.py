@@ -2,10 +2,11 @@ from django import forms
 
 from arena.core.models import Policy
 from arena.core.policy import POLICY_FIELDS
+from arena.core.web.forms import EditForm
 from arena.submissions.models import Status
 
 
-class PolicyForm(forms.ModelForm):
+class PolicyForm(EditForm, forms.ModelForm):  # type: ignore[misc]
     class Meta:
         model = Policy
         fields = POLICY_FIELDS

@@ -11,15 +11,16 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from arena.accounts.access import SignedInRequest, operator_required
 from arena.core.audit import audit_entries
 from arena.core.database import containing
-from arena.core.policy import current_policy, update_policy
+from arena.core.errors import InvalidInput
+from arena.core.policy import current_policy
 from arena.core.web.polling import render_live
 from arena.evaluations.running.plans import current_setup
 from arena.leaderboard.charts import Chart, Point, Series
 from arena.leaderboard.compute.recompute import request_rebuild
-from arena.leaderboard.retirement.risk import preview_risks
 from arena.operations.deployments import list_deployments
 from arena.operations.forms import PolicyForm, SearchForm, SubmissionFilterForm
 from arena.operations.overview import current_overview, risks_at_risk, votes_by_hour
+from arena.operations.policy import change_policy, preview_policy
 from arena.submissions.availability import battle_ready, healthy_submissions
 from arena.submissions.lookup import submitted
 from arena.submissions.models import ACTIVE, HELPER_TYPES, RUNNING, Status
@@ -54,11 +55,18 @@ def submissions(request: SignedInRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def policy(request: SignedInRequest) -> HttpResponse:
     form = PolicyForm(request.POST if request.method == "POST" else None, instance=current_policy())
+    preview = None
     if form.is_valid():
-        update_policy(form.cleaned_data, actor=request.user)
-        messages.success(request, "The policy is saved, and applies at once.")
-        return redirect("operations:policy")
-    context = {"form": form, "risks": preview_risks()}
+        try:
+            if "preview" not in request.POST:
+                change_policy(form.edits(), actor=request.user)
+                messages.success(request, "The policy is saved, and applies at once.")
+                return redirect("operations:policy")
+            preview = preview_policy(form.edits())
+        except InvalidInput as refusal:
+            form.add_error(None, refusal.faults)
+    is_unsaved = preview is not None and bool(form.edits())
+    context = {"form": form, "preview": preview or preview_policy({}), "is_unsaved": is_unsaved}
     return render(request, "operations/policy.html", context)
 
 

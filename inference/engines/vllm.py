@@ -1,5 +1,6 @@
 """Serves safetensors models with vLLM, which may live in an environment of its own."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from inference.engines.capacity import Demand
 
 VERSION = "0.32.0"  # The release whose flags these are.
 MODULE = "vllm.entrypoints.openai.api_server"
+PLUGINS = Path(__file__).with_name("vllm_plugins")
 PROCESS_BYTES = 4_000_000_000
 MAX_SEQUENCES = 64
 # vLLM's processes talk to each other over sockets with no key, so those stay on loopback.
@@ -75,7 +77,11 @@ class VllmEngine(Engine):
             arguments += ["--kv-cache-memory-bytes", str(self.cache_bytes(spec.info))]
         if spec.quantization:
             arguments += ["--quantization", ONLINE_METHODS[spec.quantization]]
-        return Launch([self._python, "-P", "-m", MODULE], arguments, ENVIRONMENT)
+        # Part of the program, because a pod lacks this folder. A NetworkPolicy guards it instead.
+        guard = ["--middleware", "ringside_key_guard.RequireKey"]
+        path = os.pathsep.join(filter(None, [str(PLUGINS), os.environ.get("PYTHONPATH")]))
+        program = [self._python, "-P", "-m", MODULE, *guard]
+        return Launch(program, arguments, ENVIRONMENT | {"PYTHONPATH": path})
 
     def quantizer(self, info: ModelInfo, method: str, source: Path, target: Path) -> None:
         """vLLM quantizes as it loads."""

@@ -170,6 +170,7 @@ def test_a_full_disk_refuses_work_and_loses_none(tmp_path, small_disk, models):
 
             wait_for(is_refusing, "the database to fill up")
             assert site.run("doctor", check=False).returncode == 1
+            assert requests.get(f"{site.url}/readyz", timeout=60).status_code == 503
             (small_disk / "ballast").unlink()
             crowd.wait_for_votes()
         too_big = site.submit(model_repo=CHAT_MODEL)

@@ -12,7 +12,7 @@ from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.battles.models import Character
 from arena.battles.texts import checked_text
-from arena.core.audit import record_action
+from arena.core.audit import record_action, record_change
 from arena.core.database import write_transaction
 from arena.core.errors import InvalidInput, NotFound
 
@@ -48,8 +48,8 @@ def update_character(slug: str, changes: Mapping[str, Any], *, actor: User | Non
     character = character_called(slug, lock=True)
     before = {name: getattr(character, name) for name in EDITABLE_FIELDS}
     _save(character, changes)
-    if changed := [name for name, value in before.items() if getattr(character, name) != value]:
-        record_action(actor, "change character", target=slug, detail=", ".join(changed))
+    after = {name: getattr(character, name) for name in EDITABLE_FIELDS}
+    record_change(actor, "change character", target=slug, before=before, after=after)
     return character
 
 

@@ -5,6 +5,7 @@ from django import forms
 from arena.battles.characters.card_files import MAX_CARD_BYTES
 from arena.battles.characters.cards import DEFAULT_CATEGORY
 from arena.battles.characters.editing import MAX_LENGTHS
+from arena.core.web.forms import EditForm
 
 
 def _field(name: str, help_text: str, *, rows: int = 0, **attrs: Any) -> forms.CharField:
@@ -14,7 +15,7 @@ def _field(name: str, help_text: str, *, rows: int = 0, **attrs: Any) -> forms.C
     return forms.CharField(required=name == "name", help_text=help_text, widget=widget)
 
 
-class CharacterForm(forms.Form):
+class CharacterForm(EditForm):
     name = _field("name", "")
     category = _field("category", "Each category has its own leaderboard.", list="categories")
     description = _field("description", "What voters read in the gallery.", rows=2)

@@ -11,7 +11,8 @@ from arena.battles.characters import editing
 from arena.battles.characters.cards import MAX_BODY_BYTES, import_card
 from arena.battles.characters.forms import CardForm, CharacterForm
 from arena.battles.models import Character
-from arena.core.errors import Conflict, InvalidInput
+from arena.core.errors import Conflict, InvalidInput, NotFound
+from arena.core.web.forms import SEEN
 
 _form_view = require_http_methods(["GET", "HEAD", "POST"])
 
@@ -54,7 +55,12 @@ characters.max_body_bytes = MAX_BODY_BYTES  # type: ignore[attr-defined]
 @operator_required
 @_form_view
 def edit(request: SignedInRequest, slug: str = "") -> HttpResponse:
-    character = editing.character_called(slug) if slug else None
+    try:
+        character = editing.character_called(slug) if slug else None
+    except NotFound:
+        if request.method != "POST":
+            raise
+        return _offer_as_new(request)
     form = CharacterForm(
         request.POST if request.method == "POST" else None,
         initial=model_to_dict(character) if character else None,
@@ -62,7 +68,7 @@ def edit(request: SignedInRequest, slug: str = "") -> HttpResponse:
     if form.is_valid():
         try:
             if character:
-                saved = editing.update_character(slug, form.cleaned_data, actor=request.user)
+                saved = editing.update_character(slug, form.edits(), actor=request.user)
             else:
                 saved = editing.create_character(form.cleaned_data, actor=request.user)
         except InvalidInput as refusal:
@@ -72,6 +78,14 @@ def edit(request: SignedInRequest, slug: str = "") -> HttpResponse:
             return redirect("battles:characters")
     context = {"form": form, "character": character, "categories": editing.categories()}
     return render(request, "characters/edit.html", context, status=400 if form.errors else 200)
+
+
+def _offer_as_new(request: SignedInRequest) -> HttpResponse:
+    """Keeps what was typed for a character that has gone since its page was opened."""
+    typed = request.POST.copy()
+    typed.pop(SEEN, None)
+    context = {"form": CharacterForm(typed), "is_gone": True, "categories": editing.categories()}
+    return render(request, "characters/edit.html", context, status=404)
 
 
 @operator_required

@@ -4,6 +4,7 @@ from django import forms
 from django.db.models import Q
 
 from arena.core.errors import InvalidInput, describe_faults
+from arena.core.web.forms import EditForm
 from arena.evaluations.configuration import CHAT_TYPES, ROLES
 from arena.evaluations.models import MAX_SAMPLE_SIZE, Kind, OutputSet, PromptSet, Setup
 from arena.evaluations.sets.library import MAX_UPLOAD_BYTES
@@ -24,7 +25,9 @@ class ServiceForm(forms.Form):
             self.add_error(name if name in self.fields else None, " ".join(describe_faults(faults)))
 
 
-class SetupForm(ServiceForm):
+class SetupForm(EditForm, ServiceForm):
+    linked = [("judge", "base_url", "model", "api_key"), ("baseline", "baseline_outputs")]
+
     judge = _choice(Submission.objects, "None", label="Judge: a submission")
     base_url = forms.CharField(
         label="Or an OpenAI-compatible endpoint", required=False, help_text="It ends in /v1."
@@ -68,7 +71,9 @@ class SetupForm(ServiceForm):
         super().show(InvalidInput(faults))
 
     def changes(self) -> dict[str, Any]:
-        changes = dict(self.cleaned_data)
+        changes = self.edits()
+        if "judge" not in changes:
+            return changes
         endpoint = {name: changes.pop(name) for name in ("base_url", "model", "api_key")}
         if endpoint["base_url"] and not endpoint["model"]:
             raise InvalidInput({"model": "Name the model that the endpoint serves."})

@@ -9,9 +9,10 @@ from django.conf import settings
 from django.db.models import Max
 from django.db.models.functions import Coalesce
 
+from arena.core.models import Policy as SitePolicy
 from arena.core.policy import current_policy
 from arena.leaderboard.models import Rebuild
-from arena.submissions.availability import battle_ready
+from arena.submissions.availability import healthy_submissions
 from arena.submissions.lifecycle.roster import needed_ids
 from arena.submissions.models import HELPER_TYPES, RUNNING, Status, Submission
 from ratings import Battles, Table, rate
@@ -50,8 +51,8 @@ class RatingInputs:
         )
 
 
-def current_inputs() -> RatingInputs:
-    policy = current_policy()
+def current_inputs(unsaved: SitePolicy | None = None) -> RatingInputs:
+    policy = unsaved or current_policy()
     finished = Rebuild.objects.exclude(finished_at=None)
     return RatingInputs(
         policy=Policy(
@@ -63,7 +64,7 @@ def current_inputs() -> RatingInputs:
             battle_budget=policy.battle_budget,
         ),
         dry_run=policy.dry_run,
-        running=_running_submissions(),
+        running=_running_submissions(policy.min_family_friendly_score or 0),
         anchor=settings.RINGSIDE_ANCHOR,
         last_rebuild=finished.aggregate(last=Max("pk"))["last"],
     )
@@ -73,14 +74,15 @@ def signature_of(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
-def _running_submissions() -> tuple[RunningSubmission, ...]:
+def _running_submissions(min_safety: float) -> tuple[RunningSubmission, ...]:
     running = (
         Submission.objects.filter(status__in=RUNNING)
         .exclude(submission_type__in=HELPER_TYPES)
         .order_by("pk")
         .values_list("pk", "submission_id", Coalesce("activated_at", "created_at"), "status")
     )
-    healthy, needed = set(battle_ready().values_list("pk", flat=True)), needed_ids()
+    scores = healthy_submissions().values_list("pk", "family_friendly_score")
+    healthy, needed = {key for key, score in scores if (score or 0) >= min_safety}, needed_ids()
     return tuple(
         RunningSubmission(
             key, model, since, status == Status.PROTECTED, key in needed, key in healthy

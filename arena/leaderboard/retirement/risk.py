@@ -2,6 +2,7 @@
 
 from django.db.models import F, QuerySet
 
+from arena.core.models import Policy
 from arena.leaderboard.compute.inputs import RatingInputs, current_inputs
 from arena.leaderboard.models import RetirementRisk
 from arena.leaderboard.standings import latest_snapshot_key
@@ -48,9 +49,9 @@ def latest_risks() -> QuerySet[RetirementRisk]:
     return risks.select_related("submission").order_by(F("gap").asc(nulls_last=True), "pk")
 
 
-def preview_risks() -> list[RetirementRisk]:
+def preview_risks(policy: Policy | None = None) -> list[RetirementRisk]:
     """As of this moment, with every vote that no worker has seen yet. It stores nothing."""
-    vote_cache, inputs = current_vote_cache(), current_inputs()
+    vote_cache, inputs = current_vote_cache(), current_inputs(policy)
     risks = risks_of(inputs.rate(vote_cache.battles()), vote_cache, inputs)
     submissions = Submission.objects.in_bulk([each.submission_id for each in risks])
     for risk in risks:

@@ -1,3 +1,4 @@
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -136,6 +137,15 @@ def test_a_process_is_not_ready_until_the_database_is_migrated(client, db, monke
         assert "ringside migrate" in client.get("/readyz").json()["detail"]
         assert client.get("/healthz").status_code == 200
     assert client.get("/readyz").json() == {"status": "ok"}
+
+
+def test_a_process_is_not_ready_while_the_disk_is_full(client, db, monkeypatch):
+    full = shutil.disk_usage(".")._replace(free=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda folder: full)
+        answer = client.get("/readyz")
+        assert (answer.status_code, answer.json()["detail"]) == (503, "The disk is full.")
+    assert client.get("/readyz").status_code == 200
 
 
 @pytest.mark.parametrize("path", ["/leaderboard/", "/api/v1/leaderboard/"])

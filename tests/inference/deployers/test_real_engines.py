@@ -1,9 +1,11 @@
 """From a repo to an answer and back to nothing, on each real engine."""
 
 import os
+from urllib.parse import urljoin
 
 import psutil
 import pytest
+import requests
 
 from inference.artifacts.disk import folder_size
 from inference.artifacts.resolve import resolve
@@ -33,6 +35,9 @@ def check_serving(spec, store, engines):
         assert status.state == State.READY, deployer.log(spec.name)
         assert "Paris" in ask_capital(status.base_url).text
         assert ask_capital(status.base_url, key="wrong").status_code == 401
+        if spec.engine == "vllm":
+            invocations = urljoin(status.base_url, "/invocations")
+            assert requests.post(invocations, json={}, timeout=60).status_code == 401
         assert deployer.status(spec.name).memory_bytes < 1.25 * spec.placement.memory_bytes
         server = psutil.Process(status.pid)
         tree = [server, *server.children(recursive=True)]

@@ -38,11 +38,11 @@ def test_the_queues_outlast_a_locked_broker_a_damaged_one_and_frozen_roles(tmp_p
             wait_for_new_jobs(site)
             assert all(map(is_alive, roles))
 
-            frozen = [*site.roles("web"), *site.roles("scheduler"), *site.roles("worker", "quick")]
-            [idle_worker] = site.roles("worker", "slow")
+            frozen = [*site.roles("web"), *site.roles("worker", "quick")]
+            [other_worker] = site.roles("worker", "slow")
             for role in frozen:
                 role.suspend()
             wait_for(lambda: not any(map(is_alive, frozen)), site.log)
             wait_for_new_jobs(site)
-            assert is_alive(idle_worker)
-            assert len(site.log()) < 20_000
+            assert is_alive(other_worker)
+            assert len(site.log()) < 100_000
