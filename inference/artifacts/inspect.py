@@ -10,6 +10,10 @@ from inference.errors import PermanentError
 
 def inspect_model(source: Source, *, task: Task | None, token: str | None = None) -> ModelInfo:
     """Refuses a model that cannot do `task`. With None, as for a guard, either task will do."""
+    if source.is_adapter:
+        raise PermanentError(
+            "This is an adapter, and a whole model is needed here; merge it into its own base."
+        )
     describe = describe_gguf if source.gguf_file else describe_pretrained
     info = describe(source, open_origin(source, token))
     if task == "generate" and info.task != task:

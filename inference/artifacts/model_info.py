@@ -19,6 +19,8 @@ class ModelInfo(BaseModel, frozen=True):
     labels: tuple[str, ...] = ()  # Of a classifier, in the order of its logits.
     quantized_as: str | None = None  # How the weights were already quantized, if they were.
     gguf_file: str | None = None
+    # The size of an adapter of rank 1 on all of its linear layers.
+    lora_parameters_per_rank: int = 0
 
     @property
     def model_size(self) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from inference.artifacts.model_info import ModelInfo, Task, first_count
-from inference.artifacts.resolve import read_json
+from inference.artifacts.resolve import MAX_JSON_BYTES, read_json
 from inference.artifacts.source import Origin, Source, SourceFile, read
 from inference.errors import PermanentError
 
@@ -18,28 +18,26 @@ MAX_LABELS = 10_000
 
 
 def describe_pretrained(source: Source, origin: Origin) -> ModelInfo:
-    files = {file.name: file for file in source.files}
-    config = read_json(origin, files["config.json"])
+    config = read_json(origin, source["config.json"])
     _refuse_remote_code(config)
     architecture, task = _architecture(config)
     quantization = _section(config, "quantization_config")
     weights = [file for file in source.files if file.name.endswith(".safetensors")]
-    count = partial(_count_parameters, origin, bits=first_count(quantization, "bits") or 4)
-    with ThreadPoolExecutor(8) as pool:
-        num_parameters = sum(pool.map(count, weights))
+    tensors, bits = read_tensors(source, origin), first_count(quantization, "bits") or 4
     text = config | _section(config, "text_config")
     heads = first_count(text, "num_attention_heads", "n_head", "encoder_attention_heads") or 1
     return ModelInfo(
         architecture=architecture,
         task=task,
-        num_parameters=num_parameters,
+        num_parameters=sum(_tensor_parameters(*each, bits) for each in tensors),
         weights_bytes=sum(file.size for file in weights),
         context_length=first_count(text, "max_position_embeddings", "n_positions") or None,
-        has_chat_template=_has_chat_template(origin, files),
+        has_chat_template=bool(chat_template_of(source, origin)),
         kv_bytes_per_token=_kv_bytes_per_token(text, heads) if task == "generate" else 0,
         attention_heads=heads,
         labels=_labels(config) if task == "classify" else (),
         quantized_as=str(quantization.get("quant_method", "unknown")) if quantization else None,
+        lora_parameters_per_rank=_lora_parameters_per_rank(text, heads),
     )
 
 
@@ -84,7 +82,15 @@ def _is_built_in(model_type: str) -> bool:
     return any(entry in table.read_bytes() for table in tables.glob("*.py"))
 
 
-def _count_parameters(origin: Origin, file: SourceFile, bits: int) -> int:
+def read_tensors(source: Source, origin: Origin) -> list[tuple[str, Any]]:
+    """The name of each of a model's tensors, with its `dtype` and `shape`."""
+    weights = [file for file in source.files if file.name.endswith(".safetensors")]
+    with ThreadPoolExecutor(8) as pool:
+        headers = pool.map(partial(read_header, origin), weights)
+        return [each for header in headers for each in header.items()]
+
+
+def read_header(origin: Origin, file: SourceFile) -> dict[str, Any]:
     damaged = PermanentError(f"{file.name} is damaged or incomplete; upload it again.")
     length = int.from_bytes(read(origin, file, 0, 8), "little")
     if length > min(MAX_HEADER_BYTES, file.size - 8):
@@ -93,16 +99,20 @@ def _count_parameters(origin: Origin, file: SourceFile, bits: int) -> int:
         tensors = json.loads(read(origin, file, 8, length))
         tensors.pop("__metadata__", None)
         size = 8 + length + max(tensor["data_offsets"][1] for tensor in tensors.values())
-        count = sum(_tensor_parameters(name, tensor, bits) for name, tensor in tensors.items())
+        tensors = {
+            name: {"dtype": str(tensor["dtype"]), "shape": [int(size) for size in tensor["shape"]]}
+            for name, tensor in tensors.items()
+        }
+        count = sum(math.prod(tensor["shape"]) for tensor in tensors.values())
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise damaged from None
     if size != file.size or not 0 <= count <= 8 * size:
         raise damaged
-    return count
+    return tensors
 
 
 def _tensor_parameters(name: str, tensor: dict[str, Any], bits: int) -> int:
-    count = math.prod(map(int, tensor["shape"]))
+    count = math.prod(tensor["shape"])
     if name.endswith((".qweight", ".weight_packed")) and tensor["dtype"] == "I32":
         return count * 32 // bits
     # Wide integers and booleans are buffers, such as position ids and masks.
@@ -115,11 +125,30 @@ def _kv_bytes_per_token(config: dict[str, Any], heads: int) -> int:
     return 2 * 2 * layers * (first_count(config, "num_key_value_heads") or heads) * width
 
 
-def _has_chat_template(origin: Origin, files: dict[str, SourceFile]) -> bool:
-    if "chat_template.jinja" in files:
-        return True
-    settings = files.get("tokenizer_config.json")
-    return settings is not None and bool(read_json(origin, settings).get("chat_template"))
+def _lora_parameters_per_rank(config: dict[str, Any], heads: int) -> int:
+    """The inputs and outputs of four attention and three feed-forward layers in each block."""
+    hidden = first_count(config, "hidden_size", "n_embd")
+    width = first_count(config, "head_dim") or hidden // heads
+    attention = 4 * hidden + 2 * width * (
+        heads + (first_count(config, "num_key_value_heads") or heads)
+    )
+    feed_forward = 3 * (hidden + (first_count(config, "intermediate_size") or 4 * hidden))
+    return first_count(config, "num_hidden_layers", "n_layer") * (attention + feed_forward)
+
+
+def chat_template_of(source: Source, origin: Origin) -> str:
+    template: object = None
+    if "chat_template.jinja" in source:
+        content = read(origin, source["chat_template.jinja"], 0, MAX_JSON_BYTES)
+        template = content.decode("utf-8-sig", errors="replace")
+    elif "tokenizer_config.json" in source:
+        template = read_json(origin, source["tokenizer_config.json"]).get("chat_template")
+    if isinstance(template, list):
+        named = (each for each in template if isinstance(each, dict))
+        template = next(
+            (each.get("template") for each in named if each.get("name") == "default"), ""
+        )
+    return str(template or "").replace("\r\n", "\n").strip()
 
 
 def _labels(config: dict[str, Any]) -> tuple[str, ...]:

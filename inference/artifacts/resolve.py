@@ -8,7 +8,14 @@ from typing import Any
 
 from inference.artifacts.folder import ModelFolder, is_folder
 from inference.artifacts.hub import HubRepo
-from inference.artifacts.source import Origin, Source, SourceFile, read
+from inference.artifacts.source import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    Origin,
+    Source,
+    SourceFile,
+    read,
+)
 from inference.errors import PermanentError
 
 WEIGHTS = "model.safetensors"
@@ -38,6 +45,7 @@ SUPPORT_FILES = (
     *VOCABULARY_FILES,
 )
 PICKLE_SUFFIXES = (".bin", ".pt", ".pth", ".ckpt", ".pkl")
+ONLY_PICKLES = "The weights are only pickles, which can run code; convert them to safetensors."
 MAX_JSON_BYTES = 32 << 20
 MAX_WEIGHT_FILES = 1000
 MAX_NAMES_SHOWN = 30
@@ -100,6 +108,8 @@ def _needed_files(
 ) -> tuple[SourceFile, ...]:
     if gguf_file:
         needed = _gguf_parts(names, gguf_file)
+    elif ADAPTER_CONFIG in names and not _has_whole_model(names):
+        needed = _adapter_files(names)
     else:
         needed = _safetensors(origin, names) + _support_files(names)
     if len(needed) > MAX_WEIGHT_FILES:
@@ -135,6 +145,20 @@ def _gguf_parts(names: Collection[str], gguf_file: str) -> list[str]:
     return parts
 
 
+def _has_whole_model(names: Collection[str]) -> bool:
+    """As a repo has when its adapter was merged and left beside the result."""
+    return "config.json" in names and (WEIGHTS in names or WEIGHTS_INDEX in names)
+
+
+def _adapter_files(names: Collection[str]) -> list[str]:
+    if ADAPTER_WEIGHTS not in names:
+        if "adapter_model.bin" in names or "adapter_model.pt" in names:
+            raise PermanentError(ONLY_PICKLES)
+        raise PermanentError(f"The adapter has no {ADAPTER_WEIGHTS}; save it with save_pretrained.")
+    templates = [name for name in ("chat_template.jinja", "tokenizer_config.json") if name in names]
+    return [ADAPTER_CONFIG, ADAPTER_WEIGHTS, *templates]
+
+
 def _safetensors(origin: Origin, names: Collection[str]) -> list[str]:
     if WEIGHTS in names:
         return [WEIGHTS]
@@ -160,15 +184,15 @@ def _support_files(names: Collection[str]) -> list[str]:
 
 
 def _why_no_weights(names: Collection[str]) -> str:
-    if "adapter_config.json" in names:
-        return "This is an adapter; merge it into its base model and submit the result."
+    if ADAPTER_WEIGHTS in names:
+        return f"The adapter has no {ADAPTER_CONFIG}; upload it beside the weights."
     if present := _gguf_names(names):
         return (
             "The weights are in GGUF format; submit the type gguf, with gguf_file set to one of"
             f" {_listed(present)}."
         )
     if any(name.endswith(PICKLE_SUFFIXES) for name in names):
-        return "The weights are only pickles, which can run code; convert them to safetensors."
+        return ONLY_PICKLES
     return f"There is no {WEIGHTS} at the top level; save the model with save_pretrained."
 
 

@@ -7,6 +7,9 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
+ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+
 # Called with the bytes done and the bytes in all, many times a second.
 Progress = Callable[[int, int], None]
 
@@ -32,6 +35,16 @@ class Source(BaseModel, frozen=True):
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+    @property
+    def is_adapter(self) -> bool:
+        return ADAPTER_CONFIG in self
+
+    def __contains__(self, name: str) -> bool:
+        return any(file.name == name for file in self.files)
+
+    def __getitem__(self, name: str) -> SourceFile:
+        return {file.name: file for file in self.files}[name]
 
     def artifact_key(self, quantization: str | None = None) -> str:
         """Names the stored files. Submissions with equal keys can share them."""

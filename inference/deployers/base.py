@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
 
+from inference.deployers.adapters import AdapterClient
 from inference.engines.base import ServerSpec
 
 
@@ -39,6 +40,10 @@ class Deployer(ABC):
     @abstractmethod
     def running(self) -> list[str]:
         """The servers that this arena started and has not stopped, dead ones included."""
+
+    def adapters(self, base_url: str, api_key: str) -> AdapterClient:
+        """Of a server that is ready. A restart unloads them all."""
+        return AdapterClient(base_url, api_key)
 
     def stop_all(self) -> None:
         with ThreadPoolExecutor(16) as pool:

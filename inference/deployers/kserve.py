@@ -9,6 +9,7 @@ from urllib3.exceptions import HTTPError
 
 from inference.artifacts.store import Store
 from inference.deployers import manifests
+from inference.deployers.adapters import AdapterClient
 from inference.deployers.base import Deployer, ServerStatus, State
 from inference.deployers.manifests import ARENA_LABEL, Manifest
 from inference.engines import vllm
@@ -59,7 +60,7 @@ class KServeDeployer(Deployer):
         if is_new := service is None:
             create = self._custom.create_namespaced_custom_object
             service = _call(create, *self._kind, wanted, field_validation="Strict")
-        secret = manifests.key_secret(spec, service)
+        secret = manifests.key_secret(spec, self._engines[spec.engine], service)
         try:
             _call(self._core.create_namespaced_secret, self._namespace, secret, allow=409)
         except RetryableError:
@@ -92,6 +93,10 @@ class KServeDeployer(Deployer):
             self._custom.list_namespaced_custom_object, *self._kind, label_selector=selector
         )
         return sorted(item["metadata"]["name"] for item in found["items"] if not _is_going(item))
+
+    def adapters(self, base_url: str, api_key: str) -> AdapterClient:
+        """Only a pod's storage initializer may read the bucket, so the arena sends the files."""
+        return AdapterClient(base_url, api_key, manifests.ADAPTER_FOLDER)
 
     def _render(self, spec: ServerSpec) -> Manifest:
         uri = self._store.uri(spec.artifact_key)

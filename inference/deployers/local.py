@@ -28,7 +28,7 @@ from inference.deployers.processes import (
 )
 from inference.engines.base import ServerSpec, child_environment
 from inference.engines.choice import Engines
-from inference.engines.output import failure_line
+from inference.engines.output import failure_line, without_folders
 
 HOST = "127.0.0.1"
 RECORD = "server.json"
@@ -228,6 +228,5 @@ def _cause_of_death(folder: Path) -> str:
         return "The model server was killed, perhaps for lack of memory."
     if code == str(-signal.SIGTERM):
         return "The model server was told to stop."
-    # Submitters read this, and have no business with the server's paths.
-    line = re.sub(r"(?<![\w/:])/(?:[^\s/'\"]+/)+", "", failure_line(_read(folder / supervisor.LOG)))
+    line = without_folders(failure_line(_read(folder / supervisor.LOG)))
     return f"The model server exited: {line}."

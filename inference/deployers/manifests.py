@@ -5,11 +5,13 @@ import math
 from pathlib import Path
 from typing import Any
 
-from inference.engines.base import Engine, ServerSpec
+from inference.engines.base import Engine, Launch, ServerSpec
 
 GROUP, VERSION = "serving.kserve.io", "v1beta1"
 ARENA_LABEL = "ringside/arena"
 MODEL_FOLDER = Path("/mnt/models")  # Where KServe's storage initializer puts the files.
+ADAPTER_FOLDER = Path("/mnt/adapters")
+PLUGIN_FOLDER = Path("/mnt/plugins")
 PORT = 8080
 KEY_FIELD = "api-key"
 
@@ -26,6 +28,11 @@ def inference_service(
     service_account: str | None,
 ) -> Manifest:
     """A custom predictor: KServe's own runtime moves the routes, and has no /tokenize."""
+    volumes = _volumes(spec, engine)
+    container = _container(spec, engine, image, storage_uri)
+    container["volumeMounts"] = [
+        {"name": volume["name"], "mountPath": str(path)} for path, volume in volumes.items()
+    ]
     predictor = {
         "minReplicas": 1,
         "maxReplicas": 1,
@@ -33,8 +40,8 @@ def inference_service(
         "deploymentStrategy": {"type": "Recreate"},
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "containers": [_container(spec, engine, image, storage_uri)],
-        "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
+        "containers": [container],
+        "volumes": list(volumes.values()),
     }
     if service_account:
         predictor["serviceAccountName"] = service_account
@@ -50,7 +57,7 @@ def inference_service(
     }
 
 
-def key_secret(spec: ServerSpec, service: Manifest) -> Manifest:
+def key_secret(spec: ServerSpec, engine: Engine, service: Manifest) -> Manifest:
     """Owned by the service, so Kubernetes deletes it too: the arena only ever creates Secrets."""
     owner = {field: service[field] for field in ("apiVersion", "kind")}
     owner |= {field: service["metadata"][field] for field in ("name", "uid")}
@@ -63,7 +70,7 @@ def key_secret(spec: ServerSpec, service: Manifest) -> Manifest:
             "ownerReferences": [owner],
         },
         "immutable": True,
-        "stringData": {KEY_FIELD: spec.api_key},
+        "stringData": {KEY_FIELD: spec.api_key} | _plugins(spec, engine),
     }
 
 
@@ -72,18 +79,42 @@ def secret_name(spec: ServerSpec) -> str:
     return f"{spec.name}-{hashlib.sha256(spec.api_key.encode()).hexdigest()[:10]}"
 
 
+def _plugins(spec: ServerSpec, engine: Engine) -> dict[str, str]:
+    """They travel in the Secret, so that the engine's stock image will do."""
+    if not (engine.plugin_folder and engine.takes_adapters(spec.info)):
+        return {}
+    return {path.name: path.read_text() for path in sorted(engine.plugin_folder.glob("*.py"))}
+
+
+def _volumes(spec: ServerSpec, engine: Engine) -> dict[Path, Manifest]:
+    """By where each is mounted."""
+    volumes: dict[Path, Manifest] = {
+        Path("/dev/shm"): {"name": "shm", "emptyDir": {"medium": "Memory"}}
+    }
+    if engine.takes_adapters(spec.info):
+        volumes[ADAPTER_FOLDER] = {"name": "adapters", "emptyDir": {}}
+    if items := [{"key": name, "path": name} for name in _plugins(spec, engine)]:
+        secret = {"secretName": secret_name(spec), "items": items}
+        volumes[PLUGIN_FOLDER] = {"name": "plugins", "secret": secret}
+    return volumes
+
+
 def _container(spec: ServerSpec, engine: Engine, image: str, storage_uri: str) -> Manifest:
     launch = engine.launch(spec, MODEL_FOLDER, host="0.0.0.0", port=PORT)
     plain = {"STORAGE_URI": storage_uri, "HF_HUB_OFFLINE": "1", "DO_NOT_TRACK": "1"}
     # A pod has a loopback of its own, so that carries over. A path on this machine does not.
     plain |= {name: value for name, value in launch.environment.items() if name != "PYTHONPATH"}
+    uploads = Launch([], [])
+    if engine.takes_adapters(spec.info):
+        uploads = engine.adapter_uploads(ADAPTER_FOLDER, PLUGIN_FOLDER)
+    plain |= uploads.environment
     key = {"secretKeyRef": {"name": secret_name(spec), "key": KEY_FIELD}}
     return {
         "name": "kserve-container",
         "image": image,
         "command": engine.image_program,
         # Kubernetes expands $(NAME) in arguments, and a file name is the submitter's text.
-        "args": [argument.replace("$", "$$") for argument in launch.arguments],
+        "args": [argument.replace("$", "$$") for argument in launch.arguments + uploads.arguments],
         "env": [
             *({"name": name, "value": value} for name, value in plain.items()),
             {"name": engine.key_variable, "valueFrom": key},
@@ -91,7 +122,6 @@ def _container(spec: ServerSpec, engine: Engine, image: str, storage_uri: str) -
         "ports": [{"containerPort": PORT, "protocol": "TCP"}],
         "readinessProbe": {"httpGet": {"path": engine.health_path, "port": PORT}},
         "resources": _resources(spec),
-        "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}],
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         # Puts the end of the log where KServe reports it.
         "terminationMessagePolicy": "FallbackToLogsOnError",

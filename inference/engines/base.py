@@ -9,12 +9,14 @@ from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
+from inference.artifacts.adapters import MERGE, AdapterInfo
 from inference.artifacts.model_info import ModelInfo
 from inference.engines.capacity import Demand, Placement
 from inference.errors import PermanentError
 
 # The cache is sized for this many conversations of full length at once.
 CONVERSATIONS = 4
+MAX_ADAPTERS = 32  # On one server.
 # A child sees these and nothing else, so none of the site's secrets.
 INHERITED = frozenset(
     {"PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "XDG_CACHE_HOME", "PYTHONPATH", "CC", "CXX"}
@@ -55,6 +57,7 @@ class Engine(ABC):
     key_variable: ClassVar[str]  # Where the server reads its key from.
     bits_per_weight: ClassVar[Mapping[str, float]]  # For each quantization method.
     image_program: ClassVar[list[str]]  # What starts the server in its container image.
+    plugin_folder: ClassVar[Path | None] = None  # Ringside's modules that its server imports.
     health_path: ClassVar[str] = "/health"  # Answers 200, without a key, once the model is loaded.
 
     def __init__(self, max_context_tokens: int) -> None:
@@ -86,6 +89,27 @@ class Engine(ABC):
         if quantization:
             return int(info.num_parameters * self.bits_per_weight[quantization] / 8)
         return info.weights_bytes
+
+    def takes_adapters(self, info: ModelInfo) -> bool:
+        """Whether a server of this model starts ready for LoRA adapters."""
+        return False
+
+    def check_adapters(self, info: ModelInfo) -> None:
+        if not self.takes_adapters(info):
+            raise PermanentError(
+                f"The {self.name} engine serves no adapter on a {info.architecture}; {MERGE}."
+            )
+
+    def adapter_demand(self, adapter: AdapterInfo, *, on_gpu: bool) -> Demand:
+        """What one adapter adds to the demand of its base."""
+        raise NotImplementedError
+
+    def adapter_uploads(self, folder: Path, plugins: Path) -> Launch:
+        """What a pod adds to its launch, so that it can be sent adapters and keep them in `folder`.
+
+        The pod finds the files of `plugin_folder` in `plugins`.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def missing(self) -> str | None:

@@ -55,6 +55,22 @@ def place(
     return next(_gpu_placements(demand, machine.gpus, running, whole_gpus), None)
 
 
+def beside(demand: Demand, base: Placement) -> Placement:
+    """What an adapter takes, on the GPUs of its base."""
+    if not (demand.gpu_bytes and base.gpus):
+        return Placement(memory_bytes=demand.memory_bytes)
+    percent = math.ceil(100 * demand.gpu_bytes / sum(gpu.memory_bytes for gpu in base.gpus))
+    return Placement(memory_bytes=demand.memory_bytes, gpus=base.gpus, gpu_percent=percent)
+
+
+def fits(extra: Placement, machine: Machine, running: Iterable[Placement]) -> bool:
+    together = [extra, *running]
+    return sum(each.memory_bytes for each in together) <= machine.memory_bytes and all(
+        sum(each.gpu_percent for each in together if gpu in each.gpus) <= USABLE_GPU_PERCENT
+        for gpu in extra.gpus
+    )
+
+
 def _gpu_placements(
     demand: Demand, gpus: Sequence[Gpu], running: list[Placement], whole_gpus: bool
 ) -> Iterator[Placement]:

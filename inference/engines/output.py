@@ -18,3 +18,8 @@ def failure_line(output: str) -> str:
     ]
     line = causes[0] if causes else lines[-1] if lines else "it printed nothing"
     return line[:MAX_LENGTH].rstrip(".")
+
+
+def without_folders(line: str) -> str:
+    """Submitters read failures, and have no business with the server's paths."""
+    return re.sub(r"(?<![\w/:])/(?:[^\s/'\"]+/)+", "", line)

@@ -46,6 +46,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--max-batch-size", type=at_least(1), default=16, help="replies decoded at once")
     add("--max-queue", type=at_least(0), default=64, help="requests that may wait")
     add("--prefix-cache-mb", type=at_least(0), default=256)
+    add("--enable-lora", action="store_true", help="lets clients load and unload LoRA adapters")
+    add("--adapter-uploads", type=Path, help="a folder that clients may put adapters in")
     return parser.parse_args()
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import inference
+from inference.artifacts.adapters import AdapterInfo
 from inference.artifacts.model_info import ModelInfo
 from inference.engines.base import Engine, Launch, ServerSpec
 from inference.engines.capacity import Demand
@@ -42,10 +43,23 @@ class TransformersEngine(Engine):
             return Demand(GPU_PROCESS_BYTES, gpu_bytes=model)
         return Demand(PROCESS_BYTES + model)
 
+    def takes_adapters(self, info: ModelInfo) -> bool:
+        return info.task == "generate"
+
+    def adapter_demand(self, adapter: AdapterInfo, *, on_gpu: bool) -> Demand:
+        if on_gpu:
+            return Demand(0, gpu_bytes=2 * adapter.num_parameters)
+        return Demand(4 * adapter.num_parameters)
+
+    def adapter_uploads(self, folder: Path, plugins: Path) -> Launch:
+        return Launch([], ["--adapter-uploads", str(folder)])
+
     def launch(self, spec: ServerSpec, folder: Path, *, host: str, port: int) -> Launch:
         arguments = ["--model", str(folder), "--served-model-name", spec.name]
         arguments += ["--host", host, "--port", str(port), "--task", spec.info.task]
         arguments += ["--max-model-len", str(self.context_tokens(spec.info))]
+        if self.takes_adapters(spec.info):
+            arguments += ["--enable-lora"]
         if spec.threads:
             arguments += ["--threads", str(spec.threads)]
         return Launch([sys.executable, "-P", "-m", MODULE], arguments, _import_path())

@@ -12,6 +12,7 @@ import torch
 from aiohttp import web
 from transformers import PreTrainedModel
 
+from inference.engines.transformers.api.adapters import Adapters
 from inference.engines.transformers.api.classifier import Classifier
 from inference.engines.transformers.api.completions import Completions
 from inference.engines.transformers.api.server import ServedModel, build_app
@@ -61,7 +62,10 @@ def load(options: argparse.Namespace, key: str) -> tuple[web.Application, Engine
     runner = choose_runner(model, prefix_cache_bytes=cache_bytes, may_round=may_round)
     engine = Engine(runner, max_batch_size=options.max_batch_size, max_queue=options.max_queue)
     completions = Completions(served, engine, loading.end_tokens(model, tokenizer))
-    return build_app(served, completions.routes(), key), engine
+    routes = completions.routes()
+    if options.enable_lora:
+        routes += Adapters(served, model, options.adapter_uploads).routes()
+    return build_app(served, routes, key), engine
 
 
 def serve(options: argparse.Namespace, key: str) -> None:

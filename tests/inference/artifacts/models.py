@@ -69,3 +69,27 @@ def write_folder(folder, files):
 def read_folder(folder):
     paths = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+LAYER = "model.layers.0.self_attn.q_proj"
+
+
+def base_files(layer=None, **config):
+    """A model whose `LAYER` has 64 inputs and 32 outputs, or is made of the tensors in `layer`."""
+    layer = layer or {"weight": np.zeros((32, 64), np.float32)}
+    tensors = {f"{LAYER}.{kind}": tensor for kind, tensor in layer.items()}
+    return model_files(**config) | {"model.safetensors": weights(**tensors)}
+
+
+def adapter_files(base="owner/model", *, layer=LAYER, rank=4, shape=(32, 64), **settings):
+    config = {"peft_type": "LORA", "base_model_name_or_path": str(base), "r": rank, "lora_alpha": 8}
+    matrices = {"A": (rank, shape[1]), "B": (shape[0], rank)}
+    tensors = {
+        f"base_model.model.{layer}.lora_{name}.weight": np.ones(size, np.float32)
+        for name, size in matrices.items()
+    }
+    config |= {"target_modules": ["q_proj"]} | settings
+    return {
+        "adapter_config.json": json.dumps(config).encode(),
+        "adapter_model.safetensors": save(tensors),
+    }

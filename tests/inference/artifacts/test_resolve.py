@@ -40,7 +40,6 @@ def test_shards_are_those_that_the_index_names(hub):
         (model_files(), {"revision": "v9"}, "no revision 'v9'"),
         (model_files(), {"token": "hf_é\nx"}, "paste it again"),
         (NO_WEIGHTS | {"pytorch_model.bin": b""}, {}, "only pickles"),
-        (NO_WEIGHTS | {"adapter_config.json": b""}, {}, "merge it"),
         (NO_WEIGHTS, {}, "no model.safetensors"),
         (without(model_files(), "config.json"), {}, "no config.json"),
         (without(model_files(), "tokenizer.json"), {}, "no tokenizer"),

@@ -59,7 +59,7 @@ class Completions:
         events: asyncio.Queue[Delta | RequestRefused] = asyncio.Queue()
         generation = self._prepare(body, self._fit(prompt, body), events)
         self._engine.submit(generation)
-        answer = _Answer(self._served.name, body, generation, events)
+        answer = _Answer(body.model or self._served.name, body, generation, events)
         try:
             return await (answer.stream(request) if body.stream else answer.whole())
         finally:
@@ -95,8 +95,10 @@ class Completions:
         context = [] if isinstance(body, ChatBody) else prompt
         # Special tokens never reach the text, so a stop word that spells one is matched by id.
         spelled = {codec.special_tokens[w] for w in body.stop if w in codec.special_tokens}
+        candidates = [Candidate(index) for index in range(body.n)]
+        adapter = self._served.adapter_for(body.model)
         return Generation(
-            request=Request(prompt, [Candidate(index) for index in range(body.n)], body.priority),
+            request=Request(prompt, candidates, body.priority, adapter=adapter),
             samplers=[Sampler(sampling, index) for index in range(body.n)],
             texts=[ReplyText(codec.decode, body.stop, context) for _ in range(body.n)],
             max_tokens=min(body.max_tokens or room, room),

@@ -118,6 +118,14 @@ class DetokenizeBody(Body):
     tokens: list[Token]
 
 
+class UnloadAdapterBody(Body):
+    lora_name: str = Field(min_length=1, max_length=200)
+
+
+class LoadAdapterBody(UnloadAdapterBody):
+    lora_path: str = Field(pattern=r"^/[^\x00]{0,1000}$")
+
+
 ClassifierInput = Text | tuple[Text, Text] | Conversation
 
 

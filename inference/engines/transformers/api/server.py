@@ -5,7 +5,7 @@ import hmac
 import json
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from inference.engines.transformers.api.schemas import Body, DetokenizeBody, TokenizeBody, as_dicts
 from inference.engines.transformers.errors import RequestRefused, first_line
 from inference.engines.transformers.text.codec import TextCodec
+from inference.engines.transformers.weights.lora import Adapter
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class ServedModel:
     codec: TextCodec
     max_length: int
     vocabulary_size: int
+    adapters: dict[str, Adapter] = field(default_factory=dict)
 
     async def read(self, request: web.Request, schema: type[SomeBody]) -> SomeBody:
         try:
@@ -36,10 +38,17 @@ class ServedModel:
             raise _name_faults(error) from error
         except (ValueError, RecursionError) as error:
             raise RequestRefused(f"The body is not JSON: {first_line(error)}.") from error
-        if body.model not in (None, self.name):
-            message = f"The model {body.model!r} is not served here."
-            raise RequestRefused(message, status=404, code="model_not_found", param="model")
+        self.adapter_for(body.model)
         return body
+
+    def adapter_for(self, model: str | None) -> Adapter | None:
+        """None for the base itself."""
+        if model is None or model == self.name:
+            return None
+        if model not in self.adapters:
+            message = f"The model {model!r} is not served here."
+            raise RequestRefused(message, status=404, code="model_not_found", param="model")
+        return self.adapters[model]
 
     def check_tokens(self, tokens: list[int], param: str) -> None:
         if tokens and max(tokens) >= self.vocabulary_size:
@@ -55,7 +64,8 @@ class ServedModel:
             "owned_by": "ringside",
             "max_model_len": self.max_length,
         }
-        return web.json_response({"object": "list", "data": [card]})
+        adapters = [card | {"id": name, "parent": self.name} for name in self.adapters]
+        return web.json_response({"object": "list", "data": [card, *adapters]})
 
     async def tokenize(self, request: web.Request) -> web.Response:
         body = await self.read(request, TokenizeBody)
@@ -140,7 +150,7 @@ def _name_faults(error: ValidationError) -> RequestRefused:
     faults: dict[str, str] = {}
     for fault in error.errors():
         unknown = fault["type"] == "extra_forbidden"
-        field = str(fault["loc"][0]) if fault["loc"] else "body"
-        place = ".".join(str(part) for part in fault["loc"] if "[" not in str(part)) or field
-        faults.setdefault(field, f"{place}: {'unsupported parameter' if unknown else fault['msg']}")
+        name = str(fault["loc"][0]) if fault["loc"] else "body"
+        place = ".".join(str(part) for part in fault["loc"] if "[" not in str(part)) or name
+        faults.setdefault(name, f"{place}: {'unsupported parameter' if unknown else fault['msg']}")
     return RequestRefused("; ".join(faults.values()), param=next(iter(faults)))

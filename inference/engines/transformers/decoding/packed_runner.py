@@ -9,6 +9,7 @@ from inference.engines.transformers.decoding.attention import PROMPT, KeyValues,
 from inference.engines.transformers.decoding.prefix_cache import PrefixCache
 from inference.engines.transformers.decoding.scheduler import Request, Work
 from inference.engines.transformers.errors import first_line
+from inference.engines.transformers.weights.lora import adapted
 
 # A step with this many prompt tokens delays the replies that share it by well under a second.
 CPU_PREFILL_TOKENS = 256
@@ -27,7 +28,7 @@ class PackedRunner:
     def begin(self, request: Request) -> int:
         store = self._stores[request] = KeyValues(len(request.prompt))
         # The prompt's last token always runs, because its logits are not kept.
-        length, cached = self._prefixes.find(request.prompt[:-1])
+        length, cached = self._prefixes.find(request.prompt[:-1], _scope(request))
         if cached is not None:
             store.start_from(cached, length)
         return length
@@ -47,7 +48,8 @@ class PackedRunner:
                 wanted += [len(tokens) - 1] * len(work.candidates)
             else:
                 wanted += range(len(tokens) - count, len(tokens))
-        logits = _forward(self.model, PackedRow(segments), tokens, positions, wanted or [0])
+        with adapted((work.request.adapter, len(work.tokens)) for work in batch):
+            logits = _forward(self.model, PackedRow(segments), tokens, positions, wanted or [0])
         return list(logits[: len(wanted)].float().cpu())
 
     def end(self, request: Request, *, reusable: bool) -> None:
@@ -55,7 +57,13 @@ class PackedRunner:
         if store is not None and reusable:
             # Several candidates' slots are interleaved, so only their prompt is a prefix.
             reply = request.candidates[0].tokens if len(request.candidates) == 1 else []
-            self._prefixes.add((request.prompt + reply)[: len(store)], store, store.size_bytes)
+            tokens = (request.prompt + reply)[: len(store)]
+            self._prefixes.add(tokens, store, store.size_bytes, _scope(request))
+
+
+def _scope(request: Request) -> str:
+    """The same tokens have other keys and values under each adapter."""
+    return request.adapter.id if request.adapter else ""
 
 
 def _forward(

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from transformers.generation.utils import ALL_CACHE_NAMES
 
 from inference.engines.transformers.decoding.scheduler import Candidate, Request, Work
+from inference.engines.transformers.weights.lora import Adapter, adapted
 
 
 class PlainRunner:
@@ -34,7 +35,7 @@ class PlainRunner:
         rows = []
         for work in batch:
             if work.is_prefill:
-                logits, cache = self._forward(work.tokens, {})
+                logits, cache = self._forward(work.tokens, {}, work.request.adapter)
                 for candidate in work.candidates:
                     self._caches[candidate] = copy.deepcopy(cache) if candidate.index else cache
                     rows.append(logits)
@@ -42,7 +43,7 @@ class PlainRunner:
             for candidate in work.candidates:
                 text = work.request.prompt + candidate.tokens
                 cache = {} if len(text) - 1 == self._reencode_at else self._caches[candidate]
-                logits, self._caches[candidate] = self._forward(text, cache)
+                logits, self._caches[candidate] = self._forward(text, cache, work.request.adapter)
                 rows.append(logits)
         return rows
 
@@ -51,7 +52,7 @@ class PlainRunner:
             self._caches.pop(candidate, None)
 
     def _forward(
-        self, text: list[int], cache: dict[str, Any]
+        self, text: list[int], cache: dict[str, Any], adapter: Adapter | None
     ) -> tuple[torch.Tensor, dict[str, Any]]:
         """`cache` holds all but the last token of `text`, or is empty."""
         start = len(text) - 1 if cache else 0
@@ -61,10 +62,11 @@ class PlainRunner:
             "logits_to_keep": 1,
             "use_cache": True,
         }
-        output = self.model(
-            input_ids=torch.tensor([text[start:]], device=device),
-            **{name: value for name, value in optional.items() if name in self._parameters},
-            **cache,
-        )
+        with adapted([(adapter, len(text) - start)]):
+            output = self.model(
+                input_ids=torch.tensor([text[start:]], device=device),
+                **{name: value for name, value in optional.items() if name in self._parameters},
+                **cache,
+            )
         kept = {name: value for name, value in output.items() if name in ALL_CACHE_NAMES}
         return output.logits[0, -1].float().cpu(), kept

@@ -2,8 +2,12 @@
 
 import bisect
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from inference.engines.transformers.errors import QueueFull
+
+if TYPE_CHECKING:
+    from inference.engines.transformers.weights.lora import Adapter
 
 # Less urgent requests join one step in this many, with a short stretch of prompt, so that they
 # cost a live reply little and still finish on a server that is never idle.
@@ -24,6 +28,7 @@ class Request:
     candidates: list[Candidate]
     priority: int = 0
     prefilled: int = 0
+    adapter: "Adapter | None" = None
 
     @property
     def unfinished(self) -> list[Candidate]:
