@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from arena.core.errors import Conflict
 from arena.evaluations.models import Item, Kind, Prompt, Reply, Run
@@ -31,6 +31,18 @@ def examples_of(run: Run, items: Sequence[Item]) -> list[Example]:
         for item in items
         if item.prompt
     ]
+
+
+def is_public(run: Run) -> bool:
+    """Whether visitors may read its prompts, and so the replies, which give the prompts away."""
+    return run.prompt_set is None or run.prompt_set.public
+
+
+def public_examples_of(run: Run, items: Sequence[Item]) -> list[Example]:
+    examples = examples_of(run, items) if is_public(run) else []
+    if run.baseline_outputs and not run.baseline_outputs.public:
+        return [replace(example, baseline_replies=[]) for example in examples]
+    return examples
 
 
 def annotations_of(run: Run, items: Sequence[Item]) -> list[alpaca.Annotation]:

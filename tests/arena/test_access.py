@@ -16,7 +16,7 @@ from arena.battles.models import Conversation, Report, Voter
 from arena.battles.socket.consumer import websocket_urlpatterns
 from arena.battles.voters import COOKIE_NAME, Product, Visitor
 from arena.core.rate_limits import forget_rate_limits
-from arena.evaluations.models import Run
+from arena.evaluations.models import OutputSet, PromptSet, Run
 from arena.leaderboard.imports.models import VoteImport
 from tests.arena.battles.factories import make_battle, make_character, make_vote, make_voter
 from tests.arena.submissions.factories import make_submission
@@ -75,6 +75,7 @@ ROUTES = [
         /operate/voters/{pk}/change/ /operate/reports/ /operate/reports/{pk}/change/
         /operate/imports/ /operate/imports/progress/ /operate/imports/{pk}/change/ /operate/export/
         /evaluations/manage/ /evaluations/{run_id}/cancel/ /evaluations/{run_id}/{what}.json
+        /evaluations/sets/{holds}/{pk}/
         /accounts/manage/ /accounts/manage/users/{username}/
         /accounts/manage/users/{username}/password/ /accounts/manage/invitations/
         /accounts/manage/invitations/{invitation_id}/withdraw/
@@ -85,6 +86,7 @@ ROUTES = [
         /api/v1/battles/{battle_id}/reports/
         /api/v1/characters/ /api/v1/characters/import/ /api/v1/characters/{slug}/
         /api/v1/evaluations/ /api/v1/evaluations/settings/ /api/v1/evaluations/prompt-sets/
+        /api/v1/evaluations/prompt-sets/{pk}/ /api/v1/evaluations/output-sets/{pk}/
         /api/v1/evaluations/output-sets/ /api/v1/evaluations/{run_id}/
         /api/v1/evaluations/{run_id}/cancel/ /api/v1/evaluations/{run_id}/results/
         /api/v1/evaluations/{run_id}/outputs/ /api/v1/evaluations/{run_id}/annotations/
@@ -144,6 +146,9 @@ def things(callers, developer, operator):
     make_vote(a, b, battle=battle, pk=SHARED_KEY)
     Report.objects.create(pk=SHARED_KEY, turn=battle.turns.get(), side="a", submission=a)
     VoteImport.objects.create(pk=SHARED_KEY, name="votes.csv", state="done")
+    stored = {"pk": SHARED_KEY, "name": "mine", "version": 1, "size": 0}
+    PromptSet.objects.create(**stored, has_personas=False)
+    OutputSet.objects.create(**stored)
     invitation, link = invite(note="", actor=operator)
     return {
         "submission_id": a.submission_id,
@@ -152,6 +157,7 @@ def things(callers, developer, operator):
         "pk": SHARED_KEY,
         "run_id": Run.objects.create(kind="win_rate", submission=a, automatic=True).pk,
         "what": "outputs",
+        "holds": "outputs",
         "slug": make_character().slug,
         "username": developer.username,
         "token_id": developer.api_tokens.get().pk,

@@ -83,15 +83,20 @@ class EvaluationResultSerializer(serializers.Serializer):
 class PromptSetSerializer(serializers.ModelSerializer):
     class Meta:
         model = PromptSet
-        fields = ["id", "name", "version", "size", "has_personas", "created_at"]
+        fields = ["id", "name", "version", "size", "has_personas", "public", "created_at"]
 
 
 class OutputSetSerializer(serializers.ModelSerializer):
     class Meta:
         model = OutputSet
-        fields = ["id", "name", "version", "size", "generator", "created_at"]
+        fields = ["id", "name", "version", "size", "generator", "public", "created_at"]
 
 
 class SetUploadSerializer(StrictSerializer):
     file = serializers.FileField()
     name = serializers.CharField(default="", allow_blank=True)
+    public = serializers.BooleanField(default=False, help_text="Let visitors read its text.")
+
+
+class SetChangeSerializer(StrictSerializer):
+    public = serializers.BooleanField(required=False, help_text="Let visitors read its text.")

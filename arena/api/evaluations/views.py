@@ -3,7 +3,7 @@ from typing import Any
 from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework.generics import ListAPIView
+from rest_framework.generics import ListAPIView, RetrieveAPIView
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -13,7 +13,7 @@ from arena.api.common.access import caller
 from arena.api.common.parsing import validated
 from arena.api.evaluations import serializers as schema
 from arena.evaluations.configuration import update_setup
-from arena.evaluations.models import OutputSet, Setup
+from arena.evaluations.models import OutputSet, PromptSet, Setup
 from arena.evaluations.pages.views import attachment
 from arena.evaluations.running import runs
 from arena.evaluations.running.plans import current_setup
@@ -97,7 +97,7 @@ class SetsView(ListAPIView):
 
     def store(self, request: Request, add: Any) -> Response:
         fields = validated(schema.SetUploadSerializer, request.data)
-        added = add(fields["file"], name=fields["name"], actor=caller(request))
+        added = add(fields.pop("file"), **fields, actor=caller(request))
         return Response(self.get_serializer(added).data, status=201)
 
 
@@ -111,7 +111,7 @@ class PromptSetsView(SetsView):
 
     @extend_schema(request=schema.SetUploadSerializer, responses={201: serializer_class})
     def post(self, request: Request) -> Response:
-        """Add prompts from CSV, JSON or JSON Lines."""
+        """Add prompts from CSV, .xlsx, JSON or JSON Lines."""
         return self.store(request, library.add_prompt_set)
 
 
@@ -127,11 +127,37 @@ class OutputSetsView(SetsView):
         return self.store(request, library.add_output_set)
 
 
+class SetView(RetrieveAPIView):
+    @extend_schema(request=schema.SetChangeSerializer)
+    def patch(self, request: Request, pk: int) -> Response:
+        """Make this version public or private."""
+        stored, changes = self.get_object(), validated(schema.SetChangeSerializer, request.data)
+        if "public" in changes:
+            library.set_public(stored, changes["public"], actor=caller(request))
+        return Response(self.get_serializer(stored).data)
+
+
+class PromptSetView(SetView):
+    """One version of a prompt set."""
+
+    serializer_class = schema.PromptSetSerializer
+    queryset = PromptSet.objects.all()
+
+
+class OutputSetView(SetView):
+    """One version of stored outputs."""
+
+    serializer_class = schema.OutputSetSerializer
+    queryset = OutputSet.objects.all()
+
+
 urlpatterns = [
     path("evaluations/", EvaluationsView.as_view(), name="evaluations"),
     path("evaluations/settings/", SettingsView.as_view()),
     path("evaluations/prompt-sets/", PromptSetsView.as_view()),
+    path("evaluations/prompt-sets/<int:pk>/", PromptSetView.as_view()),
     path("evaluations/output-sets/", OutputSetsView.as_view()),
+    path("evaluations/output-sets/<int:pk>/", OutputSetView.as_view()),
     path("evaluations/<int:run_id>/", EvaluationView.as_view()),
     path("evaluations/<int:run_id>/cancel/", CancelView.as_view()),
     path("evaluations/<int:run_id>/results/", ResultsView.as_view()),

@@ -1,15 +1,14 @@
 """What each side of a battle is told: the system text, and the conversation so far."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from random import Random
 from typing import Any
 
+from arena.battles.characters.macros import fill_in
 from arena.battles.models import Character, Conversation, Side, Turn
 from inference.chat.request import ChatRequest, Message
 from inference.prompts.personas import Persona
-
-PLACEHOLDER = re.compile(r"\{\{(char|user)\}\}", re.IGNORECASE | re.ASCII)
 
 
 def request_for(
@@ -31,8 +30,8 @@ def request_for(
 def opening_of(character: Character) -> dict[str, Any]:
     """The fields that a conversation takes from its character."""
     persona = Persona(
-        memory=_filled_in(character.memory, character),
-        prompt=_filled_in(character.example_dialogue, character),
+        memory=_filled_in(character.memory, character, Random()),
+        prompt=_filled_in(character.example_dialogue, character, Random()),
         bot_name=character.name,
     )
     return {
@@ -45,9 +44,9 @@ def opening_of(character: Character) -> dict[str, Any]:
 
 
 def greeting_of(character: Character) -> str:
+    """Always the same, as the voter reads it before there is a conversation to keep it."""
     return _filled_in(character.first_message, character)
 
 
-def _filled_in(text: str, character: Character) -> str:
-    names = {"char": character.name, "user": Persona.user_name}
-    return PLACEHOLDER.sub(lambda found: names[found[1].lower()], text)
+def _filled_in(text: str, character: Character, rng: Random | None = None) -> str:
+    return fill_in(text, char=character.name, user=Persona.user_name, rng=rng)

@@ -14,6 +14,7 @@ class VersionedSet(models.Model):
     version = models.PositiveIntegerField()
     digest = models.CharField(max_length=64)
     size = models.PositiveIntegerField()
+    public = models.BooleanField(default=False, help_text="Whether visitors may read its text.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

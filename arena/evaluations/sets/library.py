@@ -18,6 +18,7 @@ from django.db.models import Max
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.core.audit import record_action
+from arena.core.database import write_transaction
 from arena.core.errors import InvalidInput
 from arena.evaluations.models import Kind, Output, OutputSet, Prompt, PromptSet
 from arena.evaluations.running.locking import evaluations_lock
@@ -34,11 +35,13 @@ _BUILT_IN = {
     Kind.CHARACTER: "ringside-characters",
 }
 _NAME = re.compile(r"\w[\w .()-]{0,59}")
-_EXTENSIONS = re.compile(r"(\.(csv|tsv|txt|json|jsonl|ndjson|parquet|gz))+$", re.IGNORECASE)
+_EXTENSIONS = re.compile(r"(\.(csv|tsv|txt|json|jsonl|ndjson|parquet|xlsx|gz))+$", re.IGNORECASE)
 
 
-def add_prompt_set(upload: UploadedFile, *, name: str = "", actor: User | None) -> PromptSet:
-    """The same name and content again gives the same set."""
+def add_prompt_set(
+    upload: UploadedFile, *, name: str = "", public: bool = False, actor: User | None
+) -> PromptSet:
+    """The same name and content again gives the same set, which stays public if it was."""
     require_operator(actor)
     name = _checked_name(name, upload)
     with _on_disk(upload) as path:
@@ -46,10 +49,12 @@ def add_prompt_set(upload: UploadedFile, *, name: str = "", actor: User | None) 
     with evaluations_lock():
         prompt_set = _store_prompts(name, rows)
         record_action(actor, "add prompt set", target=prompt_set)
-    return prompt_set
+        return set_public(prompt_set, True, actor=actor) if public else prompt_set
 
 
-def add_output_set(upload: UploadedFile, *, name: str = "", actor: User | None) -> OutputSet:
+def add_output_set(
+    upload: UploadedFile, *, name: str = "", public: bool = False, actor: User | None
+) -> OutputSet:
     require_operator(actor)
     name = _checked_name(name, upload)
     with _on_disk(upload) as path:
@@ -61,7 +66,18 @@ def add_output_set(upload: UploadedFile, *, name: str = "", actor: User | None) 
             rows = (Output(output_set=outputs, key=key, text=text) for key, text in texts.items())
             Output.objects.bulk_create(rows, batch_size=500)
         record_action(actor, "add stored outputs", target=outputs)
-    return outputs
+        return set_public(outputs, True, actor=actor) if public else outputs
+
+
+@write_transaction()
+def set_public(stored: S, public: bool, *, actor: User | None) -> S:
+    """It holds for this version alone."""
+    require_operator(actor)
+    if type(stored).objects.filter(pk=stored.pk, public=not public).update(public=public):
+        change = "private → public" if public else "public → private"
+        record_action(actor, f"change {stored._meta.verbose_name}", target=stored, detail=change)
+    stored.public = public
+    return stored
 
 
 def built_in_prompts(kind: Kind) -> PromptSet:
@@ -71,7 +87,7 @@ def built_in_prompts(kind: Kind) -> PromptSet:
     if stored := PromptSet.objects.filter(name=name, digest=digest).first():
         return stored
     with evaluations_lock():
-        return _store_prompts(name, rows)
+        return _store_prompts(name, rows, public=True)
 
 
 def all_prompt_sets() -> list[PromptSet]:
@@ -90,12 +106,14 @@ def _built_in_file(name: str) -> tuple[list[PromptRow], str]:
     return rows, digest_of([asdict(row) for row in rows])
 
 
-def _store_prompts(name: str, rows: Sequence[PromptRow]) -> PromptSet:
+def _store_prompts(name: str, rows: Sequence[PromptRow], *, public: bool = False) -> PromptSet:
     digest = digest_of([asdict(row) for row in rows])
     if stored := PromptSet.objects.filter(name=name, digest=digest).first():
         return stored
     has_personas = all(row.persona for row in rows)
-    stored = _next_version(PromptSet, name, digest, size=len(rows), has_personas=has_personas)
+    stored = _next_version(
+        PromptSet, name, digest, size=len(rows), has_personas=has_personas, public=public
+    )
     prompts = (Prompt(prompt_set=stored, key=_key(row.turns[0]), **asdict(row)) for row in rows)
     Prompt.objects.bulk_create(prompts, batch_size=500)
     return stored

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from arena.battles.characters.card_files import MAX_CARD_BYTES, CardError, read_card
 from arena.battles.characters.cards import parse_card
+from arena.battles.models import Character
+from arena.battles.turns.history import greeting_of, opening_of
 from tests.arena.battles.characters.cards import FIELDS, as_json, as_png, card, encoded
 
 PNG = as_png(chara=encoded(card()))
@@ -30,7 +32,8 @@ def with_card_after_the_pixels(png):
 SOUND = {
     "v2": TEXT.encode(),
     "v1": as_json(FIELDS),
-    "v3": as_json(card(nickname="Z") | {"spec": "chara_card_v3"}),
+    "v3": as_json(card(nickname="") | {"spec": "chara_card_v3"}),
+    "pygmalion beside v1": as_json(FIELDS | {"char_name": "Old"}),
     "nulls": as_json(card(creator_notes=None, character_book=None)),
     "bom": TEXT.encode("utf-8-sig"),
     "utf-16": TEXT.encode("utf-16"),
@@ -91,6 +94,48 @@ def test_constant_lore_is_used_and_the_rest_is_reported():
     parsed = parse_card(card(character_book={"entries": entries}))
     assert parsed.fields["memory"] == f"{EXPECTED['memory']}\n\nBees hum."
     assert parsed.unused == ["lorebook entries that need a keyword"]
+
+
+def test_a_pygmalion_card_has_all_its_parts():
+    document = {"char_name": "Zoë", "char_persona": "Keeps bees.", "world_scenario": "June."}
+    document |= {"char_greeting": "Mind the bees.", "example_dialogue": "You: Ow"}
+    assert parse_card(document).fields == {
+        "name": "Zoë",
+        "description": "Keeps bees.",
+        "memory": "Keeps bees.\n\nScenario: June.",
+        "example_dialogue": "You: Ow",
+        "first_message": "Mind the bees.",
+        "credit": "",
+    }
+
+
+def test_a_v3_card_reaches_the_models_by_its_nickname_without_comments_or_decorators():
+    document = card(
+        nickname="Z",
+        description="<BOT> keeps bees.{{// Does {{char}} need more? }}",
+        first_mes="{{Char}} offers {{random:honey,mead}}.",
+        character_book={"entries": [{"content": "@@depth 2\n@@@role x\nHum.", "constant": True}]},
+    )
+    opening = opening_of(character := Character(**parse_card(document).fields))
+    assert opening["greeting"] in ("Z offers honey.", "Z offers mead.")
+    assert {greeting_of(character) for _ in range(20)} == {opening["greeting"]}
+    assert opening["persona"]["memory"] == (
+        "Z keeps bees.\n\nPersonality: Calm\n\nScenario: User visits the hives.\n\nHum."
+    )
+
+
+def test_lore_follows_its_order_and_its_decorators():
+    entries = [
+        {"content": "Second.", "constant": True, "insertion_order": 9},
+        {"content": "@@activate\n@@dont_activate\nFirst.", "insertion_order": 1},
+        {"content": "@@activate\nOff.", "enabled": False},
+        *(
+            {"content": f"@@{rule}\nNo.", "constant": True}
+            for rule in ("dont_activate", "is_greeting 1", "activate_only_after 5")
+        ),
+    ]
+    memory = parse_card(card(character_book={"entries": entries})).fields["memory"]
+    assert memory == f"{EXPECTED['memory']}\n\nFirst.\n\nSecond."
 
 
 @given(st.sampled_from(list(SOUND.values())), st.integers(0, 600), st.binary(max_size=8))
