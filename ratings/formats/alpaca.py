@@ -10,7 +10,7 @@ from ratings.formats.containers.records import FilePath, read_records
 from ratings.formats.errors import FormatError, bad_value
 from ratings.formats.fields import Fields
 from ratings.formats.layouts.arenas import preference
-from ratings.formats.values import label, whole_text
+from ratings.formats.values import is_empty, label, whole_text
 
 T = TypeVar("T")
 
@@ -71,6 +71,8 @@ def _read(
 
 
 def _output(fields: Fields) -> Output:
+    if is_empty(fields.get("instruction")):
+        raise bad_value("instruction", None, "")
     names = (label(fields.get(field), field) for field in ("generator", "dataset"))
     return Output(_text(fields, "instruction"), _text(fields, "output"), *names)
 

@@ -43,7 +43,7 @@ def prompt_id(fields: Fields) -> str:
     if PROMPT_FIELDS.isdisjoint(fields):
         return ""
     try:
-        text = " ".join(_first_prompt(fields).split())
+        text = " ".join(label(_first_prompt(fields), "prompt").split())
     except FormatError:  # A cell that a spreadsheet cut short is no reason to refuse the vote.
         return ""
     if not text or _PROMPT_ID.fullmatch(text):

@@ -16,3 +16,8 @@ def test_annotations_read_back_exactly(save):
 def test_a_file_of_prompts_is_not_taken_for_outputs(save):
     with pytest.raises(FormatError, match="mine, row 1: output is empty or missing"):
         alpaca.read_outputs(save([{"instruction": "Hi"}]), name="mine")
+
+
+def test_an_output_without_its_instruction_is_refused(save):
+    with pytest.raises(FormatError, match="row 3: instruction is empty"):
+        alpaca.read_outputs(save("instruction,output\nHi,Hello.\n,Bye.\n"))

@@ -96,6 +96,21 @@ def test_postgresql_knows_the_size_of_the_restored_tables_at_once(original, tmp_
         assert sizes[Path(name).stem] == len(rows)
 
 
+def test_a_backup_holds_imported_conversations_and_knows_their_file(tmp_path):
+    old, new, file = Site(tmp_path / "old"), Site(tmp_path / "new"), tmp_path / "votes.csv"
+    header, rows = (
+        "model_a,model_b,winner,response_a,response_b\n",
+        ["x,y,a,Rain,Sun\n", "x,y,b,,\n"],
+    )
+    file.write_text(header + "".join(rows))
+    old.run("import", "--text", file)
+    old.run("backup", tmp_path / "arena.zip")
+    new.run("restore", tmp_path / "arena.zip")
+    file.write_text(header + "".join(reversed(rows)))
+    assert new.run("import", file).stdout.startswith("Imported 0 votes.")
+    assert '"content": "Rain"' in new.run("export", "--text").stdout
+
+
 def test_a_restore_never_replaces_an_arena(original):
     result = original.run("restore", original.backup, check=False)
     assert (result.returncode, "already holds an arena" in result.stderr) == (1, True)

@@ -27,3 +27,10 @@ def honest_rows(count, *, models=4, voters=20, seed=0):
 def rigged_rows(count):
     for number in range(count):
         yield "model0", "model3", "model_a", "rigger", "maths", 1_800_000_001 + number
+
+
+def beatings(winners, loser, count):
+    """Each vote has a voter of its own, so none is taken for a rigger."""
+    for winner in winners:
+        for number in range(count):
+            yield winner, loser, "model_a", f"{winner}-{loser}-{number}", "", 1_700_000_001 + number
