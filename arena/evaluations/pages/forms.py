@@ -86,11 +86,12 @@ class UploadForm(ServiceForm):
         label="The file holds", choices=[("prompts", "Prompts"), ("outputs", "Stored outputs")]
     )
     file = forms.FileField(
-        help_text=f"CSV, JSON or JSON Lines, up to {MAX_UPLOAD_BYTES >> 20} MiB. "
-        "AlpacaEval's and MT-bench's files load as they are.",
+        help_text=f"CSV, .xlsx, JSON or JSON Lines, up to {MAX_UPLOAD_BYTES >> 20} MiB. "
+        "AlpacaEval's, MT-bench's and Arena-Hard's files load as they are.",
         widget=forms.FileInput({"data-max-bytes": MAX_UPLOAD_BYTES}),
     )
     name = forms.CharField(required=False, help_text="A name used before gets a new version.")
+    public = forms.BooleanField(label="Let visitors read its text", required=False)
 
 
 class RunForm(ServiceForm):

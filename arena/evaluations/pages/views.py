@@ -10,8 +10,8 @@ from arena.accounts.access import SignedInRequest, is_operator, operator_require
 from arena.core.errors import Conflict, InvalidInput
 from arena.core.web.polling import render_live, version_of
 from arena.evaluations.configuration import update_setup
-from arena.evaluations.examples import examples_of, export_run
-from arena.evaluations.models import Kind
+from arena.evaluations.examples import examples_of, export_run, is_public, public_examples_of
+from arena.evaluations.models import Kind, OutputSet
 from arena.evaluations.pages import board
 from arena.evaluations.pages.forms import RunForm, ServiceForm, SetupForm, UploadForm
 from arena.evaluations.running import runs
@@ -43,16 +43,21 @@ def run_page(request: HttpRequest, run_id: int) -> HttpResponse:
             return HttpResponseClientRefresh()
         return render_live(request, "evaluations/_progress.html", {"run": run})
     items = run.items.filter(done=True, prompt__isnull=False).select_related("prompt")
-    page = Paginator(items, 20).get_page(request.GET.get("page"))
     operates = is_operator(request.user)
+    shown = items if operates or is_public(run) else items.none()
+    page = Paginator(shown, 20).get_page(request.GET.get("page"))
+    # A fault may quote what a model was sent.
+    may_read_all = is_public(run) and (not run.baseline_outputs or run.baseline_outputs.public)
+    owns = run.submission is not None and may_manage(request.user, run.submission)
     context = {
         "run": run,
         "version": version_of(request, "evaluations/_progress.html", {"run": run}),
         "page": page,
-        "examples": examples_of(run, list(page)),
+        "examples": (examples_of if operates else public_examples_of)(run, list(page)),
+        "is_public": is_public(run),
         "curve": board.latency_curve(run),
         "is_operator": operates,
-        "sees_errors": may_manage(request.user, run.submission) if run.submission else operates,
+        "sees_errors": operates or (owns and may_read_all),
     }
     return render(request, "evaluations/run.html", context)
 
@@ -94,6 +99,7 @@ def manage(request: SignedInRequest) -> HttpResponse:
     context = {
         "forms": forms,
         "prompt_sets": library.all_prompt_sets(),
+        "output_sets": OutputSet.objects.all(),
         "page": Paginator(runs.all_runs(), 15).get_page(request.GET.get("page")),
     }
     return render(request, "evaluations/manage.html", context, status=400 if form else 200)
@@ -111,6 +117,7 @@ def _act(request: SignedInRequest, form: ServiceForm) -> HttpResponse:
         messages.success(request, "The settings are saved.")
     else:
         add = library.add_prompt_set if data["holds"] == "prompts" else library.add_output_set
-        added = add(data["file"], name=data["name"], actor=request.user)
-        messages.success(request, f"Stored {added}, of size {added.size}. Choose it below.")
+        added = add(data["file"], name=data["name"], public=data["public"], actor=request.user)
+        shown_to = "public" if added.public else "private"
+        messages.success(request, f"Stored {added}, of size {added.size}. It is {shown_to}.")
     return redirect("evaluations:manage")

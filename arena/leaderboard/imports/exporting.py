@@ -29,7 +29,7 @@ ROWS_AT_ONCE_WITH_TEXT = 200
 _FIELDS = [
     *("id", "key", "submission_a__submission_id", "submission_b__submission_id", "outcome"),
     *("chance_a", "voter", "voter__kind", "voter__name", "created_at", "category"),
-    *("excluded_reason", "battle", "prompt", *STYLE_FIELDS),
+    *("excluded_reason", "battle", "prompt", "battle__prompt_digest", *STYLE_FIELDS),
 ]
 
 Texts = dict[str, tuple[Message, ...]]
@@ -92,7 +92,7 @@ def _vote(row: Any, texts: Texts) -> Vote:
         excluded_reason=row.excluded_reason,
         chance_a=row.chance_a,
         key=row.key,
-        prompt=row.prompt,
+        prompt=row.prompt or row.battle__prompt_digest or "",
     )
 
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from arena.battles.models import Conversation, Vote, Voter
+from arena.battles.models import Battle, Conversation, Vote, Voter
 from arena.battles.voting.exclusions import void_vote
 from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.imports import exporting
@@ -90,6 +90,12 @@ def test_text_is_left_out_unless_asked_for(pair, export):
     assert "Hello." not in export().read_text()
     row = json.loads(export(text=True).read_text())
     assert [message["content"] for message in row["conversation_a"]] == ["Hi", "Hello."]
+
+
+def test_a_live_vote_is_exported_with_the_hash_of_its_prompt(pair, export):
+    make_live_vote(*pair)
+    Battle.objects.update(prompt_digest="ab" * 16)
+    assert json.loads(export().read_text())["prompt"] == "ab" * 16
 
 
 def test_a_pick_is_exported_with_the_history_that_both_sides_saw(pair, export):
