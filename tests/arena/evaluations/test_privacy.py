@@ -13,8 +13,10 @@ TEXTS = ["Held-out riddle", "A good", "Stored answer"]
 @pytest.fixture
 def run(alpha):
     outputs = add_output_set(upload(ROWS), actor=None)
-    update_setup({"baseline": None, "baseline_outputs": outputs}, actor=None)
-    return evaluate("win_rate", alpha, prompt_set=add_prompt_set(upload(ROWS), actor=None))
+    prompts = add_prompt_set(upload(ROWS), actor=None)
+    setup = {"baseline": None, "baseline_outputs": outputs, "win_rate_prompts": prompts}
+    update_setup(setup, actor=None)
+    return evaluate("win_rate", alpha)
 
 
 def shown(client, run):
