@@ -31,11 +31,11 @@ class UploadForm(forms.Form):
     )
     exclude_flagged = forms.BooleanField(label="Ban voters who seem to rig", required=False)
     merge = forms.BooleanField(
-        label="Merge with this arena's submissions of the same id",
+        label="Merge with submissions",
         required=False,
-        help_text="The votes change their ratings, but retire none of them.",
+        help_text="Adds votes to those with the same id. Such votes retire no model.",
     )
-    text = forms.BooleanField(label="Keep the conversations, for training", required=False)
+    text = forms.BooleanField(label="Keep the conversations", required=False)
 
 
 class ExportForm(forms.Form):
