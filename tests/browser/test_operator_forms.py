@@ -14,6 +14,7 @@ def two_tabs(desk, url):
 
 def test_a_stale_policy_is_previewed_and_overwrites_nothing(site, desk):
     before = site.api("GET", "policy/")
+    site.api("PATCH", "policy/", {"auto_retire": True})
     try:
         stale, other = two_tabs(desk, f"{site.url}/operate/policy/")
         other.get_by_label("Auto retire").uncheck()
