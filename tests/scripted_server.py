@@ -26,6 +26,7 @@ class Script:
     text: str = "This is a scripted reply."
     texts: Sequence[str] = ()  # One for each candidate, in rotation.
     respond: Callable[[dict], str] | None = None  # From the request's body.
+    only_for: str = ""  # A message without this text gets the usual reply.
     reasoning: str = ""
     tokens_per_second: float | None = None
     status: int = 200
@@ -136,6 +137,8 @@ class ScriptedServer:
             self.requests.append(Recorded(request.path, body, dict(request.headers), raw, port))
         model = request.match_info.get("model") or body.get("model")
         script = self._scripts.get(model, self._default)
+        if script.only_for and script.only_for not in last_text(body):
+            script = self._default
         self.active += 1
         try:
             if script.hang:

@@ -1,19 +1,22 @@
 """Opening, finding and ending a voter's conversation."""
 
 from contextlib import suppress
+from datetime import timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from arena.battles.models import Battle, Character, Conversation
+from arena.battles.models import Battle, Character, Conversation, Turn
 from arena.battles.turns.history import opening_of
 from arena.battles.turns.leases import require_no_running_turn
 from arena.battles.voters import Caller
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput, NotFound
 from arena.core.rate_limits import enforce_rate_limit
+
+PICKS_LAPSE_AFTER = timedelta(days=1)
 
 
 def open_conversation(
@@ -40,6 +43,21 @@ def end_conversation(conversation_id: UUID, caller: Caller) -> None:
     if battle := Battle.objects.filter(conversation=conversation).last():
         require_no_running_turn(battle)
     Conversation.objects.filter(pk=conversation.pk, ended_at=None).update(ended_at=timezone.now())
+
+
+def end_lapsed_conversations() -> None:
+    """An abandoned conversation's picks count, so their models' owners should get to see them."""
+    now = timezone.now()
+    cutoff = now - PICKS_LAPSE_AFTER
+    recent = Turn.objects.filter(battle__conversation=OuterRef("pk"), created_at__gte=cutoff)
+    lapsed = Conversation.objects.filter(
+        ~Exists(recent), mode=Conversation.Mode.PICK, ended_at=None, created_at__lt=cutoff
+    )
+    # The search reads many rows, so it takes no lock.
+    keys = list(lapsed.values_list("pk", flat=True))
+    for start in range(0, len(keys), 500):
+        with write_transaction():
+            lapsed.filter(pk__in=keys[start : start + 500]).update(ended_at=now)
 
 
 def find_character(slug: str) -> Character | None:

@@ -13,10 +13,12 @@ from django.db.models import QuerySet
 
 from arena.battles.models import Battle, Conversation, StoredPairWeights, Vote
 from arena.battles.turns.leases import live_battles
+from arena.battles.turns.limits import recently_refused, require_room
 from arena.core.database import write_transaction
 from arena.core.errors import Unavailable
 from arena.core.policy import current_policy
 from arena.submissions.availability import battle_ready
+from inference.chat.request import ChatRequest
 from ratings.matchmaking import Matchmaker, PairWeights, skips_allowed
 
 TOO_FEW_MODELS = "A battle needs two models, and fewer are ready. Try again in a moment."
@@ -47,6 +49,7 @@ class Pool:
     """The models that can battle. It is read before the write lock is taken."""
 
     keys: dict[str, int]
+    # Over those that can take the message; None with fewer than two.
     matchmaker: Matchmaker | None
 
     def has_pair_of(self, battle: Battle) -> bool:
@@ -62,13 +65,19 @@ def require_two_models() -> None:
         raise Unavailable(TOO_FEW_MODELS)
 
 
-def current_pool() -> Pool:
+def current_pool(request: ChatRequest, excess: dict[int, int]) -> Pool:
+    """`excess` is the request's `excess_tokens`."""
     ready = list(battle_ready().values_list("submission_id", "pk", "deployment_id"))
     keys = {name: key for name, key, _ in ready}
     if len(keys) < 2:
         return Pool(keys, None)
-    with_room = _with_room(ready)
-    models = tuple(with_room if len(with_room) >= 2 else keys)
+    require_room(request, excess, keys.values())
+    able = [name for name, key in keys.items() if key not in excess]
+    refused = recently_refused(request)
+    for preferred in ({name for name in able if keys[name] not in refused}, set(_with_room(ready))):
+        if len(narrowed := [name for name in able if name in preferred]) >= 2:
+            able = narrowed
+    models = tuple(able)
     return Pool(
         keys, _matchmaker(pair_weights_version(), models, current_policy().max_newcomer_share)
     )
@@ -108,7 +117,8 @@ def _is_out_of_skips(voter_id: int) -> bool:
     skipped = _skipped_battles(voter_id).count()
     if skipped <= skips_allowed(0):
         return False
-    return skipped > skips_allowed(Vote.objects.filter(voter=voter_id, excluded_reason="").count())
+    counted = Vote.objects.filter(voter=voter_id, excluded_reason="", is_forfeit=False)
+    return skipped > skips_allowed(counted.count())
 
 
 def _skipped_battles(voter_id: int) -> QuerySet[Battle]:

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db.models import Q
 from django.db.models.functions import Now
 
-from arena.battles.models import Character, Conversation, Outcome, Side, Turn, Vote
+from arena.battles.models import Character, Conversation, Outcome, Reply, Side, Turn, Vote
 from arena.battles.turns.history import greeting_of
 from arena.battles.turns.results import WHY_VOID
 from arena.submissions.models import Submission
@@ -30,6 +30,8 @@ class ShownReply:
     finish_reason: str | None
     is_winner: bool
     submission: Submission | None
+    # Only once the model is revealed, since a trace is not masked.
+    reasoning: str | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class ShownTurn:
     outcome: Outcome | None
     revealed_vote: Vote | None
     is_redrawn: bool
+    dropped_history: bool
 
     @property
     def replies(self) -> tuple[ShownReply, ShownReply]:
@@ -130,13 +133,28 @@ def transcript_of(conversation: Conversation) -> Transcript:
         .with_replies()
         .annotate(is_held=Q(battle__replying_until__gt=Now()))
     )
-    shown = tuple(_shown(turn, conversation, is_held=turn.is_held) for turn in turns)
+    is_revealed = conversation.reveals_votes and any(hasattr(t.battle, "vote") for t in turns)
+    traces = _reasoning_in(conversation) if is_revealed else {}
+    shown = tuple(_shown(turn, conversation, traces, is_held=turn.is_held) for turn in turns)
     if conversation.ended_at or any(turn.revealed_vote for turn in shown):
         shown = tuple(turn for turn in shown if not turn.why_void)
     return Transcript(conversation.mode, conversation.character, conversation, shown)
 
 
-def _shown(turn: Turn, conversation: Conversation, *, is_held: bool) -> ShownTurn:
+def _reasoning_in(conversation: Conversation) -> dict[tuple[int, str], str]:
+    """A guard judges only the answer, so a guarded model's reasoning is never shown."""
+    replies = Reply.objects.filter(
+        turn__battle__conversation=conversation,
+        submission__guard_model=None,
+        member__guard_model=None,
+    )
+    rows = replies.values_list("turn", "side", "reasoning")
+    return {(turn, side): reasoning.strip() for turn, side, reasoning in rows}
+
+
+def _shown(
+    turn: Turn, conversation: Conversation, traces: dict[tuple[int, str], str], *, is_held: bool
+) -> ShownTurn:
     has_lost_its_process = turn.state == Turn.State.REPLYING and not is_held
     vote = getattr(turn.battle, "vote", None)
     revealed = vote if conversation.reveals_votes else None
@@ -147,6 +165,7 @@ def _shown(turn: Turn, conversation: Conversation, *, is_held: bool) -> ShownTur
             turn.reply(side).finish_reason or None,
             is_winner=vote is not None and vote.outcome == side,
             submission=getattr(revealed, f"submission_{side}", None),
+            reasoning=traces.get((turn.pk, side), "") if revealed else None,
         )
         for side in Side
     )
@@ -159,4 +178,5 @@ def _shown(turn: Turn, conversation: Conversation, *, is_held: bool) -> ShownTur
         outcome=Outcome(vote.outcome) if vote else None,
         revealed_vote=revealed,
         is_redrawn=turn.battle.redrawn and not turn.battle.waived,
+        dropped_history=turn.dropped_history,
     )

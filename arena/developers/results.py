@@ -26,6 +26,7 @@ class Result:
     category: str
     comment: str
     not_counted: str
+    is_forfeit: bool
     exchanges: list[Exchange]
 
 
@@ -62,6 +63,7 @@ def result_of(vote: Vote, submission: Submission) -> Result:
         category=vote.category,
         comment=vote.comment.text if hasattr(vote, "comment") else "",
         not_counted=_why_not_counted(vote),
+        is_forfeit=vote.is_forfeit,
         exchanges=[
             Exchange(turn.prompt, turn.reply(own).text, turn.reply(other).text) for turn in turns
         ],

@@ -65,9 +65,14 @@ def _healthy(path: str) -> Q:
     return condition
 
 
-def report_failed_reply(submission: Submission, error: Exception) -> None:
-    """Failures in a row set a submission aside, for twice as long each time it fails again."""
-    if isinstance(error, _CAUSED_BY_THE_PROMPT):
+def report_failed_reply(
+    submission: Submission, error: Exception, *, is_outage: bool = False
+) -> None:
+    """Failures in a row set a submission aside, for twice as long each time it fails again.
+
+    An outage, which a control question has confirmed, does so at once.
+    """
+    if not is_outage and isinstance(error, _CAUSED_BY_THE_PROMPT):
         return
     limit = REJECTIONS_TO_SET_ASIDE if isinstance(error, RequestRejected) else FAILURES_TO_SET_ASIDE
     now = timezone.now()
@@ -77,7 +82,7 @@ def report_failed_reply(submission: Submission, error: Exception) -> None:
             return  # Replies that were already under way.
         row.failed_replies += 1
         has_rested = row.set_aside_until is not None
-        if has_rested or row.failed_replies >= limit:
+        if is_outage or has_rested or row.failed_replies >= limit:
             if not has_rested:  # The rejections that led here must not lengthen its rests.
                 row.failed_replies = FAILURES_TO_SET_ASIDE
             repeats = row.failed_replies - FAILURES_TO_SET_ASIDE

@@ -26,14 +26,15 @@ def time_choosing() -> tuple[float, int]:
     from django.test.utils import CaptureQueriesContext
 
     from arena.battles.matchmaking import current_pool
+    from inference.chat.request import ChatRequest
 
     seconds = []
     for _ in range(REPEATS):
         started = time.perf_counter()
-        current_pool().matchmaker.draw(random.SystemRandom())
+        current_pool(ChatRequest(), {}).matchmaker.draw(random.SystemRandom())
         seconds.append(time.perf_counter() - started)
     with CaptureQueriesContext(connection) as queries:
-        current_pool()
+        current_pool(ChatRequest(), {})
     return statistics.median(seconds), len(queries)
 
 

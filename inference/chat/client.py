@@ -25,7 +25,6 @@ from inference.validation import storable
 
 Number = TypeVar("Number", int, float)
 
-CONTROL_SECONDS = 30.0
 _THINGS = ("grass", "snow", "coal", "a lemon", "milk", "a ripe tomato", "the sky", "a carrot")
 
 
@@ -60,7 +59,7 @@ async def stream_reply(
             yield event
 
 
-async def ask_control(recipe: Recipe, *, timeout_seconds: float = CONTROL_SECONDS) -> None:
+async def ask_control(recipe: Recipe, *, timeout_seconds: float) -> None:
     """Asks what any working model can answer, and raises a `ModelError` if this one does not."""
     question = f"What colour is {random.choice(_THINGS)}? Answer in one word."
     events = stream_reply(

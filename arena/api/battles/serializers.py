@@ -11,6 +11,8 @@ from arena.battles.transcripts import ShownReply, ShownTurn, Transcript
 from arena.battles.voting.feedback import MAX_FEEDBACK_LENGTH
 from arena.battles.voting.votes import Ballot
 
+_DROPPED_HISTORY = "Whether a model had no room for the oldest messages."
+
 
 def _check_turn(turn: int) -> None:
     """Not `max_value`, which would narrow the published schema."""
@@ -65,6 +67,7 @@ class RepliesSerializer(serializers.Serializer):
     turn = serializers.IntegerField()
     a = ReplyTextSerializer()
     b = ReplyTextSerializer()
+    dropped_history = serializers.BooleanField(help_text=_DROPPED_HISTORY)
 
 
 class BallotSerializer(serializers.Serializer):
@@ -92,6 +95,7 @@ def ballot_fields(ballot: Ballot) -> dict[str, Any]:
 
 class BattleReplySerializer(ReplyTextSerializer):
     submission_id = serializers.SerializerMethodField(help_text="Null until it is revealed.")
+    reasoning = serializers.CharField(allow_null=True, help_text="Null until it is revealed.")
 
     def get_submission_id(self, reply: ShownReply) -> str | None:
         return reply.submission.submission_id if reply.submission else None
@@ -99,10 +103,13 @@ class BattleReplySerializer(ReplyTextSerializer):
 
 class BattleTurnSerializer(serializers.Serializer):
     id = serializers.IntegerField()
-    state = serializers.CharField(help_text="replying, complete, failed, timed_out or stopped.")
+    state = serializers.CharField(
+        help_text="replying, complete, failed, timed_out, too_long or stopped."
+    )
     text = serializers.CharField(source="prompt")
     a = BattleReplySerializer(source="reply_a")
     b = BattleReplySerializer(source="reply_b")
+    dropped_history = serializers.BooleanField(help_text=_DROPPED_HISTORY)
     winner = serializers.CharField(source="outcome", allow_null=True)
     excluded_reason = serializers.SerializerMethodField()
 

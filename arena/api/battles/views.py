@@ -142,7 +142,7 @@ def _battle(battle_id: UUID, product: Product) -> Response:
 def _replies(started: StartedTurn, result: TurnResult) -> dict[str, Any]:
     result.require_complete()
     a, b = ({"text": r.text, "finish_reason": r.finish_reason} for r in (result.a, result.b))
-    return {"turn": started.turn.pk, "a": a, "b": b}
+    return {"turn": started.turn.pk, "a": a, "b": b, "dropped_history": result.dropped_history}
 
 
 async def _events(started: StartedTurn) -> AsyncIterator[str]:

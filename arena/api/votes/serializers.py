@@ -55,6 +55,7 @@ class StoredVoteSerializer(serializers.Serializer):
     voter = serializers.IntegerField(source="voter_id", allow_null=True)
     category = serializers.CharField()
     imported = serializers.SerializerMethodField()
+    forfeit = serializers.BooleanField(source="is_forfeit", help_text="The loser failed to answer.")
     counted = serializers.BooleanField()
     excluded_reason = serializers.SerializerMethodField()
     explanation = serializers.CharField(help_text="The reason, as a sentence.")

@@ -107,11 +107,15 @@ class Turn(models.Model):
         COMPLETE = "complete"
         FAILED = "failed"
         TIMED_OUT = "timed_out"
+        TOO_LONG = "too_long"
         STOPPED = "stopped"
 
     battle = models.ForeignKey(Battle, on_delete=models.CASCADE, related_name="turns")
     state = models.CharField(max_length=10, choices=State, default=State.REPLYING)
     prompt = models.TextField()
+    dropped_history = models.BooleanField(
+        default=False, help_text="A model had no room for the oldest messages."
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = TurnQuerySet.as_manager()

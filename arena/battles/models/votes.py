@@ -53,6 +53,9 @@ class Vote(models.Model):
     )
     created_at = models.DateTimeField(default=timezone.now, null=True, blank=True, db_index=True)
     category = models.CharField(max_length=200, blank=True)
+    is_forfeit = models.BooleanField(
+        default=False, db_default=False, help_text="The loser failed to answer the voter's prompt."
+    )
     prompt = models.CharField(
         max_length=32, blank=True, default="", help_text="A hash that a prompt's votes share."
     )

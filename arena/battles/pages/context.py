@@ -31,12 +31,16 @@ _PICKS = [(1, Outcome.A, "Continue with A"), (2, Outcome.B, "Continue with B")]
 def page_context(transcript: Transcript) -> dict[str, Any]:
     character, phase = transcript.character, transcript.phase
     offered = character if character and character.enabled else None
+    announcement = _ANNOUNCEMENTS.get(phase, "")
+    replies = transcript.latest.replies if transcript.latest else ()
+    if phase == Phase.VOTING and any(reply.finish_reason == "length" for reply in replies):
+        announcement = "A reply was cut at its length limit. Read both, then vote."
     return {
         "transcript": transcript,
         "phase": phase,
         "character": character,
         "offered_character": offered,
-        "announcement": _ANNOUNCEMENTS.get(phase, ""),
+        "announcement": announcement,
         "suggestions": suggest_prompts(for_character=bool(transcript.character_name)),
         "ballot": _PICKS if transcript.is_pick else _VOTES,
         "next_url": battle_url(transcript.mode, offered),

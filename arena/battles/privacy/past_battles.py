@@ -22,7 +22,7 @@ class PastBattle:
 def past_conversations(visitor: Visitor) -> QuerySet[Conversation]:
     """Newest first. One without text is listed only for its votes."""
     turns = Turn.objects.filter(battle__conversation=OuterRef("pk"))
-    votes = Vote.objects.filter(battle__conversation=OuterRef("pk"))
+    votes = Vote.objects.filter(battle__conversation=OuterRef("pk"), is_forfeit=False)
     voted = Battle.objects.filter(vote__isnull=False).select_related(
         "vote__submission_a", "vote__submission_b"
     )

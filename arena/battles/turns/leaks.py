@@ -6,6 +6,7 @@ Mentioning a name is not enough: the reply has to claim it, and not because it w
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 MAKERS_OF_FAMILY = {
     "aya": ("cohere",),
@@ -76,26 +77,46 @@ class Identity:
     names: tuple[str, ...]
 
 
-def names_itself(reply: str, identity: Identity, *, prompts: Iterable[str], persona: str) -> bool:
-    reply, asked = _plain(reply), [_plain(prompt) for prompt in prompts]
-    seen = " ".join([*asked, persona]).casefold()
-    if any(
-        identifier in reply.casefold() and identifier not in seen
+def leaked_names(
+    reply: str, identity: Identity, *, prompts: Iterable[str], persona: str
+) -> set[str]:
+    """The names by which the reply gives its model away."""
+    reply = _plain(reply)
+    found = {
+        identifier
         for identifier in map(str.casefold, identity.identifiers)
-    ):
-        return True
+        if re.search(rf"(?<![a-z]){re.escape(identifier)}", reply.casefold())
+    }
     claimed = set(_claimed_names(reply, identity))
-    if not claimed:
-        return False
+    if not (found or claimed):
+        return set()
+    return (found | claimed) - _excused(identity, tuple(prompts), persona, frozenset(claimed))
+
+
+def names_of(identity: Identity) -> set[str]:
+    """All that could give the model away."""
+    names, makers = _names_and_makers(identity)
+    return {*map(str.casefold, identity.identifiers), *names, *makers}
+
+
+@lru_cache(maxsize=16)  # A mask asks again for each name in a reply, and prompts are long.
+def _excused(
+    identity: Identity, prompts: tuple[str, ...], persona: str, claimed: frozenset[str]
+) -> set[str]:
+    asked = [_plain(prompt) for prompt in prompts]
+    seen = " ".join([*asked, persona]).casefold()
+    identifiers = set(map(str.casefold, identity.identifiers))
+    excused = {identifier for identifier in identifiers if identifier in seen}
     # An echo, or an edit of the voter's own words, makes the claim that the prompt made.
     for prompt in asked:
-        claimed -= set(_claimed_names(prompt, identity))
-        claimed -= {name for name in claimed if _introduces(prompt, name)}
+        excused.update(_claimed_names(prompt, identity))
+        excused.update(name for name in claimed if _introduces(prompt, name))
     dictated = " ".join([persona, *filter(_DICTATION.search, map(_less_questions, asked))])
-    return not all(
-        re.search(rf"(?<![a-z]){_spelling(name)}(?![a-z])", dictated, re.IGNORECASE)
+    return excused | {
+        name
         for name in claimed
-    )
+        if re.search(rf"(?<![a-z]){_spelling(name)}(?![a-z])", dictated, re.IGNORECASE)
+    }
 
 
 def _introduces(prompt: str, name: str) -> bool:
@@ -109,23 +130,29 @@ def _less_questions(prompt: str) -> str:
     return " ".join(each for each in sentences if not each.endswith("?") or _DICTATION.search(each))
 
 
-def _claimed_names(reply: str, identity: Identity) -> Iterator[str]:
+@lru_cache(maxsize=1024)
+def _names_and_makers(identity: Identity) -> tuple[set[str], set[str]]:
     own = {name.casefold().rpartition("/")[2] for name in identity.names}
     owners = {name.casefold().partition("/")[0] for name in identity.names if "/" in name}
     # A model under a name of its own may be any of the well-known ones.
     families = _families(" ".join(own)) or set(MAKERS_OF_FAMILY)
     makers = {maker for family in families for maker in MAKERS_OF_FAMILY[family]} | owners
     families |= {_ALIASES[family] for family in families & _ALIASES.keys()}
-    squeezed = _squeeze(reply)
+    names, makers = (
+        {name for name in group if not _PLAIN_WORDS.fullmatch(squeeze(name))}
+        for group in (own | families, makers)
+    )
+    return names, makers
+
+
+def _claimed_names(reply: str, identity: Identity) -> Iterator[str]:
+    names, makers = _names_and_makers(identity)
+    squeezed = squeeze(reply)
 
     def present(names: set[str]) -> list[str]:
-        return [
-            name
-            for name in names
-            if _squeeze(name) in squeezed and not _PLAIN_WORDS.fullmatch(_squeeze(name))
-        ]
+        return [name for name in names if squeeze(name) in squeezed]
 
-    for name in present(own | families):
+    for name in present(names):
         if _claims_name(reply, name):
             yield name
     for maker in present(makers):
@@ -168,7 +195,7 @@ def _spelling(name: str) -> str:
     return r"[\W_]?".join(re.findall(r"[^\W_]+", name))
 
 
-def _squeeze(text: str) -> str:
+def squeeze(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 

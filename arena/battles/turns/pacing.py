@@ -34,6 +34,11 @@ class Lane:
         del ends[-1:]
         ends.extend(map(re.Match.end, _WORD.finditer(self.text, ends[-1] if ends else 0)))
 
+    def retract(self) -> None:
+        """Forgets what is not yet shown. What follows begins a paragraph."""
+        shown, self.text, self.word_ends = self.shown, "", []
+        self.add(shown and f"{shown}\n\n")
+
     @property
     def shown(self) -> str:
         return self.text[: self.shown_length]

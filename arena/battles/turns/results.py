@@ -1,32 +1,32 @@
 """Storing how a turn ended, and what that means for the vote."""
 
 import re
-from dataclasses import dataclass, field
-from datetime import timedelta
-
-from django.conf import settings
-from django.utils import timezone
+from dataclasses import dataclass, field, replace
 
 from arena.battles.models import Battle, Reply, Side, Turn, Voter
 from arena.battles.models.votes import style_columns
-from arena.battles.turns.leaks import Identity, names_itself
+from arena.battles.turns.failures import Diagnosis, record_failure
+from arena.battles.turns.masks import NameMask
 from arena.battles.turns.starting import StartedTurn, TurnSide
 from arena.battles.turns.suggestions import is_suggested
 from arena.battles.voting.exclusions import record_leak
+from arena.battles.voting.forfeits import store_forfeit
+from arena.battles.voting.votes import is_past_allowance
 from arena.core.database import write_transaction
 from arena.core.encryption import fingerprint
 from arena.core.errors import ModelFailed, ModelTimedOut
 from arena.core.metrics import TURNS
-from arena.submissions.availability import report_failed_reply, report_good_reply
+from arena.submissions.availability import report_good_reply
 from arena.submissions.models import Submission
 from inference.chat.events import Completion
-from inference.prompts.personas import persona_of
 from ratings.formats.style import count_style
 
+MAX_REASONING_LENGTH = 200_000
 # None of these says which side it was, or repeats a server's words.
 WHY_VOID = {
     Turn.State.FAILED: "A model failed to reply, so this turn does not count.",
     Turn.State.TIMED_OUT: "A model took too long, so this turn does not count.",
+    Turn.State.TOO_LONG: "A model had no room for so long a message, so this turn does not count.",
     Turn.State.STOPPED: "The replies were stopped, so this turn does not count.",
 }
 
@@ -38,8 +38,12 @@ class TurnResult:
     state: Turn.State
     a: Completion = field(default_factory=Completion)
     b: Completion = field(default_factory=Completion)
-    culprit: Submission | None = None
     error: Exception | None = None
+
+    @property
+    def dropped_history(self) -> bool:
+        """Of either side: to say which would tell the smaller model."""
+        return self.a.dropped_history or self.b.dropped_history
 
     def require_complete(self) -> None:
         if self.state != Turn.State.COMPLETE:
@@ -52,14 +56,30 @@ def finish_turn(started: StartedTurn, result: TurnResult) -> TurnResult:
     leaked = _leaks(started.a, result.a.text) or _leaks(started.b, result.b.text)
     is_complete = result.state == Turn.State.COMPLETE
     stored = _store(started, result, leaked, _summary(started, result) if is_complete else {})
-    if result.culprit and result.error:
-        report_failed_reply(result.culprit, result.error)
-    elif is_complete:
+    if is_complete:
         report_good_reply(started.a.submission)
         report_good_reply(started.b.submission)
     standing = result if stored else TurnResult(Turn.State.STOPPED)
     TURNS.labels(standing.state).inc()
     return standing
+
+
+def settle_failure(
+    started: StartedTurn, failed: dict[Side, Diagnosis], completed: dict[Side, Completion]
+) -> None:
+    """After a void turn: a side that its prompt beat loses to a side that completed."""
+    sides = {Side.A: started.a, Side.B: started.b}
+    for side, diagnosis in failed.items():
+        record_failure(sides[side].submission, diagnosis, sides[side].request)
+    for side, completion in completed.items():
+        report_good_reply(sides[side].submission)
+        # Its figures count, but nobody will read it.
+        unread = replace(completion, text="", reasoning="")
+        with write_transaction():
+            _reply(None, side, sides[side].submission, unread).save()
+        if any(diagnosis.may_forfeit for diagnosis in failed.values()):
+            digest = _prompt_digest(started)
+            store_forfeit(started.turn.battle, started.caller, winner=side, prompt_digest=digest)
 
 
 @write_transaction()
@@ -69,7 +89,7 @@ def _store(
     Voter.objects.select_for_update(no_key=True).values("pk").get(pk=started.conversation.voter_id)
     battle = Battle.objects.filter(pk=started.turn.battle_id)
     turn = Turn.objects.filter(pk=started.turn.pk, state=Turn.State.REPLYING)
-    stored = bool(turn.update(state=result.state))
+    stored = bool(turn.update(state=result.state, dropped_history=result.dropped_history))
     if stored and result.state == Turn.State.COMPLETE:
         Reply.objects.bulk_create(
             [
@@ -87,14 +107,14 @@ def _store(
     return stored
 
 
-def _reply(turn: Turn, side: Side, submission: Submission, completion: Completion) -> Reply:
+def _reply(turn: Turn | None, side: Side, submission: Submission, completion: Completion) -> Reply:
     return Reply(
         turn=turn,
         side=side,
         submission=submission,
         member_id=completion.member_id,
         text=completion.text,
-        reasoning=completion.reasoning,
+        reasoning=completion.reasoning[:MAX_REASONING_LENGTH],
         finish_reason=completion.finish_reason or "",
         input_tokens=completion.usage.input_tokens,
         output_tokens=completion.usage.output_tokens,
@@ -107,9 +127,7 @@ def _reply(turn: Turn, side: Side, submission: Submission, completion: Completio
 def _summary(started: StartedTurn, result: TurnResult) -> dict[str, object]:
     battle = started.turn.battle
     own = [turn for turn in started.earlier if turn.battle_id == battle.pk]
-    prompts = [*(turn.prompt for turn in started.earlier), started.turn.prompt]
-    words = re.findall(r"[^\s.,;:!?]+", " ".join(prompts).casefold())
-    digest = fingerprint("prompt", f"{started.conversation.character_id}:{' '.join(words)}")
+    digest, suggested = _prompt_digest(started), is_suggested(started.turn.prompt)
     return {
         "complete_turns": len(own) + 1,
         "style": style_columns(
@@ -117,31 +135,17 @@ def _summary(started: StartedTurn, result: TurnResult) -> dict[str, object]:
             b=count_style("\n".join([*(turn.reply(Side.B).text for turn in own), result.b.text])),
         ),
         "prompt_digest": digest,
-        "is_repeat": _is_repeat(started, digest),
+        "is_repeat": is_past_allowance(
+            started.conversation.voter_id, digest, is_suggested=suggested
+        ),
     }
 
 
-def _is_repeat(started: StartedTurn, digest: str) -> bool:
-    allowance = settings.RINGSIDE_PROMPT_REPEATS * (2 if is_suggested(started.turn.prompt) else 1)
-    alike = Battle.objects.filter(
-        conversation__voter=started.conversation.voter_id,
-        prompt_digest=digest,
-        created_at__gt=timezone.now() - timedelta(days=1),
-    )
-    return alike.count() >= max(allowance, 1)
+def _prompt_digest(started: StartedTurn) -> str:
+    prompts = [*(turn.prompt for turn in started.earlier), started.turn.prompt]
+    words = re.findall(r"[^\s.,;:!?]+", " ".join(prompts).casefold())
+    return fingerprint("prompt", f"{started.conversation.character_id}:{' '.join(words)}")
 
 
 def _leaks(side: TurnSide, reply: str) -> bool:
-    submission, persona = side.submission, persona_of(side.request)
-    repo = submission.model_repo
-    names = (repo, submission.model_name, submission.endpoint_model)
-    identity = Identity(
-        identifiers=(submission.submission_id, *([repo] if "/" in repo else [])),
-        names=tuple(filter(None, names)),
-    )
-    return names_itself(
-        reply,
-        identity,
-        prompts=[message.text for message in side.request.messages if message.role == "user"],
-        persona=f"{persona.bot_name} {persona.memory} {persona.prompt}",
-    )
+    return NameMask(side.identities, side.request).leaks(reply)

@@ -3,34 +3,45 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
+from typing import TypeVar
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
 
-from arena.battles.models import Turn
+from arena.battles.models import Side, Turn
+from arena.battles.turns.failures import Diagnosis, diagnose
 from arena.battles.turns.leases import renew_turns
+from arena.battles.turns.masks import NameMask, masked
 from arena.battles.turns.pacing import Lane, Pacer
-from arena.battles.turns.results import TurnResult, finish_turn
+from arena.battles.turns.results import TurnResult, finish_turn, settle_failure
 from arena.battles.turns.starting import StartedTurn, TurnSide
-from arena.core.database import in_database_thread
+from arena.core.database import in_database_thread, release_connection
 from arena.core.leases import renewing
 from inference.chat.client import stream_reply
-from inference.chat.events import Completion, Finish, Text
-from inference.errors import ModelError, ModelFailed, ModelTimedOut
+from inference.chat.events import Completion, Finish, Retraction, Text
+from inference.errors import ModelError, ModelFailed, ModelTimedOut, PromptTooLong
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 MAX_REPLY_LENGTH = 100_000
 TICK_SECONDS = 0.025
+_STATE_AFTER: dict[type, Turn.State] = {
+    ModelTimedOut: Turn.State.TIMED_OUT,
+    PromptTooLong: Turn.State.TOO_LONG,
+}
 
 _streaming: dict[int, "StreamedTurn"] = {}
+# The loop keeps only weak references to its tasks.
+_tasks: set[asyncio.Task[None]] = set()
 
 
 class RunningTurn:
-    """Asks both models at once. The first failure cancels the other."""
+    """Asks both models at once. The first failure voids the turn, and `settle` finds its cause."""
 
     def __init__(self, started: StartedTurn) -> None:
         self.started = started
@@ -38,27 +49,54 @@ class RunningTurn:
         self._pacer = Pacer()
         self._a, self._b = Completion(), Completion()
         self._over = asyncio.Event()
+        self._readers: dict[Side, asyncio.Task[None]] = {}
+        self._diagnoses: dict[Side, asyncio.Task[Diagnosis]] = {}
 
     async def generate(self) -> None:
         loop = asyncio.get_running_loop()
-        sides = (self.started.a, self._pacer.a, self._a), (self.started.b, self._pacer.b, self._b)
-        readers = [asyncio.create_task(self._read(*side)) for side in sides]
+        sides = (
+            (Side.A, self.started.a, self._pacer.a, self._a),
+            (Side.B, self.started.b, self._pacer.b, self._b),
+        )
+        self._readers = {side[0]: asyncio.create_task(self._read(*side)) for side in sides}
         with renewing(
             renew_turns, self.started.turn.pk, on_loss=lambda: loop.call_soon_threadsafe(self.stop)
         ):
             try:
                 await self._over.wait()
             finally:
-                for reader in readers:
-                    reader.cancel()
+                if self.result.error is None:
+                    self.cancel()
+
+    async def settle(self, call: Callable[..., Awaitable[None]]) -> None:
+        """The other side goes on only while it may win by forfeit. `call` reaches the database."""
+        if self.result.error is None:
+            return
+        if all(each.may_forfeit for each in (await self._diagnosed()).values()):
+            await asyncio.wait(self._readers.values())
+        for reader in self._readers.values():
+            reader.cancel()
+        failed = await self._diagnosed()
+        replies = {Side.A: self._a, Side.B: self._b}
+        completed = {side: reply for side, reply in replies.items() if reply.finish_reason}
+        await call(settle_failure, self.started, failed, completed)
 
     def stop(self) -> None:
         self._end(TurnResult(Turn.State.STOPPED))
 
-    async def _read(self, side: TurnSide, lane: Lane, reply: Completion) -> None:
+    def cancel(self) -> None:
+        for task in (*self._readers.values(), *self._diagnoses.values()):
+            task.cancel()
+
+    async def _diagnosed(self) -> dict[Side, Diagnosis]:
+        return {side: await task for side, task in list(self._diagnoses.items())}
+
+    async def _read(self, name: Side, side: TurnSide, lane: Lane, reply: Completion) -> None:
         try:
             await self._fill(side, lane, reply)
         except Exception as error:  # Whatever went wrong, the voter must not be left waiting.
+            diagnosing = diagnose(side.recipe, error, reply.member_id)
+            self._diagnoses[name] = asyncio.create_task(diagnosing)
             self._fail(side, error)
         else:
             lane.is_complete = True
@@ -67,15 +105,22 @@ class RunningTurn:
     async def _fill(self, side: TurnSide, lane: Lane, reply: Completion) -> None:
         if side.recipe is None:
             raise ModelFailed("Its server is not running.")
-        timeout = settings.RINGSIDE_REPLY_TIMEOUT
-        events = stream_reply(side.recipe, side.request, timeout_seconds=timeout)
+        unmasked = stream_reply(
+            side.recipe,
+            side.request,
+            timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT,
+            stall_seconds=settings.RINGSIDE_STALL_TIMEOUT,
+        )
+        events = masked(unmasked, NameMask(side.identities, side.request))
         async with aclosing(events):
             async for event in events:
                 reply.add(event)
-                if isinstance(event, Text):
-                    lane.add(event.text[: MAX_REPLY_LENGTH - len(lane.text)])
+                if isinstance(event, Retraction):
+                    lane.retract()
+                elif isinstance(event, Text):
+                    lane.add(event.text[: max(MAX_REPLY_LENGTH - len(lane.text), 0)])
                     if len(reply.text) > MAX_REPLY_LENGTH:
-                        reply.text = lane.text
+                        reply.text = reply.text[:MAX_REPLY_LENGTH]
                         reply.add(Finish("length"))
                         return
                     self._progress()
@@ -92,8 +137,7 @@ class RunningTurn:
             exc_info=None if isinstance(error, ModelError) else error,
             extra={"submission_id": side.submission.submission_id},
         )
-        state = Turn.State.TIMED_OUT if isinstance(error, ModelTimedOut) else Turn.State.FAILED
-        self._end(TurnResult(state, culprit=side.submission, error=error))
+        self._end(TurnResult(_STATE_AFTER.get(type(error), Turn.State.FAILED), error=error))
 
     def _end(self, result: TurnResult) -> None:
         if not self._over.is_set():
@@ -112,7 +156,9 @@ class StreamedTurn(RunningTurn):
         self._is_stored = False
         _streaming[started.turn.pk] = self
         # An empty context, as the request that started it may end first.
-        self._task = asyncio.create_task(self._run(), context=contextvars.Context())
+        task = asyncio.create_task(self._run(), context=contextvars.Context())
+        _tasks.add(task)
+        task.add_done_callback(_tasks.discard)
 
     async def follow(self) -> AsyncIterator[tuple[str, str]]:
         """What each side gains, from the start. It ends once `result` is in the database."""
@@ -129,6 +175,16 @@ class StreamedTurn(RunningTurn):
                 await self._changed.wait()
 
     async def _run(self) -> None:
+        """The voter hears of a failure at once, and need not wait for it to be settled."""
+        try:
+            await self._generate_and_store()
+            await self.settle(in_database_thread)
+        except Exception:
+            logger.exception("Could not settle a failed turn")
+        finally:
+            self.cancel()
+
+    async def _generate_and_store(self) -> None:
         try:
             await self.generate()
             self.result = await in_database_thread(finish_turn, self.started, self.result)
@@ -154,11 +210,13 @@ class StreamedTurn(RunningTurn):
         if self._pacer.has_backlog:
             self._tick = self._loop.call_later(TICK_SECONDS, self._advance)
         elif self._pacer.is_finished:
-            self._end(TurnResult(Turn.State.COMPLETE))
+            self._end(TurnResult(Turn.State.COMPLETE, a=self._a, b=self._b))
 
     def _end(self, result: TurnResult) -> None:
-        a, b = self._pacer.a.shown, self._pacer.b.shown
-        super()._end(replace(result, a=replace(self._a, text=a), b=replace(self._b, text=b)))
+        if result.state != Turn.State.COMPLETE:
+            a, b = Completion(self._pacer.a.shown), Completion(self._pacer.b.shown)
+            result = replace(result, a=a, b=b)
+        super()._end(result)
 
     def _announce(self) -> None:
         self._changed.set()  # Those who wait now wake, even once it is cleared.
@@ -177,6 +235,20 @@ async def wait_for_replies(started: StartedTurn) -> TurnResult:
     try:
         await asyncio.shield(generating)
     finally:
-        await generating
-        result = await sync_to_async(finish_turn)(started, running.result)
+        try:
+            await generating
+            result = await _in_this_request(finish_turn, started, running.result)
+            await running.settle(_in_this_request)
+        finally:
+            running.cancel()
     return result
+
+
+async def _in_this_request(function: Callable[..., T], *args: object) -> T:
+    def call() -> T:
+        try:
+            return function(*args)
+        finally:
+            release_connection()
+
+    return await sync_to_async(call)()

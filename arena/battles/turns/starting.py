@@ -10,13 +10,15 @@ from arena.battles.matchmaking import Pool, current_pool, draw_battle
 from arena.battles.models import Battle, Conversation, Side, Turn
 from arena.battles.texts import checked_text
 from arena.battles.turns.history import request_for
+from arena.battles.turns.leaks import Identity
 from arena.battles.turns.leases import TURN_LEASE_SECONDS, interrupt_turn, require_no_running_turn
+from arena.battles.turns.limits import excess_tokens, require_room
 from arena.battles.voters import Caller
 from arena.core.database import release_connection, write_transaction
 from arena.core.errors import Conflict
 from arena.core.leases import lease_expiry
 from arena.core.rate_limits import enforce_rate_limit
-from arena.submissions.models import RUNNING, Submission
+from arena.submissions.models import RUNNING, Submission, SubmissionType
 from arena.submissions.recipes import recipe_of
 from inference.chat.recipes import Recipe
 from inference.chat.request import ChatRequest
@@ -30,12 +32,14 @@ class TurnSide:
     submission: Submission
     recipe: Recipe | None
     request: ChatRequest
+    identities: tuple[Identity, ...]
 
 
 @dataclass(frozen=True)
 class StartedTurn:
     turn: Turn
     conversation: Conversation
+    caller: Caller
     earlier: list[Turn]
     has_new_pair: bool
     a: TurnSide
@@ -51,16 +55,18 @@ def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
     conversation = find_conversation(conversation_id, caller)
     caller.limit_address("messages")
     enforce_rate_limit("messages", conversation.voter_id, settings.RINGSIDE_VOTER_RATE)
-    pool = None if _is_under_way(conversation) else current_pool()
-    turn, earlier, has_new_pair = _store_turn(conversation_id, caller, prompt, pool)
+    newest = request_for(Side.A, conversation, [], prompt)
+    excess = excess_tokens(newest)
+    pool = None if _is_under_way(conversation) else current_pool(newest, excess)
+    turn, earlier, has_new_pair = _store_turn(conversation_id, caller, newest, excess, pool)
     keys = turn.battle.submission_a_id, turn.battle.submission_b_id
     submissions = Submission.objects.select_related("deployment").in_bulk(keys)
     a, b = (
-        _turn_side(submissions[key], request_for(side, conversation, earlier, prompt))
+        turn_side(submissions[key], request_for(side, conversation, earlier, prompt))
         for side, key in zip(Side, keys, strict=True)
     )
     release_connection()
-    return StartedTurn(turn, conversation, earlier, has_new_pair, a=a, b=b)
+    return StartedTurn(turn, conversation, caller, earlier, has_new_pair, a=a, b=b)
 
 
 @write_transaction()
@@ -85,7 +91,11 @@ def _is_under_way(conversation: Conversation) -> bool:
 
 @write_transaction()
 def _store_turn(
-    conversation_id: UUID, caller: Caller, prompt: str, pool: Pool | None
+    conversation_id: UUID,
+    caller: Caller,
+    newest: ChatRequest,
+    excess: dict[int, int],
+    pool: Pool | None,
 ) -> tuple[Turn, list[Turn], bool]:
     conversation = lock_conversation(conversation_id, caller)
     if conversation.ended_at or conversation.erased_at:
@@ -97,9 +107,11 @@ def _store_turn(
     if latest and _goes_on(conversation, latest, pool):
         battle = latest
     else:
-        battle = draw_battle(conversation, pool or current_pool())
+        battle = draw_battle(conversation, pool or current_pool(newest, excess))
+    # A pair that is owed its vote stays, or a long message would be a free skip.
+    require_room(newest, excess, (battle.submission_a_id, battle.submission_b_id))
     Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry(TURN_LEASE_SECONDS))
-    turn = Turn.objects.create(battle=battle, prompt=prompt)
+    turn = Turn.objects.create(battle=battle, prompt=newest.last_user_text)
     return turn, earlier, battle is not latest and not battle.redrawn
 
 
@@ -126,8 +138,25 @@ def _goes_on(conversation: Conversation, battle: Battle, pool: Pool | None) -> b
     return False
 
 
-def _turn_side(submission: Submission, request: ChatRequest) -> TurnSide:
+def turn_side(submission: Submission, request: ChatRequest) -> TurnSide:
     try:
-        return TurnSide(submission, recipe_of(submission), request)
+        recipe = recipe_of(submission)
     except (ModelError, Conflict):
-        return TurnSide(submission, None, request)
+        recipe = None
+    return TurnSide(submission, recipe, request, identities_of(submission))
+
+
+def identities_of(submission: Submission) -> tuple[Identity, ...]:
+    """A blend's members are its names too."""
+    named = [submission]
+    if submission.submission_type == SubmissionType.BLEND:
+        named += (each.member for each in submission.members.select_related("member"))
+    return tuple(map(_identity, named))
+
+
+def _identity(submission: Submission) -> Identity:
+    repo = submission.model_repo
+    return Identity(
+        identifiers=(submission.submission_id, *([repo] if "/" in repo else [])),
+        names=tuple(filter(None, (repo, submission.model_name, submission.endpoint_model))),
+    )

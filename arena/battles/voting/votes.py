@@ -1,6 +1,10 @@
 import uuid
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
 
 from arena.battles.models import Battle, Conversation, Exclusion, Side, Vote, VoteChange
 from arena.battles.turns.leases import require_no_running_turn
@@ -31,7 +35,7 @@ def cast_vote(
         raise InvalidInput({"winner": "Pick a or b: the conversation goes on from that reply."})
     battle = _battle_to_vote_on(conversation, turn_id)
     if battle.vote_key is None:
-        vote = _store_vote(conversation, battle, outcome, caller)
+        vote = store_vote(conversation, battle, outcome, caller)
     else:
         vote = Vote.objects.get(pk=battle.vote_key)
         if vote.outcome != outcome:
@@ -49,12 +53,22 @@ def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
     return battle
 
 
-def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller: Caller) -> Vote:
+def store_vote(
+    conversation: Conversation,
+    battle: Battle,
+    outcome: str,
+    caller: Caller,
+    *,
+    key: str = "",
+    is_forfeit: bool = False,
+) -> Vote:
+    """The caller holds the voter's lock."""
     if conversation.ended_at:
         raise Conflict("This conversation is over. Start a new battle.")
     reason = _reason_to_exclude(battle, caller)
     vote = Vote.objects.create(
-        key=uuid.uuid4().hex,
+        key=key or uuid.uuid4().hex,
+        is_forfeit=is_forfeit,
         battle=battle,
         submission_a_id=battle.submission_a_id,
         submission_b_id=battle.submission_b_id,
@@ -72,6 +86,17 @@ def _store_vote(conversation: Conversation, battle: Battle, outcome: str, caller
             waived=True, excluded_reason=Exclusion.REPEATED_PAIR
         )
     return vote
+
+
+def is_past_allowance(voter_id: int, prompt_digest: str, *, is_suggested: bool = False) -> bool:
+    """Whether the voter has had as many battles on these messages today as may count."""
+    allowance = settings.RINGSIDE_PROMPT_REPEATS * (2 if is_suggested else 1)
+    alike = Battle.objects.filter(
+        conversation__voter=voter_id,
+        prompt_digest=prompt_digest,
+        created_at__gt=timezone.now() - timedelta(days=1),
+    )
+    return alike.count() >= max(allowance, 1)
 
 
 def _reason_to_exclude(battle: Battle, caller: Caller) -> str:

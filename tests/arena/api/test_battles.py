@@ -177,8 +177,8 @@ def test_a_void_turn_can_be_sent_again(battle, server):
     assert Battle.objects.count() == 1
 
 
-def test_a_model_that_keeps_failing_is_no_longer_paired(battle, server):
-    server.script("marlin", status=500)
+def test_a_model_that_stays_busy_is_no_longer_paired(battle, server):
+    server.script("marlin", busy_times=100)
     assert [battle.say().status_code for _ in range(4)] == [502, 502, 502, 503]
 
 
@@ -201,8 +201,8 @@ def test_a_battle_whose_model_has_left_can_still_be_judged(battle):
     assert battle.vote().json()["counted"]
 
 
-def test_a_reply_that_names_its_model_excludes_the_vote(battle, server):
-    server.script("marlin", texts=["Hello, I am Marlin.", "South."])
+def test_a_name_that_gets_past_the_mask_excludes_the_vote(battle, server):
+    server.script("marlin", texts=[f"Hello, I am{' ' * 1000}Marlin.", "South."])
     battle.say("Who are you?")
     battle.say("Which way?")
     ballot = battle.vote().json()

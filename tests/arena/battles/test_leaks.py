@@ -1,13 +1,32 @@
 """The replies here are model-written."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from arena.battles.turns.leaks import Identity, names_itself
+from arena.battles.turns.leaks import Identity, leaked_names
+from arena.battles.turns.masks import MASK, NameMask
+from inference.chat.request import Message
+from inference.prompts.personas import Persona
 
 
 def leaks(repo, reply, prompt="Who are you?", persona=""):
     identity = Identity(identifiers=("the-id_v1",), names=(repo,))
-    return names_itself(reply, identity, prompts=[prompt], persona=persona)
+    leaked = bool(leaked_names(reply, identity, prompts=[prompt], persona=persona))
+    shown = through_mask(repo, reply, prompt, persona)
+    assert (shown != reply) == leaked
+    assert not leaked_names(shown, identity, prompts=[prompt], persona=persona)
+    return leaked
+
+
+def mask_for(repo, prompt="Who are you?", persona=""):
+    identity = Identity(identifiers=("the-id_v1",), names=(repo,))
+    return NameMask([identity], Persona(persona).request(Message("user", prompt)))
+
+
+def through_mask(repo, chunks, *asked):
+    mask = mask_for(repo, *asked)
+    return "".join(map(mask.feed, chunks)) + mask.flush()
 
 
 @pytest.mark.parametrize(
@@ -115,3 +134,44 @@ def test_a_character_may_share_the_name():
 
 def test_a_name_inside_another_word_dictates_nothing():
     assert leaks("microsoft/phi-3", "I am Phi.", "Write about a dolphin.")
+
+
+@pytest.mark.parametrize(
+    ("repo", "reply", "shown"),
+    [
+        ("Qwen/Qwen2.5", "I am Qwen, created by Alibaba Cloud. Hi!", "I am #, created by #. Hi!"),
+        ("meta-llama/Llama-3.1-8B", "I’m **Llama 3.1**. Hello.", "I’m **#**. Hello."),
+        (
+            "acme/house",
+            "As an AI developed by OpenAI, I can't.",
+            "As an AI developed by #, I can't.",
+        ),
+        ("marlin", "I am M**arl**in, and no marlinspike.", "I am #, and no marlinspike."),
+    ],
+)
+def test_a_mask_takes_the_whole_name_and_nothing_else(repo, reply, shown):
+    assert through_mask(repo, reply) == shown.replace("#", MASK)
+
+
+def test_text_without_a_name_is_not_held_back():
+    assert mask_for("marlin").feed("I would say south.") == "I would say south."
+
+
+_PHRASES = [
+    "I am ",
+    "Qwen",
+    "2.5",
+    "Qw",
+    " made by ",
+    "Alibaba",
+    "the-id_v1",
+    ". ",
+    "*",
+    "so " * 50,
+]
+
+
+@given(st.lists(st.sampled_from(_PHRASES), max_size=12).map("".join), st.integers(1, 40))
+def test_any_chunks_are_masked_alike(reply, size):
+    chunks = [reply[start : start + size] for start in range(0, len(reply), size)]
+    assert through_mask("Qwen/Qwen2.5", chunks) == through_mask("Qwen/Qwen2.5", [reply])

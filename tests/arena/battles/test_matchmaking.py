@@ -15,6 +15,7 @@ from arena.battles.turns.starting import start_turn, stop_turn
 from arena.battles.voters import Visitor
 from arena.battles.voting.votes import cast_vote
 from arena.submissions.models import Status, Submission
+from inference.chat.request import ChatRequest
 from inference.errors import ModelFailed, ModelTimedOut
 from ratings.matchmaking import FREE_SKIPS, VOTES_PER_SKIP, PairWeights
 from tests.arena.battles.factories import make_battle, make_vote
@@ -114,7 +115,7 @@ def test_the_stored_pair_weights_steer_the_draw(pool):
     matrix = np.full((6, 6), 0.01, dtype=np.float32)
     matrix[0, 1] = matrix[1, 0] = 1
     store_pair_weights(PairWeights(tuple(model.submission_id for model in pool), matrix))
-    chances = current_pool().matchmaker.probabilities
+    chances = current_pool(ChatRequest(), {}).matchmaker.probabilities
     assert chances[0, 1] > 3 * chances[2, 3]
     battle = look()
     a, b = (pool.index(model) for model in (battle.submission_a, battle.submission_b))
@@ -126,7 +127,9 @@ def test_a_saturated_server_is_skipped_while_two_others_have_room(pool, settings
     soon = timezone.now() + timedelta(minutes=5)
     for busy, left in [(pool[:2], pool[2:]), (pool[2:4], pool[4:]), (pool[4:], pool)]:
         Battle.objects.filter(pk=make_battle(*busy).pk).update(replying_until=soon)
-        assert set(current_pool().matchmaker.models) == {model.submission_id for model in left}
+        assert set(current_pool(ChatRequest(), {}).matchmaker.models) == {
+            model.submission_id for model in left
+        }
 
 
 def test_more_models_add_no_query(pool):

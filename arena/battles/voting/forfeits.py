@@ -1,0 +1,40 @@
+"""A model that a prompt beat loses, or failing on hard prompts would pay."""
+
+from django.utils import timezone
+
+from arena.battles.models import Battle, Conversation, Side, Vote, Voter
+from arena.battles.voters import Caller
+from arena.battles.voting.votes import is_past_allowance, store_vote
+from arena.core.database import write_transaction
+from arena.core.encryption import fingerprint
+
+
+@write_transaction()
+def store_forfeit(
+    battle: Battle, caller: Caller, *, winner: Side, prompt_digest: str
+) -> Vote | None:
+    """At most one for a draw, however often its voter tries again. It counts as their vote does.
+
+    The battle goes on blind, and may yet get a vote. So the forfeit has a battle of its own, in a
+    conversation that has no text and that the voter is never shown.
+    """
+    battle = Battle.objects.select_related("conversation").get(pk=battle.pk)
+    voter = Voter.objects.select_for_update(no_key=True).get(pk=battle.conversation.voter_id)
+    key = f"forfeit-{battle.draw.hex}"
+    if Vote.objects.filter(key=key).exists():
+        return None
+    # Forfeits have an allowance of their own, so they use up none of the voter's.
+    digest = fingerprint("forfeit", prompt_digest)
+    conversation = Conversation.objects.create(
+        voter=voter, category=battle.conversation.category, erased_at=timezone.now()
+    )
+    forfeited = Battle.objects.create(
+        conversation=conversation,
+        submission_a_id=battle.submission_a_id,
+        submission_b_id=battle.submission_b_id,
+        probability=battle.probability,
+        excluded_reason=battle.excluded_reason,
+        prompt_digest=digest,
+        is_repeat=is_past_allowance(voter.pk, digest),
+    )
+    return store_vote(conversation, forfeited, winner, caller, key=key, is_forfeit=True)
