@@ -98,7 +98,8 @@ def check_aftermath(site, crowd):
     votes = {(vote["id"], vote["a"], vote["b"], vote["winner"]) for vote in stored}
     assert len(set(crowd.acknowledged.values()) & votes) == len(crowd.acknowledged)
     # Each battle had a voter of its own.
-    assert len({vote["voter"] for vote in stored}) == len(stored)
+    cast = [vote for vote in stored if not vote["forfeit"]]
+    assert len({vote["voter"] for vote in cast}) == len(cast)
 
     def rated():
         return sum(row["num_battles"] for row in site.everything("leaderboard/")) / 2

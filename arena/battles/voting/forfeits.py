@@ -1,5 +1,8 @@
 """A model that a prompt beat loses, or failing on hard prompts would pay."""
 
+import copy
+import uuid
+
 from django.utils import timezone
 
 from arena.battles.models import Battle, Conversation, Side, Vote, Voter
@@ -25,9 +28,7 @@ def store_forfeit(
         return None
     # Forfeits have an allowance of their own, so they use up none of the voter's.
     digest = fingerprint("forfeit", prompt_digest)
-    conversation = Conversation.objects.create(
-        voter=voter, category=battle.conversation.category, erased_at=timezone.now()
-    )
+    conversation = _blank_copy(battle.conversation)
     forfeited = Battle.objects.create(
         conversation=conversation,
         submission_a_id=battle.submission_a_id,
@@ -38,3 +39,13 @@ def store_forfeit(
         is_repeat=is_past_allowance(voter.pk, digest),
     )
     return store_vote(conversation, forfeited, winner, caller, key=key, is_forfeit=True)
+
+
+def _blank_copy(conversation: Conversation) -> Conversation:
+    """Of the same voter, source and category."""
+    blank = copy.copy(conversation)
+    blank.pk, blank.mode, blank.ended_at = uuid.uuid4(), Conversation.Mode.COMPARE, None
+    blank.system_text, blank.persona, blank.greeting = "", {}, ""
+    blank.created_at = blank.erased_at = timezone.now()
+    blank.save(force_insert=True)
+    return blank
