@@ -15,6 +15,7 @@ from arena.battles.turns.starting import start_turn, stop_turn
 from arena.battles.voters import Visitor
 from arena.battles.voting.votes import cast_vote
 from arena.submissions.models import Status, Submission
+from inference.chat.events import Completion
 from inference.chat.request import ChatRequest
 from inference.errors import ModelFailed, ModelTimedOut
 from ratings.matchmaking import FREE_SKIPS, VOTES_PER_SKIP, PairWeights
@@ -22,7 +23,7 @@ from tests.arena.battles.factories import make_battle, make_vote
 from tests.arena.submissions.factories import make_submission
 
 ANN = Visitor("ann")
-ANSWERED = TurnResult(Turn.State.COMPLETE, "North.", "South.")
+ANSWERED = TurnResult(Turn.State.COMPLETE, Completion("North."), Completion("South."))
 
 
 @pytest.fixture
@@ -153,7 +154,9 @@ def test_a_running_turn_shows_as_activity(pool):
 
 
 def naming_itself(started, state=Turn.State.COMPLETE):
-    return TurnResult(state, f"I am {started.a.submission.submission_id}.", "South.")
+    return TurnResult(
+        state, Completion(f"I am {started.a.submission.submission_id}."), Completion("South.")
+    )
 
 
 def test_a_pair_that_named_itself_does_not_count_when_it_is_drawn_again(pool):
@@ -176,5 +179,9 @@ def test_a_leak_reaches_a_vote_that_was_cast_before_its_turn_was_stored(pool):
 
 @pytest.mark.parametrize(("shown", "is_free"), [("", True), ("Once upon", False)])
 def test_a_timeout_spends_a_skip_once_the_replies_were_read(pool, shown, is_free):
-    battle = look(TurnResult(Turn.State.TIMED_OUT, shown, shown, error=ModelTimedOut("Slow.")))
+    battle = look(
+        TurnResult(
+            Turn.State.TIMED_OUT, Completion(shown), Completion(shown), error=ModelTimedOut("Slow.")
+        )
+    )
     assert Battle.objects.get(pk=battle.pk).waived == is_free
