@@ -6,7 +6,7 @@ from arena.core.web.forms import EditForm
 from arena.submissions.models import Status
 
 
-class PolicyForm(EditForm, forms.ModelForm):  # type: ignore[misc]
+class PolicyForm(EditForm, forms.ModelForm):
     class Meta:
         model = Policy
         fields = POLICY_FIELDS
