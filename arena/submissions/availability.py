@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from arena.core.database import write_transaction
 from arena.core.models import Policy
+from arena.providers.budget import over_budget
 from arena.submissions.models import (
     HELPER_TYPES,
     RUNNING,
@@ -19,7 +20,7 @@ from arena.submissions.models import (
     Submission,
     SubmissionType,
 )
-from inference.errors import PromptTooLong, ReplyBlocked, RequestRejected
+from inference.errors import InputFlagged, OverBudget, PromptTooLong, ReplyBlocked, RequestRejected
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ REJECTIONS_TO_SET_ASIDE = 10
 FIRST_REST = timedelta(seconds=15)
 LONGEST_REST = timedelta(minutes=10)
 # A voter can cause these at will, and must not be able to bench a model with them.
-_CAUSED_BY_THE_PROMPT = (PromptTooLong, ReplyBlocked)
+_CAUSED_BY_THE_PROMPT = (PromptTooLong, ReplyBlocked, InputFlagged)
 
 
 def battle_ready() -> QuerySet[Submission]:
@@ -50,7 +51,7 @@ def _battle_ready() -> QuerySet[Submission]:
 
 
 def healthy_submissions() -> QuerySet[Submission]:
-    """Running, not set aside, and with every deployment that their replies need ready."""
+    """Running, not set aside, within budget, and with every deployment that they need ready."""
     broken_members = BlendMember.objects.filter(blend=OuterRef("pk")).filter(~_healthy("member__"))
     has_its_members = ~Q(submission_type=SubmissionType.BLEND) | ~Exists(broken_members)
     return Submission.objects.filter(_healthy(""), has_its_members)
@@ -60,6 +61,7 @@ def _healthy(path: str) -> Q:
     down = Deployment.objects.exclude(state=DeploymentState.READY)
     condition = Q(**{f"{path}status__in": RUNNING})
     condition &= ~Q(**{f"{path}set_aside_until__gt": Now()})
+    condition &= ~Q(**{f"{path}provider__in": over_budget()})
     for helper in ("", "reward_model__", "guard_model__"):
         condition &= ~Q(**{f"{path}{helper}deployment__in": down})
     return condition
@@ -72,7 +74,7 @@ def report_failed_reply(
 
     An outage, which a control question has confirmed, does so at once.
     """
-    if not is_outage and isinstance(error, _CAUSED_BY_THE_PROMPT):
+    if isinstance(error, OverBudget) or (isinstance(error, _CAUSED_BY_THE_PROMPT) and not is_outage):
         return
     limit = REJECTIONS_TO_SET_ASIDE if isinstance(error, RequestRejected) else FAILURES_TO_SET_ASIDE
     now = timezone.now()

@@ -39,7 +39,7 @@ def _lifecycle_view(name: str) -> type[APIView]:
             submission = managed_submission(request, submission_id)
             reason = validated(SubmissionActionSerializer, request.data)["reason"]
             changed = ACTIONS[name](submission, actor=caller(request), reason=reason)
-            return Response(present_one(changed))
+            return Response(present_one(changed, request))
 
     return LifecycleView
 
@@ -55,4 +55,4 @@ class ResubmitView(APIView):
         """Make the next version, with these fields changed. The old one stays as it is."""
         previous = managed_submission(request, submission_id)
         submission = resubmit(previous, request.data, actor=caller(request))
-        return Response(present_one(submission), status=201)
+        return Response(present_one(submission, request), status=201)

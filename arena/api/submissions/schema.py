@@ -13,8 +13,8 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
     return _as_openapi(schema, schema.pop("$defs", {}))
 
 
-def submission_request() -> dict[str, Any]:
-    return {"application/json": schema_of(Draft)}
+def request_of(model: type[BaseModel]) -> dict[str, Any]:
+    return {"application/json": schema_of(model)}
 
 
 def resubmission_request() -> dict[str, Any]:

@@ -6,11 +6,12 @@ from typing import Any
 from django.db.models import Prefetch, QuerySet
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework.request import Request
 
 from arena.api.leaderboard import StandingSerializer
 from arena.api.submissions.schema import schema_of
 from arena.leaderboard.standings import standings_of
-from arena.submissions.lookup import submitted
+from arena.submissions.lookup import may_manage, submitted
 from arena.submissions.models import (
     RUNNING,
     BlendMember,
@@ -22,6 +23,7 @@ from arena.submissions.models import (
 )
 from inference.chat.params import GenerationParams
 from inference.prompts.formatter import Formatter
+from inference.providers.pricing import Price
 
 
 class OptionalText(serializers.CharField):
@@ -91,6 +93,11 @@ class FormatterField(serializers.JSONField):
     pass
 
 
+@extend_schema_field(schema_of(Price))
+class PriceField(serializers.JSONField):
+    pass
+
+
 def _parameter(name: str) -> serializers.IntegerField:
     return serializers.IntegerField(source=f"generation_params.{name}", allow_null=True)
 
@@ -120,13 +127,20 @@ class SubmissionSerializer(StandingSerializer):
     engine = OptionalText()
     quantization = OptionalText()
     endpoint = serializers.SerializerMethodField()
+    provider = OptionalText()
     members = BlendMemberSerializer(many=True)
     reward_model = OptionalText()
     guard_model = OptionalText()
     head_weights = serializers.DictField(child=serializers.FloatField(), allow_null=True)
     guard = serializers.DictField(allow_null=True)
     generation_params = ParamsField()
+    unsent_params = serializers.ListField(
+        child=serializers.CharField(), help_text="Parameters left to the endpoint's own defaults."
+    )
     formatter = FormatterField(allow_null=True)
+    system_prompt = serializers.SerializerMethodField(help_text="Null for all but its owner.")
+    price = PriceField(allow_null=True)
+    capabilities = serializers.ListField(child=serializers.CharField())
     has_webhook = serializers.SerializerMethodField()
 
     model_group = serializers.CharField()
@@ -155,6 +169,10 @@ class SubmissionSerializer(StandingSerializer):
     def get_revision(self, submission: Submission) -> str | None:
         return submission.revision or submission.pinned_revision or None
 
+    def get_system_prompt(self, submission: Submission) -> str | None:
+        is_manager = may_manage(self.context["request"].user, submission)
+        return (is_manager and submission.system_prompt) or None
+
     def get_has_webhook(self, submission: Submission) -> bool:
         return bool(submission.webhook_url)
 
@@ -168,7 +186,7 @@ def shown_submissions() -> QuerySet[Submission]:
     retirements = StatusChange.objects.filter(previous_status__in=RUNNING, status=Status.INACTIVE)
     return (
         submitted()
-        .select_related("previous", "reward_model", "guard_model", "artifact")
+        .select_related("previous", "reward_model", "guard_model", "artifact", "provider")
         .prefetch_related(
             Prefetch("members", BlendMember.objects.select_related("member")),
             Prefetch("status_changes", retirements, to_attr="retirements"),
@@ -176,12 +194,12 @@ def shown_submissions() -> QuerySet[Submission]:
     )
 
 
-def present(submissions: Sequence[Submission]) -> Any:
+def present(submissions: Sequence[Submission], request: Request) -> Any:
     standings = standings_of(submissions)
     for submission in submissions:
         vars(submission).update(standings[submission.pk])
-    return SubmissionSerializer(submissions, many=True).data
+    return SubmissionSerializer(submissions, many=True, context={"request": request}).data
 
 
-def present_one(submission: Submission) -> Any:
-    return present([shown_submissions().get(pk=submission.pk)])[0]
+def present_one(submission: Submission, request: Request) -> Any:
+    return present([shown_submissions().get(pk=submission.pk)], request)[0]

@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from arena.api.common.access import IsAnyone, IsDeveloper, caller
 from arena.api.common.parsing import validated
-from arena.api.submissions.schema import submission_request
+from arena.api.submissions.schema import request_of
 from arena.api.submissions.serializers import (
     EventSerializer,
     StageSerializer,
@@ -21,6 +21,8 @@ from arena.api.submissions.serializers import (
     shown_submissions,
 )
 from arena.submissions.intake.creation import create_submission
+from arena.submissions.intake.draft import Draft
+from arena.submissions.intake.editing import Edit, edit_submission
 from arena.submissions.lookup import find_submission, require_manager
 from arena.submissions.models import StageRun, Status, StatusChange, Submission
 
@@ -50,22 +52,30 @@ class SubmissionListView(GenericAPIView):
             if not request.user.is_authenticated:
                 raise NotAuthenticated
             rows = rows.filter(owner=caller(request))
-        return self.get_paginated_response(present(self.paginate_queryset(rows) or []))
+        return self.get_paginated_response(present(self.paginate_queryset(rows) or [], request))
 
-    @extend_schema(request=submission_request(), responses={201: SubmissionSerializer})
+    @extend_schema(request=request_of(Draft), responses={201: SubmissionSerializer})
     def post(self, request: Request) -> Response:
         """Submit a model. It is pending until its pipeline has run."""
         submission = create_submission(request.data, actor=caller(request))
-        return Response(present_one(submission), status=201)
+        return Response(present_one(submission, request), status=201)
 
 
 class SubmissionView(APIView):
-    permission_classes = [IsAnyone]
+    def get_permissions(self) -> list[Any]:
+        return [IsDeveloper() if self.request.method == "PATCH" else IsAnyone()]
 
     @extend_schema(responses=SubmissionSerializer)
     def get(self, request: Request, submission_id: str) -> Response:
         """One submission, with its rating and each of its retirements."""
-        return Response(present([find_submission(submission_id, shown_submissions())])[0])
+        return Response(present([find_submission(submission_id, shown_submissions())], request)[0])
+
+    @extend_schema(request=request_of(Edit), responses=SubmissionSerializer)
+    def patch(self, request: Request, submission_id: str) -> Response:
+        """Change what cannot change a reply. It keeps its id and its rating."""
+        submission = find_submission(submission_id)
+        edited = edit_submission(submission, request.data, actor=caller(request))
+        return Response(present_one(edited, request))
 
 
 def managed_submission(request: Request, submission_id: str) -> Submission:

@@ -10,6 +10,8 @@ from arena.core.audit import actor_name, record_action
 from arena.core.encryption import Secret, UnreadableSecret
 from arena.core.errors import InvalidInput, NotFound
 from arena.core.rate_limits import enforce_rate_limit
+from arena.providers.addresses import seal_headers
+from arena.providers.models import Provider
 from arena.submissions.intake.draft import Draft, without_blanks
 from arena.submissions.intake.ids import format_id, name_of, next_version
 from arena.submissions.intake.references import reference_faults, referenced
@@ -20,6 +22,7 @@ from arena.submissions.lifecycle.roster import check_quota, roster_lock
 from arena.submissions.lifecycle.transitions import start_first_run
 from arena.submissions.lookup import is_trusted, require_manager
 from arena.submissions.models import Status, Submission
+from inference.chat.params import SAMPLING_FIELDS
 from inference.prompts.formatter import Formatter
 from inference.validation import WHOLE_OBJECT
 
@@ -71,6 +74,9 @@ def _submit(
         submission.webhook_allow_private &= previous.webhook_allow_private
     with roster_lock():
         check_quota(actor)
+        if draft.endpoint and draft.endpoint.provider:
+            providers = Provider.objects.select_for_update()
+            submission.provider = providers.filter(name=draft.endpoint.provider).first()
         # Again, as a helper may have been removed since the draft was checked.
         if faults := dict(reference_faults(draft, actor)):
             raise InvalidInput(faults)
@@ -115,9 +121,15 @@ def _recipe_columns(draft: Draft) -> dict[str, Any]:
         "hf_auth_token": Secret.seal(draft.hf_auth_token),
         "head_weights": draft.head_weights,
         "guard": draft.guard.as_dict() if draft.guard else None,
+        "system_prompt": draft.system_prompt or "",
+        "price": draft.price.as_dict() if draft.price else None,
+        "capabilities": draft.capabilities or [],
     }
     if draft.generation_params and "generation_params" in FIELDS_BY_TYPE[draft.submission_type]:
         columns["generation_params"] = draft.generation_params.as_dict()
+        if draft.endpoint:
+            given = draft.generation_params.model_fields_set
+            columns["unsent_params"] = [name for name in SAMPLING_FIELDS if name not in given]
         if isinstance(draft.formatter, Formatter):
             columns["formatter"] = draft.formatter.as_dict()
     return columns
@@ -129,6 +141,7 @@ def _address_columns(draft: Draft, *, trusted: bool) -> dict[str, Any]:
     if endpoint := draft.endpoint:
         columns |= {"url": Secret.seal(endpoint.base_url), "secret": Secret.seal(endpoint.api_key)}
         columns |= {"endpoint_model": endpoint.model, "endpoint_api": endpoint.api}
+        columns["headers"] = seal_headers(endpoint.headers)
     if function := draft.function:
         columns |= {"url": Secret.seal(function.url), "secret": Secret.seal(function.secret)}
     if webhook := draft.webhook:

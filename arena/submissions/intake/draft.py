@@ -5,15 +5,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
-from arena.submissions.intake.addresses import check_base_url, check_url
+from arena.providers.addresses import BaseUrl, Headers, Key, Url
 from inference.chat.params import GenerationParams
-from inference.chat.recipes import Api
+from inference.chat.recipes import Api, Capability
 from inference.chat.webhooks import check_secret
 from inference.errors import InvalidFields
 from inference.prompts.formatter import Formatter
-from inference.validation import WHOLE_OBJECT, StrictModel, storable
+from inference.providers.pricing import Price
+from inference.validation import WHOLE_OBJECT, StrictModel, Text, storable
 
 MAX_MEMBERS = 16
+MAX_SYSTEM_PROMPT_LENGTH = 50_000
 Faults = dict[str, Any]
 
 
@@ -23,33 +25,33 @@ def _one_line(text: str) -> str:
     return text
 
 
-def _header_value(key: str) -> str:
-    if not ((key := key.strip()).isascii() and key.isprintable()):
-        raise ValueError("A key has only printable ASCII characters")
-    return key
-
-
 def _signing_secret(secret: str) -> str:
     check_secret(secret)
     return secret
 
 
 Line = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
-Key = Annotated[str, Field(max_length=4000), AfterValidator(_header_value)]
-Url = Annotated[str, Field(max_length=2000), AfterValidator(check_url)]
+SigningSecret = Annotated[Key, AfterValidator(_signing_secret)]
+Capabilities = Annotated[
+    list[Capability], Field(max_length=10), AfterValidator(lambda names: sorted(set(names)))
+]
 Weight = Annotated[float, Field(ge=-1e6, le=1e6, strict=True, allow_inf_nan=False)]
 
 
 class Endpoint(StrictModel):
-    base_url: Annotated[Url, AfterValidator(check_base_url)] = Field(repr=False)
+    """Either a saved `provider`, or a `base_url` with its key and headers."""
+
+    provider: Line | None = None
+    base_url: BaseUrl | None = Field(default=None, repr=False)
     model: Line
     api_key: Key | None = Field(default=None, repr=False)
+    headers: Headers | None = Field(default=None, repr=False)
     api: Api = "chat"
 
 
 class SignedUrl(StrictModel):
     url: Url = Field(repr=False)
-    secret: Annotated[Key, AfterValidator(_signing_secret)] = Field(repr=False)
+    secret: SigningSecret = Field(repr=False)
 
 
 class Member(StrictModel):
@@ -84,6 +86,9 @@ class Draft(StrictModel):
     guard: GuardOptions | None = None
     generation_params: GenerationParams | None = None
     formatter: Formatter | Line | None = None
+    system_prompt: Annotated[Text, Field(max_length=MAX_SYSTEM_PROMPT_LENGTH)] | None = None
+    price: Price | None = None
+    capabilities: Capabilities | None = None
     webhook: SignedUrl | None = None
 
 
@@ -116,7 +121,7 @@ def read_draft(data: Mapping[str, Any]) -> tuple[Draft, Faults]:
             try:
                 values[name] = _READERS[name].validate_python(value)
             except ValidationError as error:
-                faults[name] = _nested_faults(error)
+                faults[name] = nested_faults(error)
     _read_prompting(data, values, faults)
     return Draft.model_construct(**values), faults
 
@@ -138,7 +143,7 @@ def _read_prompting(data: Mapping[str, Any], values: dict[str, Any], faults: Fau
             faults[name] = error.faults.get(WHOLE_OBJECT, error.faults)
 
 
-def _nested_faults(error: ValidationError) -> Faults | list[str]:
+def nested_faults(error: ValidationError) -> Faults | list[str]:
     wording = {
         "extra_forbidden": "Unknown field",
         "missing": "This field is required",
@@ -147,7 +152,9 @@ def _nested_faults(error: ValidationError) -> Faults | list[str]:
     found: Faults = {}
     for fault in error.errors():
         message = wording.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-        path = ".".join(_shown(part) for part in fault["loc"])
+        # A header's name may be a key that was pasted in the wrong place.
+        place = fault["loc"][:1] if fault["loc"][:1] == ("headers",) else fault["loc"]
+        path = ".".join(_shown(part) for part in place)
         found.setdefault(path, []).append(message.removesuffix(".") + ".")
     return found.get("", found)
 

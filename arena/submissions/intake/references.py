@@ -1,10 +1,12 @@
-"""The helpers and blend members that a draft names."""
+"""The provider, helpers and blend members that a draft names."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from arena.accounts.models import User
+from arena.providers.models import Provider
 from arena.submissions.intake.draft import Draft
-from arena.submissions.lookup import may_manage, submitted
+from arena.submissions.lookup import is_trusted, may_manage, submitted
 from arena.submissions.models import ACTIVE, Submission, SubmissionType
 
 _TYPES = {
@@ -24,7 +26,8 @@ def referenced(draft: Draft) -> dict[str, Submission]:
     return submitted().in_bulk(ids, field_name="submission_id")
 
 
-def reference_faults(draft: Draft, actor: User | None) -> Iterator[tuple[str, list[str]]]:
+def reference_faults(draft: Draft, actor: User | None) -> Iterator[tuple[str, Any]]:
+    yield from _provider_faults(draft, actor)
     rows = referenced(draft)
     for field, ids in _ids(draft).items():
         faults = [fault for each in ids if (fault := _fault(field, each, rows.get(each), actor))]
@@ -32,6 +35,21 @@ def reference_faults(draft: Draft, actor: User | None) -> Iterator[tuple[str, li
             faults.append("Name each member once.")
         if faults:
             yield field, faults
+
+
+def _provider_faults(draft: Draft, actor: User | None) -> Iterator[tuple[str, Any]]:
+    if not (draft.endpoint and (name := draft.endpoint.provider)):
+        return
+    if not is_trusted(actor):
+        yield "endpoint", {"provider": "Only operators may use a saved provider."}
+    elif (provider := Provider.objects.filter(name=name).first()) is None:
+        yield "endpoint", {"provider": f"There is no provider {name}."}
+    elif provider.needs_prices and draft.price is None:
+        yield "price", needs_a_price(provider)
+
+
+def needs_a_price(provider: Provider) -> str:
+    return f"Give a price, as {provider} has a monthly budget."
 
 
 def _ids(draft: Draft) -> dict[str, list[str]]:

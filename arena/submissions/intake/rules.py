@@ -5,8 +5,8 @@ from typing import Any
 
 from arena.accounts.models import User
 from arena.core.errors import InvalidInput
+from arena.providers.addresses import is_listed, is_plainly_private
 from arena.submissions.deployments import hosting
-from arena.submissions.intake.addresses import is_listed, is_plainly_private
 from arena.submissions.intake.draft import Draft, read_draft
 from arena.submissions.intake.references import reference_faults
 from arena.submissions.lookup import is_trusted
@@ -21,11 +21,12 @@ Fault = tuple[str, Any]
 _ALWAYS = ("submission_type", "model_repo", "model_name", "webhook")
 _WEIGHTS = ("revision", "hf_auth_token", "engine", "quantization")
 _CHAT = ("generation_params", "formatter", "reward_model", "guard_model")
+_CHAT += ("system_prompt", "price", "capabilities")
 FIELDS_BY_TYPE: dict[str, tuple[str, ...]] = {
     SubmissionType.BASIC: (*_ALWAYS, *_WEIGHTS, *_CHAT),
     SubmissionType.GGUF: (*_ALWAYS, *_WEIGHTS, *_CHAT, "gguf_file"),
     SubmissionType.ENDPOINT: (*_ALWAYS, *_CHAT, "endpoint"),
-    SubmissionType.FUNCTION: (*_ALWAYS, "function", "guard_model"),
+    SubmissionType.FUNCTION: (*_ALWAYS, "function", "guard_model", "system_prompt"),
     SubmissionType.BLEND: (*_ALWAYS, "members"),
     SubmissionType.REWARD: (*_ALWAYS, *_WEIGHTS),
     SubmissionType.MULTIHEAD_REWARD: (*_ALWAYS, *_WEIGHTS, "head_weights"),
@@ -43,6 +44,7 @@ def checked_draft(data: Mapping[str, Any], actor: User | None) -> Draft:
     """Raises `InvalidInput` with every fault. `data` has been through `without_blanks`."""
     draft, faults = read_draft(data)
     found = [*_access_faults(draft, actor), *reference_faults(draft, actor)]
+    found += [*_address_faults(data), *capability_faults(draft.capabilities, draft.formatter)]
     if "submission_type" not in faults:
         found = [*_type_faults(draft, data), *found, *_engine_faults(draft)]
     for name, fault in [*found, *_best_of_faults(data)]:
@@ -95,14 +97,34 @@ def _best_of_faults(data: Mapping[str, Any]) -> Iterator[Fault]:
         yield "generation_params", {"best_of": "Above 1, this needs a reward_model."}
 
 
+def _address_faults(data: Mapping[str, Any]) -> Iterator[Fault]:
+    if not isinstance(endpoint := data.get("endpoint"), dict):
+        return
+    if endpoint.get("provider") is None:
+        if endpoint.get("base_url") is None:
+            yield "endpoint", {"base_url": ["This field is required."]}
+    elif own := [name for name in ("base_url", "api_key", "headers") if endpoint.get(name)]:
+        yield "endpoint", dict.fromkeys(own, "Leave this out: the provider has its own.")
+
+
+def capability_faults(capabilities: list[Any] | None, formatter: object) -> Iterator[Fault]:
+    if capabilities and formatter:
+        yield "capabilities", "A model with a formatter takes only text."
+
+
 def _access_faults(draft: Draft, actor: User | None) -> Iterator[Fault]:
     if is_trusted(actor):
         return
     unlisted = "Only operators may use this host; ask one to list it for developers."
     if draft.submission_type in HOSTED_TYPES and is_folder(draft.model_repo):
         yield "model_repo", "Only operators may submit a folder; name a hub repo instead."
-    if draft.endpoint and not is_listed(draft.endpoint.base_url):
+    if draft.endpoint and draft.endpoint.base_url and not is_listed(draft.endpoint.base_url):
         yield "endpoint", {"base_url": unlisted}
+    # Other fields could take the slots, adapters or cache of an engine that others share.
+    extra = draft.generation_params.extra_body if draft.generation_params else {}
+    if draft.submission_type in HOSTED_TYPES and extra.keys() - {"chat_template_kwargs"}:
+        fault = "On the arena's own engines, only operators may set more than chat_template_kwargs."
+        yield "generation_params", {"extra_body": fault}
     if draft.function and not is_listed(draft.function.url):
         yield "function", {"url": unlisted}
     if draft.webhook and is_plainly_private(draft.webhook.url):

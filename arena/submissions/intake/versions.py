@@ -5,13 +5,14 @@ from typing import Any
 
 from arena.accounts.models import User
 from arena.core.encryption import Secret
+from arena.providers.addresses import check_base_url, reveal_headers
 from arena.submissions.intake.rules import FIELDS_BY_TYPE
 from arena.submissions.models import Submission
 
-_MERGED = ("generation_params", "formatter", "guard", "endpoint")
-# For each field that holds an address: the names of that address and of its secret.
+_MERGED = ("generation_params", "formatter", "guard", "endpoint", "price")
+# For each field that holds an address: the names of that address and of its secrets.
 _ADDRESSED = {
-    "endpoint": ("base_url", "api_key"),
+    "endpoint": ("base_url", "api_key", "headers"),
     "function": ("url", "secret"),
     "webhook": ("url", "secret"),
 }
@@ -41,6 +42,8 @@ def with_changes(
     if "hf_auth_token" in fields and "hf_auth_token" not in changes and (same_repo or is_owner):
         kept["hf_auth_token"] = previous.hf_auth_token.reveal()
     data = kept | dict(changes)
+    if isinstance(endpoint := changes.get("endpoint"), dict) and endpoint.get("base_url"):
+        kept["endpoint"] = kept.get("endpoint", {}) | {"provider": None}
     if isinstance(changes.get("formatter"), dict) and previous.formatter:
         kept["formatter"] = previous.formatter  # A preset's name has no keys to change.
     for field in _MERGED:
@@ -54,13 +57,19 @@ def with_changes(
 
 def _with_address(previous: Submission, field: str, given: dict[str, Any]) -> dict[str, Any]:
     """A secret is only ever sent to the URL that it was given for."""
-    url_name, secret_name = _ADDRESSED[field]
+    url_name, secret_name, *_ = _ADDRESSED[field]
     url, secret = _stored(previous, field)
-    if secret_name in given and url_name in given:
+    if given.get("provider") or not url:
         return given
-    if given.get(url_name, url.reveal()) not in (url.reveal(), f"{url.reveal()}/"):
+    # With these sent again, a new version needs nothing that a lost secret key has sealed.
+    has_headers = field == "endpoint" and previous.headers and "headers" not in given
+    if secret_name in given and url_name in given and not has_headers:
         return given
-    return {url_name: url.reveal(), secret_name: secret.reveal()} | given
+    asked = str(given.get(url_name, url.reveal()))
+    if url.reveal() not in (asked, asked.removesuffix("/"), check_base_url(asked)):
+        return given
+    headers = {"headers": reveal_headers(previous.headers)} if has_headers else {}
+    return {url_name: url.reveal(), secret_name: secret.reveal(), **headers} | given
 
 
 def _stored(previous: Submission, field: str) -> tuple[Secret, Secret]:

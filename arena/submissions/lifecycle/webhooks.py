@@ -51,6 +51,8 @@ async def _send_all(deliveries: list[WebhookDelivery]) -> list[str]:
 async def _send(delivery: WebhookDelivery) -> str:
     """What went wrong, if anything."""
     submission = delivery.change.submission
+    if not submission.webhook_url:  # It was removed while this message waited.
+        return ""
     try:
         await send_webhook(
             submission.webhook_url.reveal(),

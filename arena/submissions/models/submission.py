@@ -9,6 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from arena.core.encryption import SecretField
+from arena.providers.models import Provider
 from arena.submissions.models.kinds import (
     HELPER_TYPES,
     HOSTED_TYPES,
@@ -21,7 +22,7 @@ from inference.artifacts.model_info import format_parameters
 
 
 class IdentityFields(models.Model):
-    """What it is called, and whose it is."""
+    """What it is called, whose it is, and what its owner says of it."""
 
     submission_id = models.CharField(max_length=200, unique=True)
     name = models.CharField(max_length=200, blank=True, db_index=True, help_text="The id's stem.")
@@ -36,6 +37,9 @@ class IdentityFields(models.Model):
     developer_uid = models.CharField(max_length=150, blank=True)
     is_internal_developer = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
+    model_name = models.CharField(max_length=200, blank=True)
+    price = models.JSONField(null=True, help_text="US dollars for a million tokens, in and out.")
+    capabilities = models.JSONField(default=list)
 
     class Meta:
         abstract = True
@@ -48,17 +52,19 @@ class RecipeFields(models.Model):
         max_length=20, choices=SubmissionType.choices, default=SubmissionType.BASIC
     )
     model_repo = models.CharField(max_length=200)
-    model_name = models.CharField(max_length=200, blank=True)
     revision = models.CharField(max_length=200, blank=True)
     gguf_file = models.CharField(max_length=255, blank=True)
     engine = models.CharField(max_length=32, blank=True)
     quantization = models.CharField(max_length=32, blank=True)
     generation_params = models.JSONField(default=dict)
+    unsent_params = models.JSONField(default=list, help_text="Left to the endpoint's own defaults.")
     formatter = models.JSONField(null=True)
+    system_prompt = models.TextField(blank=True)
     reward_model = models.ForeignKey(
         "Submission", models.PROTECT, null=True, related_name="rewarded"
     )
     guard_model = models.ForeignKey("Submission", models.PROTECT, null=True, related_name="guarded")
+    provider = models.ForeignKey(Provider, models.SET_NULL, null=True, related_name="submissions")
     endpoint_model = models.CharField(max_length=200, blank=True)
     endpoint_api = models.CharField(max_length=16, blank=True)
     head_weights = models.JSONField(null=True)
@@ -75,6 +81,7 @@ class SecretFields(models.Model):
     hf_auth_token = SecretField()
     url = SecretField(help_text="Of an endpoint or function. An address can hold a token.")
     secret = SecretField(help_text="An endpoint's key, or a function's signing secret.")
+    headers = SecretField(help_text="An endpoint's, as a JSON object.")
     allow_private = models.BooleanField(default=False, help_text="An operator vouches for it.")
     webhook_url = SecretField()
     webhook_secret = SecretField()
@@ -128,6 +135,13 @@ class MeasuredFields(models.Model):
     family_friendly_score = models.FloatField(null=True)
     family_friendly_standard_error = models.FloatField(null=True)
     stay_in_character = models.FloatField(null=True)
+
+    # Of its latest replies in battles; see `leaderboard.reply_figures`.
+    cost_per_reply = models.FloatField(null=True)
+    latency_p50 = models.FloatField(null=True)
+    cut_rate = models.FloatField(null=True)
+    figures_at = models.DateTimeField(null=True, help_text="Null while they are to be worked out.")
+    figures_vote_id = models.BigIntegerField(default=0, help_text="The newest vote at that time.")
 
     class Meta:
         abstract = True
