@@ -14,6 +14,7 @@ _TIME_STEPS = (
     *(days * _DAY for days in (1, 2, 7, 14, 30, 90, 180, 365)),
 )
 _MARGIN = 0.04
+_LOGARITHMIC_FROM = 20
 
 
 class Tick(NamedTuple):
@@ -27,26 +28,40 @@ class Axis:
     end: float
     is_time: bool = False
     upwards: bool = False
+    # Then `start` and `end` are powers of ten.
+    is_logarithmic: bool = False
 
     @classmethod
-    def around(cls, values: Iterable[float | datetime], *, upwards: bool = False) -> Self:
+    def around(cls, values: Iterable[float | datetime], *, upwards: bool = False, may_be_logarithmic: bool = False) -> Self:
         """An axis with a little room beyond the values, of which there must be one."""
         given = list(values)
         is_time = isinstance(given[0], datetime)
         low, high = min(map(_number, given)), max(map(_number, given))
+        if is_logarithmic := may_be_logarithmic and 0 < low * _LOGARITHMIC_FROM <= high:
+            low, high = math.log10(low), math.log10(high)
         room_for_one_value = _HOUR if is_time else abs(low) / 10 or 1
         margin = (high - low) * _MARGIN or room_for_one_value
-        return cls(low - margin, high + margin, is_time, upwards)
+        return cls(low - margin, high + margin, is_time, upwards, is_logarithmic)
 
     def percent(self, value: float | datetime) -> str:
         """Values beyond the axis stop at its ends."""
-        share = min(max((_number(value) - self.start) / (self.end - self.start), 0), 1)
+        place = math.log10(_number(value)) if self.is_logarithmic else _number(value)
+        share = min(max((place - self.start) / (self.end - self.start), 0), 1)
         return f"{100 * (1 - share if self.upwards else share):.2f}"
 
     def ticks(self, at_most: int = 5) -> list[Tick]:
+        if self.is_logarithmic:
+            return self._decades(at_most)
         step = self._step((self.end - self.start) / at_most)
         steps = range(math.ceil(self.start / step), math.floor(self.end / step) + 1)
         return [Tick(self.percent(n * step), self._label(n * step, step)) for n in steps]
+
+    def _decades(self, at_most: int) -> list[Tick]:
+        span = self.end - self.start
+        powers = range(math.floor(self.start), math.ceil(self.end), math.ceil(span / at_most))
+        values = [factor * 10.0**n for n in powers for factor in ((1, 3) if span < 3 else (1,))]
+        shown = (value for value in values if self.start <= math.log10(value) <= self.end)
+        return [Tick(self.percent(value), self._label(value, value)) for value in shown]
 
     def _step(self, at_least: float) -> float:
         if self.is_time and at_least <= _TIME_STEPS[-1]:

@@ -37,6 +37,7 @@ class Series:
     name: str
     points: Sequence[Point]
     line: bool = True
+    band: bool = True
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Chart:
     x_label: str
     y_label: str
     series: Sequence[Series]
+    may_be_logarithmic: bool = False
 
     @property
     def points(self) -> list[Point]:
@@ -80,6 +82,28 @@ class Drawing(NamedTuple):
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     shapes: list[Shape]
+    is_logarithmic: bool
+
+
+def pareto_front(points: Sequence[Point], *, less_is_better: bool = False) -> list[Point]:
+    """The points that no other matches on both axes and beats on one, from left to right.
+
+    Higher is better, and so is further right, unless `less_is_better`.
+    """
+    highest_first = sorted(points, key=lambda point: point.y, reverse=True)
+    front: list[Point] = []
+    for point in sorted(highest_first, key=lambda point: point.x, reverse=not less_is_better):
+        if not front or point.y > front[-1].y or point[:2] == front[-1][:2]:
+            front.append(point)
+    return front if less_is_better else front[::-1]
+
+
+def pareto_series(points: Sequence[Point], *, less_is_better: bool = False) -> list[Series]:
+    front = pareto_front(points, less_is_better=less_is_better)
+    series = [Series("Pareto front", front, band=False)]
+    if others := [point for point in points if point not in front]:
+        series.append(Series("Beaten on both", others, line=False))
+    return series
 
 
 def draw(chart: Chart) -> Drawing | None:
@@ -87,14 +111,14 @@ def draw(chart: Chart) -> Drawing | None:
     points = chart.points
     if not points:
         return None
-    across = Axis.around(point.x for point in points)
+    across = Axis.around((p.x for p in points), may_be_logarithmic=chart.may_be_logarithmic)
     up = Axis.around((y for point in points for y in (point.y, *point.span)), upwards=True)
     labelled = sum(bool(point.label) for point in points) <= MAX_LABELS
     shapes = [
         _shape(series, place % NUM_COLOURS + 1, across, up, labelled=labelled)
         for place, series in enumerate(chart.series)
     ]
-    return Drawing(across.ticks(), up.ticks(at_most=7), shapes)
+    return Drawing(across.ticks(), up.ticks(at_most=7), shapes, across.is_logarithmic)
 
 
 def _shape(series: Series, colour: int, across: Axis, up: Axis, *, labelled: bool) -> Shape:
@@ -108,18 +132,18 @@ def _shape(series: Series, colour: int, across: Axis, up: Axis, *, labelled: boo
     def mark(point: Point) -> Mark:
         low, high = point.span
         x = across.percent(point.x)
-        whisker = None if is_curve or low == high else (up.percent(low), up.percent(high))
+        whisker = None if (is_curve and series.band) or low == high else (up.percent(low), up.percent(high))
         label = point.label if labelled else ""
         return Mark(x, up.percent(point.y), whisker, label, float(x) > 50, point)
 
     if not is_curve:
         return Shape(series.name, colour, "", "", [mark(point) for point in points])
     lows, highs = ([point.span[end] for point in points] for end in (0, 1))
-    marked = points if len(points) <= MAX_MARKS_ON_A_CURVE else points[-1:]
+    marked = points if len(points) <= MAX_MARKS_ON_A_CURVE or not series.band else points[-1:]
     return Shape(
         series.name,
         colour,
         line=" ".join(path([point.y for point in points])),
-        band=" ".join(path(highs) + path(lows)[::-1]) if lows != highs else "",
+        band=" ".join(path(highs) + path(lows)[::-1]) if series.band and lows != highs else "",
         marks=[mark(point) for point in marked],
     )

@@ -5,6 +5,7 @@ from django.db.models import Q
 
 from arena.accounts.models import User
 from arena.developers.form.fields import choice, weight_field
+from arena.providers.models import Provider
 from arena.submissions.deployments import hosting
 from arena.submissions.models import ACTIVE, HELPER_TYPES, Submission, SubmissionType
 
@@ -32,7 +33,15 @@ def make_choices(user: User, previous: Submission | None) -> dict[str, forms.Fie
         "guard_model": _helper("Guard", guards, "It drops unsafe replies."),
         **{f"members.{row.submission_id}": weight_field(_label(row)) for row in members},
         **_engine_fields(),
+        **_provider_field(user),
     }
+
+
+def _provider_field(user: User) -> dict[str, forms.Field]:
+    names = Provider.objects.values_list("name", flat=True) if user.is_operator else ()
+    options = {"": "None", **{name: name for name in names}}
+    help_text = "In place of a URL, key and headers."
+    return {"endpoint.provider": choice("Saved provider", options, help_text)} if names else {}
 
 
 def _helper(label: str, rows: list[Submission], help_text: str) -> forms.Field:

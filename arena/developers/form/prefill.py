@@ -1,5 +1,6 @@
 """What the form starts with. No secret and no address is ever among it."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,8 @@ def values_of(submission: Submission) -> dict[str, Any]:
             values |= {f"{name}.{key}": part for key, part in value.items()}
         else:
             values[name] = value
+    if extra := values.get("generation_params.extra_body"):
+        values["generation_params.extra_body"] = json.dumps(extra, ensure_ascii=False)
     return values | _stopping_words(submission.sent.get("generation_params") or {})
 
 

@@ -15,7 +15,7 @@ from arena.submissions.intake.draft import Draft, read_draft, without_blanks
 from arena.submissions.models import HOSTED_TYPES
 from inference.artifacts.folder import is_folder
 from inference.prompts.formatter import Formatter
-from inference.prompts.personas import SAMPLE_REQUEST
+from inference.prompts.personas import SAMPLE_REQUEST, with_system_prompt
 from inference.prompts.preview import Preview, preview_prompt
 
 # Each preview runs a stranger's tokenizer in a process of its own.
@@ -35,7 +35,7 @@ def preview_draft(data: Mapping[str, Any], *, actor: User) -> Preview:
     try:
         return preview_prompt(
             source,
-            SAMPLE_REQUEST,
+            with_system_prompt(SAMPLE_REQUEST, draft.system_prompt or ""),
             draft.generation_params,
             draft.formatter if isinstance(draft.formatter, Formatter) else None,
             revision=draft.revision,

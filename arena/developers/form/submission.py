@@ -15,7 +15,7 @@ from arena.submissions.models import Submission, SubmissionType
 _HUB_PAGE = re.compile(r"(?:https?://)?(?:huggingface\.co|hf\.co)/([^/?#]+/[^/?#]+)/?(?:[?#].*)?")
 # Never shown again. Left empty in a new version, they stay as they were.
 _UNSHOWN = (
-    *("hf_auth_token", "endpoint.base_url", "endpoint.api_key"),
+    *("hf_auth_token", "endpoint.base_url", "endpoint.api_key", "endpoint.headers"),
     *("function.url", "function.secret", "webhook.url", "webhook.secret"),
 )
 # The checkbox that removes each of those that are optional.
@@ -32,16 +32,38 @@ class Group(NamedTuple):
     types: str
 
 
-class SubmissionForm(forms.Form):
+class PathForm(forms.Form):
+    """Its fields are named by their paths in an object of the API."""
+
+    def give_ids(self) -> None:
+        for name, field in self.fields.items():
+            # htmx looks up a preserved input with a selector, in which a dot starts a class.
+            field.widget.attrs["id"] = f"id_{name.replace('.', '-')}"
+
+    def show_faults(self, faults: Mapping[str, Any]) -> None:
+        """Puts the API's faults at their fields."""
+        faulty = set(self.errors)
+        # All at first, since adding an error takes its field out of the cleaned data.
+        placed = [(self._field_for(path), path, message) for path, message in _flattened(faults)]
+        for field, path, message in placed:
+            if field not in faulty:
+                self.add_error(field, message if field else f"{path}: {message}")
+
+    def _field_for(self, path: str) -> str | None:
+        name = path.partition(".")[0]
+        fitting = [field for field in self.fields if field in (path, name)]
+        within = [field for field in self.fields if field.startswith(f"{name}.")]
+        return max(fitting, key=len) if fitting else next(iter(within), None)
+
+
+class SubmissionForm(PathForm):
     def __init__(self, data: Any, *, user: User, previous: Submission | None = None) -> None:
         super().__init__(data, initial=values_of(previous) if previous else None)
         self.previous = previous
         self.fields.update(make_fields() | make_choices(user, previous))
         if previous:
             self._offer_to_keep_secrets(previous)
-        for name, field in self.fields.items():
-            # htmx looks up a preserved input with a selector, in which a dot starts a class.
-            field.widget.attrs["id"] = f"id_{name.replace('.', '-')}"
+        self.give_ids()
 
     def groups(self) -> dict[str, Group]:
         groups = {
@@ -80,15 +102,6 @@ class SubmissionForm(forms.Form):
                 changes[name] = value
         return changes
 
-    def show_faults(self, faults: Mapping[str, Any]) -> None:
-        """Puts the API's faults at their fields."""
-        faulty = set(self.errors)
-        # All at first, since adding an error takes its field out of the cleaned data.
-        placed = [(self._field_for(path), path, message) for path, message in _flattened(faults)]
-        for field, path, message in placed:
-            if field not in faulty:
-                self.add_error(field, message if field else f"{path}: {message}")
-
     def _value(self, name: str) -> Any:
         values = {k: None if v == "" else v for k, v in self.cleaned_data.items()}
         prefix = f"{name}."
@@ -99,10 +112,12 @@ class SubmissionForm(forms.Form):
         if name == "members":
             return [{"submission_id": key, "weight": n} for key, n in parts.items() if n]
         if name in self.fields:
-            return values.get(name)
+            return values.get(name) or None
         if parts.pop(NO_STOPPING_WORDS.removeprefix(prefix), False):
             parts["stopping_words"] = parts.get("stopping_words") or []
         parts.pop("remove", None)
+        if name == "price" and all(part is None for part in parts.values()):
+            return None
         return {k: v for k, v in parts.items() if v is not None or prefix + k not in _UNSHOWN}
 
     def _field_for(self, path: str) -> str | None:
@@ -110,9 +125,7 @@ class SubmissionForm(forms.Form):
         if name == "members" and rest.partition(".")[0].isdecimal():
             member = self._value(name)[int(rest.partition(".")[0])]
             return f"members.{member['submission_id']}"
-        fitting = [field for field in self.fields if field in (path, name)]
-        within = [field for field in self.fields if field.startswith(f"{name}.")]
-        return max(fitting, key=len) if fitting else next(iter(within), None)
+        return super()._field_for(path)
 
     def _offer_to_keep_secrets(self, previous: Submission) -> None:
         stored = {

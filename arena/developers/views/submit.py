@@ -13,11 +13,13 @@ from django_htmx.http import HttpResponseClientRedirect
 from arena.accounts.access import SignedInRequest
 from arena.accounts.models import User
 from arena.core.errors import InvalidInput, Refusal, describe_faults
+from arena.developers.form.editing import EditForm
 from arena.developers.form.prefill import template_values
 from arena.developers.form.preview import preview_draft
 from arena.developers.form.submission import SubmissionForm
 from arena.submissions.intake.creation import create_submission, resubmit
 from arena.submissions.intake.draft import without_blanks
+from arena.submissions.intake.editing import edit_submission
 from arena.submissions.intake.rules import checked_draft
 from arena.submissions.intake.versions import with_changes
 from arena.submissions.lookup import find_submission, require_manager
@@ -38,6 +40,21 @@ def submit(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def submit_again(request: SignedInRequest, submission_id: str) -> HttpResponse:
     return _form_page(request, request.user, _managed(submission_id, request.user))
+
+
+@login_required
+@require_http_methods(["GET", "HEAD", "POST"])
+def edit(request: SignedInRequest, submission_id: str) -> HttpResponse:
+    submission = _managed(submission_id, request.user)
+    form = EditForm(request.POST if request.method == "POST" else None, submission=submission)
+    if form.is_valid():
+        try:
+            edit_submission(submission, form.as_edit(), actor=request.user)
+        except InvalidInput as refusal:
+            form.show_faults(refusal.faults)
+        else:
+            return _to_its_page(request, submission)
+    return render(request, "developers/edit.html", {"form": form, "submission": submission})
 
 
 @login_required
@@ -64,11 +81,15 @@ def _form_page(request: HttpRequest, user: User, previous: Submission | None) ->
     form = SubmissionForm(data, user=user, previous=previous)
     is_htmx = "HX-Request" in request.headers
     if form.is_bound and (submission := _try_to_submit(form, user)):
-        url = reverse("developers:submission", args=[submission.submission_id])
-        return HttpResponseClientRedirect(url) if is_htmx else redirect(url)
+        return _to_its_page(request, submission)
     presets = {name: template_values(preset.as_dict()) for name, preset in PRESETS.items()}
     context = {"form": form, "groups": form.groups(), "previous": previous, "presets": presets}
     return render(request, f"developers/{'_submit_form' if is_htmx else 'submit'}.html", context)
+
+
+def _to_its_page(request: HttpRequest, submission: Submission) -> HttpResponse:
+    url = reverse("developers:submission", args=[submission.submission_id])
+    return HttpResponseClientRedirect(url) if "HX-Request" in request.headers else redirect(url)
 
 
 def _try_to_submit(form: SubmissionForm, user: User) -> Submission | None:

@@ -17,6 +17,7 @@ from arena.leaderboard.compute.history import history_chart
 from arena.leaderboard.models import DryRun, Snapshot, Standing
 from arena.leaderboard.pages.forms import BoardForm, PairForm
 from arena.leaderboard.pages.matchups import matchup_of, matrix_of, standings_in
+from arena.leaderboard.pages.value import rating_against_cost, rating_against_latency
 from arena.leaderboard.retirement.risk import latest_risks, retirement_events
 from arena.leaderboard.standings import latest_snapshot
 from arena.submissions.models import StatusChange, Submission
@@ -37,6 +38,7 @@ def index(request: HttpRequest) -> HttpResponse:
             "page": page,
             "axis": _rating_axis(list(page)),
             "has_sizes": any(row.model_num_parameters for row in page),
+            "has_replies": any(row.latency_p50 is not None for row in page),
             "excluded": _exclusions(board.snapshot),
         }
 
@@ -51,6 +53,16 @@ def matrix(request: HttpRequest) -> HttpResponse:
         return {"matrix": matrix_of(standings), "num_models": keys.count()}
 
     return _board_page(request, "matrix", results)
+
+
+@require_safe
+def cost(request: HttpRequest) -> HttpResponse:
+    def results(board: Board) -> dict[str, Any]:
+        rows = list(board.rows().filter(num_battles__gt=0).exclude(latency_p50=None))
+        charts = {"cost": rating_against_cost(rows), "latency": rating_against_latency(rows)}
+        return {"rows": rows, **charts}
+
+    return _board_page(request, "cost", results)
 
 
 @require_safe
@@ -115,7 +127,9 @@ def _board_page(
             form.offer_choices()
         return {"form": form, "board": board, "snapshot": board.snapshot} | results(board)
 
-    return _live_page(request, name, getattr(board.snapshot, "pk", 0), context)
+    figures_at = Submission.objects.aggregate(at=Max("figures_at"))["at"]
+    version = f"{getattr(board.snapshot, 'pk', 0)}-{figures_at and figures_at.timestamp()}"
+    return _live_page(request, name, version, context)
 
 
 def _live_page(

@@ -1,5 +1,6 @@
 """Charts, and the parts of the leaderboard that other pages show."""
 
+import math
 from datetime import datetime
 from typing import Any
 
@@ -90,6 +91,19 @@ def percent(share: float | None) -> str:
 @register.filter
 def elo(rating: float | None) -> str:
     return "–" if rating is None else str(round(rating)).replace("-", "−")
+
+
+@register.filter
+def dollars(amount: float | None) -> str:
+    """In cents, or to two significant figures where a reply costs less."""
+    if amount is None:
+        return "–"
+    return f"${amount:,.{max(2, 1 - math.floor(math.log10(amount or 1)))}f}"
+
+
+@register.filter
+def seconds(duration: float | None) -> str:
+    return "–" if duration is None else f"{duration:.{1 if duration >= 1 else 2}f} s"
 
 
 @register.filter

@@ -1,0 +1,1 @@
+"""The page on which an operator connects providers and ticks their models."""

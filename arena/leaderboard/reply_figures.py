@@ -1,0 +1,58 @@
+"""What a model's latest replies in battles cost, how long they took, and how many were cut.
+
+After its first reply, a model's figures move only with a vote. If they moved with each reply, the
+board would tell a voter which two models they are about to judge.
+"""
+
+from statistics import fmean, median
+from typing import Any
+
+from django.db.models import Exists, Max, OuterRef, Q
+from django.utils import timezone
+
+from arena.battles.models import Reply, Vote
+from arena.core.database import write_transaction
+from arena.submissions.models import Submission
+from inference.providers.pricing import Price
+
+FIGURE_FIELDS = ("cost_per_reply", "latency_p50", "cut_rate")
+LATEST_REPLIES = 500
+
+
+def refresh_reply_figures() -> None:
+    """A job of its own, so that rating a vote reads no reply."""
+    newest = Vote.objects.aggregate(pk=Max("pk"))["pk"] or 0
+    seen = Submission.objects.aggregate(pk=Max("figures_vote_id"))["pk"] or 0
+    votes = Vote.objects.filter(pk__gt=seen, pk__lte=newest)
+    is_due = Q(figures_at=None) & Exists(Reply.objects.filter(submission=OuterRef("pk")))
+    is_due |= Q(pk__in=votes.values("submission_a")) | Q(pk__in=votes.values("submission_b"))
+    due = [(row, _figures(row)) for row in Submission.objects.filter(is_due).only("price")]
+    if not due:
+        return
+    with write_transaction():
+        for row, figures in due:
+            Submission.objects.filter(pk=row.pk).update(
+                **figures, figures_at=timezone.now(), figures_vote_id=newest
+            )
+
+
+def _figures(submission: Submission) -> dict[str, float | None]:
+    latest = Reply.objects.filter(submission=submission).order_by("-pk")
+    columns = ("cost_usd", "input_tokens", "output_tokens", "total_seconds", "finish_reason")
+    replies = list(latest.values_list(*columns, named=True)[:LATEST_REPLIES])
+    price = Price.model_construct(**submission.price) if submission.price else None
+    costs = [cost for reply in replies if (cost := _cost(reply, price)) is not None]
+    seconds = [reply.total_seconds for reply in replies if reply.total_seconds is not None]
+    cuts = [reply.finish_reason == "length" for reply in replies if reply.finish_reason]
+    return {
+        "cost_per_reply": fmean(costs) if costs else None,
+        "latency_p50": median(seconds) if seconds else None,
+        "cut_rate": fmean(cuts) if cuts else None,
+    }
+
+
+def _cost(reply: Any, price: Price | None) -> float | None:
+    """A price that was given later counts for the replies before it."""
+    if reply.cost_usd is not None or not price or None in (reply.input_tokens, reply.output_tokens):
+        return reply.cost_usd
+    return price.cost_usd(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
