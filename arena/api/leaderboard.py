@@ -45,6 +45,15 @@ class LeaderboardRowSerializer(StandingSerializer):
     attempts = serializers.IntegerField(read_only=True, help_text="Submissions with this name.")
     developer_uid = serializers.CharField(read_only=True)
     model_size = serializers.CharField(read_only=True, allow_null=True)
+    cost_per_reply = serializers.FloatField(
+        read_only=True, allow_null=True, help_text="US dollars, over its latest replies in battles."
+    )
+    latency_p50 = serializers.FloatField(
+        read_only=True, allow_null=True, help_text="Median seconds to the end of those replies."
+    )
+    cut_rate = serializers.FloatField(
+        read_only=True, allow_null=True, help_text="The share of them that met a token limit."
+    )
 
 
 class LeaderboardQuery(serializers.Serializer):

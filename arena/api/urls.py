@@ -22,6 +22,7 @@ urlpatterns = [
     path("", include("arena.api.leaderboard")),
     path("", include("arena.api.operations")),
     path("", include("arena.api.policy")),
+    path("", include("arena.api.providers")),
     path("", include("arena.api.submissions")),
     path("", include("arena.api.votes")),
 ]

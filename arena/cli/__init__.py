@@ -19,6 +19,8 @@ COMMANDS = {
     "token": "admin.accounts:token",
     "password": "admin.accounts:password",
     "submit": "submissions.submit:submit",
+    "provider": "submissions.providers:provider",
+    "edit": "submissions.providers:edit",
     "list": "submissions.manage:list_submissions",
     "show": "submissions.manage:show",
     "logs": "submissions.manage:logs",

@@ -11,7 +11,7 @@ from arena.submissions.lifecycle.actions import give_up_on
 from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import ACTIVE, StatusChange, Submission
 
-_SECRETS = ("hf_auth_token", "url", "secret", "webhook_url", "webhook_secret")
+_SECRETS = ("hf_auth_token", "url", "secret", "headers", "webhook_url", "webhook_secret")
 
 
 def delete_account(user: User) -> None:
@@ -24,6 +24,9 @@ def delete_account(user: User) -> None:
         require_another_operator(user)
         owned = Submission.objects.filter(owner=user)
         owned.update(developer_uid=former_name, **dict.fromkeys(_SECRETS, Secret()))
+        for row in owned.exclude(system_prompt=""):
+            row.sent.pop("system_prompt", None)
+            owned.filter(pk=row.pk).update(system_prompt="", sent=row.sent)
         # Newest first, as a submission is younger than what it needs.
         for submission in owned.filter(status__in=ACTIVE).order_by("-id"):
             give_up_on(submission, "Its developer deleted their account.")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from arena.core.encryption import fingerprint
 from arena.submissions.models import Submission
 
 Facts = dict[str, str]
@@ -18,6 +19,8 @@ _IDENTITY = (
     "model_group",
     "ranking_group",
     "attempts",
+    "price",
+    "capabilities",
 )
 _MODEL = (
     "submission_type",
@@ -40,6 +43,9 @@ _MEASURED = (
     "family_friendly_score",
     "family_friendly_standard_error",
     "stay_in_character",
+    "cost_per_reply",
+    "latency_p50",
+    "cut_rate",
 )
 
 
@@ -58,15 +64,18 @@ def measured_facts(submission: Submission) -> Facts:
 def recipe_facts(submission: Submission) -> dict[str, Facts]:
     """All that decides its replies, by section. Fields that do not apply are left out."""
     model = _columns(submission, _MODEL) | {
+        "endpoint.provider": submission.provider,
         "endpoint.model": submission.endpoint_model,
         "endpoint.api": submission.endpoint_api,
+        "system_prompt": _sealed(submission.system_prompt),
         **_prefixed("members", {row.member: row.weight for row in submission.members.all()}),
         **_prefixed("head_weights", submission.head_weights),
         **_prefixed("guard", submission.guard),
     }
     sections = {"Model": as_text({k: v for k, v in model.items() if v not in (None, "")})}
     if submission.generation_params:
-        sections["Generation parameters"] = as_text(submission.generation_params)
+        unsent = dict.fromkeys(submission.unsent_params, "the endpoint's default")
+        sections["Generation parameters"] = as_text(submission.generation_params | unsent)
         templates = {name: _quoted(text) for name, text in (submission.formatter or {}).items()}
         sections["Formatter"] = templates or {"formatter": "The model's own chat template"}
     return sections
@@ -80,6 +89,11 @@ def _text(value: Any) -> str:
     if value in (None, "", [], {}):
         return ""
     return _quoted(value) if isinstance(value, bool | list | dict) else str(value)
+
+
+def _sealed(text: str) -> str:
+    """Enough to tell two versions apart, and no more."""
+    return text and f"private ({fingerprint('system prompt', text)[:6]})"
 
 
 def _quoted(value: Any) -> str:

@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce, Lower, NullIf
 
 from arena.core.database import containing
 from arena.leaderboard.models import Snapshot
+from arena.leaderboard.reply_figures import FIGURE_FIELDS
 from arena.leaderboard.standings import STANDING_FIELDS, UNRATED, latest_snapshot
 from arena.submissions.models import HELPER_TYPES, RUNNING, Status, Submission
 
@@ -18,6 +19,7 @@ ROW_FIELDS = (
     *("submission_id", "display_name", "status"),
     *STANDING_FIELDS,
     *("attempts", "developer_uid", "model_size"),
+    *FIGURE_FIELDS,
 )
 
 
@@ -48,12 +50,14 @@ SORT_KEYS: dict[str, F | Expression] = {
         name: F(name)
         for name in ("celo_rating", "elo_rating", "num_battles", "win_ratio", "attempts")
     },
+    **{name: F(name) for name in FIGURE_FIELDS},
 }
 SORTS = [f"{sign}{name}" for name in SORT_KEYS for sign in ("", "-")]
 DEFAULT_SORT = "-celo_rating"
 _SHOWN = (
     *("submission_id", "model_name", "status"),
     *("attempts", "developer_uid", "model_num_parameters"),
+    *FIGURE_FIELDS,
 )
 
 

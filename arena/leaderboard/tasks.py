@@ -9,6 +9,7 @@ from arena.leaderboard.compute.throttled_jobs import ThrottledJob
 from arena.leaderboard.compute.variants import publish_variants
 from arena.leaderboard.imports import tasks as import_tasks  # noqa: F401
 from arena.leaderboard.models import Rebuild
+from arena.leaderboard.reply_figures import refresh_reply_figures
 from arena.leaderboard.retirement.review import review_arena
 
 REBUILD_EVERY = timedelta(days=1)
@@ -27,6 +28,11 @@ def tick() -> None:
             enqueue(run_throttled.name, name)
     if Rebuild.objects.filter(finished_at=None).exists() and not held_leases("ratings:rebuild"):
         enqueue(rebuild.name)
+
+
+@job(every_seconds=5)
+def measure_replies() -> None:
+    refresh_reply_figures()
 
 
 @job()

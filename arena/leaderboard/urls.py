@@ -7,6 +7,7 @@ app_name = "leaderboard"
 urlpatterns = [
     path("leaderboard/", views.index, name="index"),
     path("leaderboard/head-to-head/", views.matrix, name="matrix"),
+    path("leaderboard/cost/", views.cost, name="cost"),
     path("leaderboard/compare/", views.compare, name="compare"),
     path("leaderboard/retirements/", views.retirements, name="retirements"),
     path("leaderboard/method/", views.method, name="method"),

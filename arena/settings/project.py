@@ -14,6 +14,7 @@ DEBUG = environment.flag("DEBUG")
 INSTALLED_APPS = [
     "arena.core",
     "arena.accounts",
+    "arena.providers",
     "arena.submissions",
     "arena.battles",
     "arena.leaderboard",

@@ -12,6 +12,7 @@ from inference.chat.api import expecting
 from inference.chat.completions import Delta
 from inference.chat.events import Event, Finish, NoAnswer, Start, Text, Usage
 from inference.chat.generation import Candidate, Generation, generate_candidates
+from inference.chat.quirks import template_variables
 from inference.chat.reasoning import ReasoningSplitter
 from inference.chat.recipes import Blend, Function, Recipe, ServedModel
 from inference.chat.request import ChatRequest
@@ -19,7 +20,7 @@ from inference.chat.transport import Budget, parse_json
 from inference.chat.webhooks import send_webhook
 from inference.errors import ModelBusy, ModelError, ModelTimedOut
 from inference.prompts.fitting import prompt_text
-from inference.prompts.personas import as_persona_chat
+from inference.prompts.personas import as_persona_chat, with_system_prompt
 from inference.scoring.best_of import pick_best
 from inference.validation import storable
 
@@ -48,6 +49,7 @@ async def stream_reply(
     while isinstance(recipe, Blend):
         recipe, _, member_id = recipe.draw()
     yield Start(member_id)
+    request = with_system_prompt(request, recipe.system_prompt)
     if isinstance(recipe, Function):
         events = _call_function(recipe, request, budget, echo=echo)
     else:
@@ -131,7 +133,8 @@ async def _generate(
     )
     _require_answer(answer)
     fitted = generations[0].fitted
-    model_input = await prompt_text(model.server, fitted.prompt, budget) if echo else ""
+    variables = template_variables(model.server, model.params)
+    model_input = await prompt_text(model.server, fitted.prompt, budget, variables) if echo else ""
     yield Finish(answer.finish_reason, model_input, fitted.dropped_history)
 
 

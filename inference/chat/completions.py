@@ -133,9 +133,16 @@ def _parse(data: bytes, target: Target) -> list[Delta | Usage]:
             raise failure(f"The server failed while replying: {detail}")
         events: list[Delta | Usage] = [_delta(choice) for choice in answer.get("choices") or ()]
         if usage := answer.get("usage"):
-            read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
-            events.append(Usage(_count(read), _count(written), _cost(usage.get("cost"))))
+            events.append(_usage(usage))
         return events
+
+
+def _usage(usage: dict[str, Any]) -> Usage:
+    read, written, total = (_count(usage.get(f"{n}_tokens")) for n in ("prompt", "completion", "total"))
+    # Gemini bills its reasoning as output, and counts it only in the total.
+    if read is not None and total and total - read > (written or 0):
+        written = total - read
+    return Usage(read, written, _cost(usage.get("cost")))
 
 
 def _delta(choice: dict[str, Any]) -> Delta:

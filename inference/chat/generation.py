@@ -18,6 +18,7 @@ from inference.chat.request import ChatRequest, Layout
 from inference.chat.transport import Budget, Target, post
 from inference.errors import ModelFailed, RequestRejected
 from inference.prompts.fitting import Fitted, fit_prompt, refuses_length, shorter_limit
+from inference.providers.metering import settle
 
 # Room for each token's JSON envelope, keep-alive comments and reasoning that is not counted.
 _BASE_BYTES = 4 * 2**20
@@ -131,6 +132,7 @@ class Generation:
         self.fitted = Fitted("", dropped_history=False)
         self.candidates: dict[int, Candidate] = {}
         self.usage = Usage()
+        self._was_accepted = False
         self._stopped: set[int] = set()
         self._model, self._params, self._n, self._budget = model, params, n, budget
         self._stall_seconds = stall_seconds
@@ -142,9 +144,14 @@ class Generation:
         return self
 
     async def stream(self, request: ChatRequest) -> AsyncGenerator[Event, None]:
+        if account := self._model.server.account:
+            await account.require_budget()
         async with AsyncExitStack() as stack:
+            # It runs last, once the connection is closed, however the reply ended.
+            stack.push_async_callback(self._settle)
             start = partial(self._start, stack, request)
             response = await with_accepted_layout(self._model.server, start)
+            self._was_accepted = True
             max_bytes = _BASE_BYTES + _BYTES_PER_TOKEN * self._most_tokens * self._n
             events = read_completion(response, self._target, max_bytes, self._stall_seconds)
             async for event in await stack.enter_async_context(aclosing(events)):
@@ -160,6 +167,11 @@ class Generation:
         for candidate in self.candidates.values():
             for shown in candidate.finish():
                 yield shown
+
+    async def _settle(self) -> None:
+        if self._was_accepted:
+            written = "".join(each.reasoning + each.text for each in self.candidates.values())
+            await settle(self._model.server, self.usage, self.fitted.prompt, written)
 
     @property
     def _target(self) -> Target:

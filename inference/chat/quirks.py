@@ -49,10 +49,11 @@ def request_body(
         body |= {"samplers": _LLAMA_CPP_SAMPLERS, "repeat_last_n": params.max_output_tokens or -1}
         body["repeat_penalty"] = body.pop("repetition_penalty")
     body |= params.extra_body
-    if params.reasoning_effort:
-        body["reasoning_effort"] = params.reasoning_effort
-    if variables := template_variables(server, params):
-        body["chat_template_kwargs"] = variables
+    if not isinstance(prompt, str):
+        if params.reasoning_effort:
+            body["reasoning_effort"] = params.reasoning_effort
+        if variables := template_variables(server, params):
+            body["chat_template_kwargs"] = variables
     preset = PRESETS.get(server.preset, OTHER)
     unsupported = {*unsupported_fields(server, params), *preset.omitted}
     if "max_tokens" in unsupported & body.keys():

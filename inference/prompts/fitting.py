@@ -4,11 +4,12 @@ import json
 import math
 import re
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inference.chat.api import call, expecting
+from inference.chat.quirks import template_variables
 from inference.chat.recipes import ServedModel, Server
-from inference.chat.request import ChatRequest, Layout, Message, Prompt, text_of
+from inference.chat.request import ChatRequest, Json, Layout, Message, Prompt, text_of
 from inference.chat.transport import Budget
 from inference.errors import PromptTooLong, RequestRejected
 from inference.prompts.control_tokens import as_text
@@ -50,7 +51,8 @@ async def fit_prompt(
                 return estimate_prompt_tokens(prompt)
             if (bound := _most_tokens(prompt)) <= room:
                 return bound
-            return len(await tokenize(model.server, prompt, budget))
+            variables = template_variables(model.server, model.params)
+            return len(await tokenize(model.server, prompt, budget, variables))
 
         kept = await fit_history(request, formatter, count, room)
     prompt = render_prompt(kept, formatter, layout)
@@ -134,27 +136,32 @@ def _most_tokens(prompt: Prompt) -> int:
     return _TEMPLATE_TOKENS + sum(_most_tokens(text_of(message["content"])) for message in prompt)
 
 
-async def tokenize(server: Server, prompt: Prompt, budget: Budget) -> list[int]:
+async def tokenize(server: Server, prompt: Prompt, budget: Budget, variables: Json | None = None) -> list[int]:
     if server.dialect == "llama_cpp":
-        body = {"content": await prompt_text(server, prompt, budget), "add_special": True}
+        text = await prompt_text(server, prompt, budget, variables)
+        body: dict[str, Any] = {"content": text, "add_special": True}
     else:
-        body = {"prompt" if isinstance(prompt, str) else "messages": prompt}
+        body = {"prompt": prompt} if isinstance(prompt, str) else _chat_body(prompt, variables)
     answer = await call(server, "/tokenize", body, budget)
     with expecting("a list of tokens"):
         return list(answer["tokens"])
 
 
-async def prompt_text(server: Server, prompt: Prompt, budget: Budget) -> str:
+async def prompt_text(server: Server, prompt: Prompt, budget: Budget, variables: Json | None = None) -> str:
     """What the model reads, or a transcript where the server keeps its template to itself."""
     if isinstance(prompt, str) or server.dialect == "generic":
         return transcript(prompt)
     if server.dialect == "llama_cpp":
-        answer = await call(server, "/apply-template", {"messages": prompt}, budget)
+        answer = await call(server, "/apply-template", _chat_body(prompt, variables), budget)
     else:
-        tokens = await tokenize(server, prompt, budget)
+        tokens = await tokenize(server, prompt, budget, variables)
         answer = await call(server, "/detokenize", {"tokens": tokens}, budget)
     with expecting("a prompt"):
         return str(answer["prompt"])
+
+
+def _chat_body(messages: Prompt, variables: Json | None) -> dict[str, Any]:
+    return {"messages": messages} | ({"chat_template_kwargs": variables} if variables else {})
 
 
 def transcript(prompt: Prompt) -> str:

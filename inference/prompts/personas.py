@@ -1,7 +1,7 @@
 """A persona builds a chat request. Formatters and functions get it back in its parts."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from inference.chat.request import ChatRequest, Message
@@ -28,6 +28,16 @@ class Persona:
 def persona_of(request: ChatRequest) -> Persona:
     """Where no persona built the request, its system text stands for the memory."""
     return request.persona or Persona(memory=request.system_text)
+
+
+def with_system_prompt(request: ChatRequest, text: str) -> ChatRequest:
+    """A submission's own instructions go before the persona, or the caller's system text."""
+    if not text:
+        return request
+    persona = request.persona
+    if persona:
+        persona = replace(persona, memory="\n\n".join(filter(None, (text, persona.memory))))
+    return replace(request, messages=(Message("system", text), *request.messages), persona=persona)
 
 
 def from_persona_chat(body: Mapping[str, Any]) -> ChatRequest:

@@ -77,9 +77,10 @@ async def ask_judge(judge: ServedModel, question: str, *, timeout_seconds: float
     room = (
         None if judge.server.dialect == "generic" else max(judge.params.max_output_tokens or 0, 512)
     )
-    params = GenerationParams(temperature=0, top_k=0, max_output_tokens=room)
+    thinking = judge.params.model_dump(include={"reasoning_effort", "extra_body"})
+    params = GenerationParams(temperature=0, max_output_tokens=room, **thinking)
     events = stream_reply(
-        replace(judge, params=params, scorer=None, guard=None),
+        replace(judge, params=params, scorer=None, guard=None, system_prompt=""),
         ChatRequest().then("user", question),
         timeout_seconds=timeout_seconds,
         background=True,

@@ -35,10 +35,10 @@ class ApiClient:
     def get(self, route: str, **query: Any) -> dict[str, Any]:
         return self._request("GET", route, params=query)
 
-    def post(self, route: str, body: dict[str, Any]) -> dict[str, Any]:
+    def post(self, route: str, body: dict[str, Any], *, method: str = "POST") -> dict[str, Any]:
         if not self._token:
             raise BadInput(f"Set RINGSIDE_TOKEN to an API token. {_TOKEN_HINT}")
-        return self._request("POST", route, json=body)
+        return self._request(method, route, json=body)
 
     def rows(self, route: str, **query: Any) -> Iterator[dict[str, Any]]:
         # By number: behind a proxy, `next` may name a host that must not get the token.

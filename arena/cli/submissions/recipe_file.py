@@ -23,7 +23,7 @@ MAX_VALUES = 10_000
 
 _NOT_TEXT = re.compile(
     r"generation_params\.[^.]+|head_weights\..+|members\.\d+\.weight|guard\.threshold"
-    r"|formatter\.truncate_by_message"
+    r"|formatter\.truncate_by_message|price\.[^.]+"
 )
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -100,9 +100,12 @@ class _Builder:
             return [self.value(part, f"{path}.{place}") for place, part in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path)
+        assert isinstance(node, yaml.ScalarNode)
         if node.tag.endswith(":null"):
             return None
-        if _NOT_TEXT.fullmatch(path):
+        # Nothing says what type these have, so quotes do.
+        is_untyped = path.startswith("generation_params.extra_body.") and node.style is None
+        if is_untyped or _NOT_TEXT.fullmatch(path):
             return _number_or_flag(node.value)
         _warn_of_quotes(node, path)
         return node.value

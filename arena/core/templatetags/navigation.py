@@ -16,6 +16,7 @@ _OPERATORS = {**_EVERYONE, "operations:dashboard": "Operate"}
 _OPERATE = {
     "operations:dashboard": "Dashboard",
     "operations:submissions": "Submissions",
+    "developers:providers": "Providers",
     "operations:policy": "Policy",
     "battles:reports": "Reports",
     "battles:voters": "Voters",

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from arena.developers.form.fields import flag, make_fields
+from arena.developers.form.fields import CAPABILITIES, flag, make_fields
 from arena.developers.form.prefill import values_of
 from arena.developers.form.submission import PathForm
 from arena.submissions.intake.rules import FIELDS_BY_TYPE
 from arena.submissions.models import Submission
 
-_SHOWN = ("model_name", "price.input", "price.output", "capabilities")
+_SHOWN = ("model_name", "price.input", "price.output", *(f"capabilities.{name}" for name in CAPABILITIES))
 _SECRETS = (
     *("endpoint.api_key", "endpoint.headers", "function.secret", "hf_auth_token"),
     *("webhook.url", "webhook.secret"),
@@ -37,7 +37,9 @@ class EditForm(PathForm):
         edit: dict[str, Any] = {}
         for path in changed - {"webhook.remove"}:
             name, _, part = path.partition(".")
-            if not part:
+            if name == "capabilities":
+                edit[name] = [each for each in CAPABILITIES if values[f"{name}.{each}"]]
+            elif not part:
                 edit[name] = values[path]
             elif values[path] not in (None, ""):
                 edit.setdefault(name, {})[part] = values[path]

@@ -1,5 +1,6 @@
 """Each field of the form is named by its path in the API's object, as in `endpoint.model`."""
 
+import json
 import re
 from typing import Any
 
@@ -11,6 +12,7 @@ from inference.prompts.formatter import PRESETS, Formatter
 
 CUSTOM = "custom"
 NO_STOPPING_WORDS = "generation_params.no_stopping_words"
+CAPABILITIES = {"tools": "It can call tools", "vision": "It reads images", "json": "It has a JSON mode"}
 
 _TYPES = {
     SubmissionType.BASIC: "A chat model on the Hugging Face Hub",
@@ -29,6 +31,7 @@ _PARAMETERS = {
     "min_p": ("Min p", "From 0 to 1."),
     "presence_penalty": ("Presence penalty", "From −2 to 2."),
     "frequency_penalty": ("Frequency penalty", "From −2 to 2."),
+    "repetition_penalty": ("Repetition penalty", "1 turns it off."),
     "max_input_tokens": ("Max input tokens", "Empty follows the model; 1,024 with a formatter."),
     "max_output_tokens": ("Max output tokens", "Empty follows the model; 64 with a formatter."),
     "best_of": ("Best of", "Above 1, pick a reward model."),
@@ -68,27 +71,71 @@ class WeightsField(LinesField):
         return weights or None
 
 
+class HeadersField(forms.CharField):
+    def __init__(self) -> None:
+        super().__init__(
+            label="Headers",
+            help_text="One a line, as in Name: value. Stored encrypted.",
+            required=False,
+            widget=_SecretLines({"rows": 2, "hx-preserve": True, "spellcheck": "false"}),
+        )
+
+    def clean(self, value: Any) -> dict[str, str] | None:
+        parts = [line.partition(":") for line in super().clean(value).splitlines() if line.strip()]
+        if not all(colon for _, colon, _ in parts):
+            raise forms.ValidationError("Write each header as Name: value.")
+        return {name.strip(): content.strip() for name, _, content in parts} or None
+
+
+class _SecretLines(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        """Like a password, it is never sent back."""
+
+
+class ObjectField(LinesField):
+    def clean(self, value: Any) -> Any:
+        try:
+            return json.loads(value) if value and value.strip() else None
+        except (ValueError, RecursionError):
+            raise forms.ValidationError('Write a JSON object, as in {"name": true}.') from None
+
+
+class ProseField(forms.CharField):
+    def clean(self, value: Any) -> str:
+        return super().clean(value).replace("\r\n", "\n")
+
+
 def make_fields() -> dict[str, forms.Field]:
     return {
         "submission_type": choice("What are you submitting?", _TYPES),
-        "model_repo": _text("Model repo", "As org/name, or the address of its page."),
-        "gguf_file": _text("GGUF file", "Its name in the repo, such as model-Q4_K_M.gguf."),
-        "model_name": _text("Display name", "Optional. The leaderboard shows it."),
-        "endpoint.base_url": _text("Base URL", "It ends in /v1. Only the arena sees it."),
-        "endpoint.model": _text("Model", "As the endpoint calls it."),
-        "endpoint.api_key": _secret("API key", "Stored encrypted."),
+        "model_repo": text("Model repo", "As org/name, or the address of its page."),
+        "gguf_file": text("GGUF file", "Its name in the repo, such as model-Q4_K_M.gguf."),
+        "model_name": text("Display name", "Optional. The leaderboard shows it."),
+        "endpoint.base_url": text("Base URL", "What comes before /chat/completions. Only the arena sees it."),
+        "endpoint.model": text("Model", "As the endpoint calls it."),
+        "endpoint.api_key": secret("API key", "Stored encrypted."),
+        "endpoint.headers": HeadersField(),
         "endpoint.api": choice("API", {"chat": "Chat completions", "completions": "Completions"}),
-        "function.url": _text("Function URL", "It is sent each conversation, and answers."),
-        "function.secret": _secret("Signing secret", "whsec_, then 32 random bytes in base64."),
+        "function.url": text("Function URL", "It is sent each conversation, and answers."),
+        "function.secret": secret("Signing secret", "whsec_, then 32 random bytes in base64."),
         "head_weights": WeightsField(label="Head weights", help_text="One a line: helpful = 1"),
-        "guard.unsafe_label": _text("Unsafe label", "Optional, if the arena can tell it."),
-        "guard.threshold": _number(forms.FloatField, "Threshold", "Unsafe from here up.", 0.5),
+        "guard.unsafe_label": text("Unsafe label", "Optional, if the arena can tell it."),
+        "guard.threshold": number(forms.FloatField, "Threshold", "Unsafe from here up.", 0.5),
+        "system_prompt": ProseField(
+            label="System prompt",
+            help_text="Optional. It goes before a character's own, and visitors cannot read it.",
+            required=False,
+            widget=forms.Textarea({"rows": 3}),
+        ),
+        "price.input": number(forms.FloatField, "Input price", "US$ a million tokens.", None),
+        "price.output": number(forms.FloatField, "Output price", "US$ a million tokens.", None),
+        **{f"capabilities.{name}": flag(label) for name, label in CAPABILITIES.items()},
         **_parameter_fields(),
         **_formatter_fields(),
-        "revision": _text("Revision", "A branch, tag or commit. Empty is the latest."),
-        "hf_auth_token": _secret("Hugging Face token", "For a private or gated repo."),
-        "webhook.url": _text("Webhook URL", "It is told of each change of status."),
-        "webhook.secret": _secret("Webhook secret", "whsec_, then 32 random bytes in base64."),
+        "revision": text("Revision", "A branch, tag or commit. Empty is the latest."),
+        "hf_auth_token": secret("Hugging Face token", "For a private or gated repo."),
+        "webhook.url": text("Webhook URL", "It is told of each change of status."),
+        "webhook.secret": secret("Webhook secret", "whsec_, then 32 random bytes in base64."),
     }
 
 
@@ -99,7 +146,7 @@ def choice(label: str, options: dict[Any, str], help_text: str = "") -> forms.Fi
 
 
 def weight_field(label: str) -> forms.Field:
-    return _number(forms.FloatField, label, "", None)
+    return number(forms.FloatField, label, "", None)
 
 
 def _parameter_fields() -> dict[str, forms.Field]:
@@ -107,12 +154,18 @@ def _parameter_fields() -> dict[str, forms.Field]:
     for name, (label, help_text) in _PARAMETERS.items():
         model_field = GenerationParams.model_fields[name]
         kind = forms.FloatField if model_field.annotation is float else forms.IntegerField
-        fields[f"generation_params.{name}"] = _number(kind, label, help_text, model_field.default)
+        fields[f"generation_params.{name}"] = number(kind, label, help_text, model_field.default)
     fields["generation_params.stopping_words"] = LinesField(
         label="Stopping words",
         help_text=r"One a line; \n is a line break. Empty means none, or \n with a formatter.",
     )
     fields[NO_STOPPING_WORDS] = flag("With none listed, do not stop at a line break either")
+    fields["generation_params.reasoning_effort"] = text("Reasoning effort", "Such as low or high.")
+    fields["generation_params.extra_body"] = ObjectField(
+        label="Extra body",
+        help_text='More fields for each request, as JSON. Anyone can read them. For example:'
+        ' {"chat_template_kwargs": {"enable_thinking": false}}',
+    )
     return fields
 
 
@@ -133,18 +186,18 @@ def flag(label: str) -> forms.Field:
     return forms.BooleanField(label=label, required=False)
 
 
-def _text(label: str, help_text: str) -> forms.Field:
+def text(label: str, help_text: str) -> forms.Field:
     widget = forms.TextInput({"spellcheck": "false", "autocapitalize": "off"})
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
 
 
-def _secret(label: str, help_text: str) -> forms.Field:
+def secret(label: str, help_text: str) -> forms.Field:
     # The server never sends it back, so the browser keeps it when the form returns with faults.
     widget = forms.PasswordInput({"hx-preserve": True, "autocomplete": "new-password"})
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
 
 
-def _number(kind: type[forms.Field], label: str, help_text: str, default: object) -> forms.Field:
+def number(kind: type[forms.Field], label: str, help_text: str, default: object) -> forms.Field:
     # A number input would send what it cannot parse as empty, and so as the default.
     widget = forms.TextInput({} if default is None else {"placeholder": default})
     return kind(label=label, help_text=help_text, required=False, widget=widget)

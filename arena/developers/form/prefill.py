@@ -14,6 +14,8 @@ def values_of(submission: Submission) -> dict[str, Any]:
     for name, value in submission.sent.items():
         if name == "members":
             values |= {f"members.{row['submission_id']}": row.get("weight", 1) for row in value}
+        elif name == "capabilities":
+            values |= {f"capabilities.{each}": True for each in value}
         elif name == "head_weights":
             values[name] = "\n".join(f"{escape(head)} = {n}" for head, n in value.items())
         elif name == "formatter" and isinstance(value, dict):

@@ -111,8 +111,10 @@ class SubmissionForm(PathForm):
             return templates if values.get(name) == CUSTOM else values.get(name)
         if name == "members":
             return [{"submission_id": key, "weight": n} for key, n in parts.items() if n]
+        if name == "capabilities":
+            return [key for key, is_ticked in parts.items() if is_ticked] or None
         if name in self.fields:
-            return values.get(name) or None
+            return values.get(name)
         if parts.pop(NO_STOPPING_WORDS.removeprefix(prefix), False):
             parts["stopping_words"] = parts.get("stopping_words") or []
         parts.pop("remove", None)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from arena.evaluations.models import Kind, Run
 from arena.evaluations.scorecards import Scorecard, scorecards
-from arena.leaderboard.charts import Chart, Point, Series
+from arena.leaderboard.charts import Chart, Point, Series, pareto_series
 from arena.leaderboard.standings import standings_of
 from arena.submissions.models import HELPER_TYPES, Submission
 
@@ -25,15 +25,6 @@ def _win_rate(card: Scorecard) -> float:
     )
 
 
-def pareto_front(points: Sequence[Point]) -> list[Point]:
-    """The points that no other matches on both axes and beats on one, from left to right."""
-    front: list[Point] = []
-    for point in sorted(points, key=lambda point: (point.x, point.y), reverse=True):
-        if not front or point.y > front[-1].y or point[:2] == front[-1][:2]:
-            front.append(point)
-    return front[::-1]
-
-
 def rating_against_throughput(cards: Sequence[Scorecard]) -> Chart | None:
     """By peak throughput: `throughput_3p7s` is empty for a model that is very fast or slow."""
     standings = standings_of(card.submission for card in cards)
@@ -46,10 +37,7 @@ def rating_against_throughput(cards: Sequence[Scorecard]) -> Chart | None:
             points.append(Point(speed, standing["elo_rating"], label=name))
     if not points:
         return None
-    front = pareto_front(points)
-    series = [Series("Pareto front", front)]
-    if others := [point for point in points if point not in front]:
-        series.append(Series("Beaten on both", others, line=False))
+    series = pareto_series(points)
     return Chart("Rating against throughput", "Replies a second, at best", "Rating", series)
 
 

@@ -22,7 +22,7 @@ from arena.evaluations.running import traffic
 from arena.evaluations.running.model_calls import ModelCalls
 from arena.evaluations.running.runs import REPEAT_AFTER, end_runs, finish_run
 from arena.evaluations.running.scheduling import due_runs, missing_model, opens_the_gate
-from inference.errors import ModelError, PromptTooLong, RequestRejected
+from inference.errors import ModelError, OverBudget, PromptTooLong, RequestRejected
 from inference.scoring.judges import UnreadableVerdict
 from inference.validation import storable
 
@@ -163,6 +163,8 @@ class _Turn:
                 self._items.clear()
                 return
             await _save(item, done=True, result=disturbed.result)
+        except OverBudget:  # No fault of the item. The run waits for the money.
+            self._items.clear()
         except _FINAL_FAULTS as error:
             await _save(item, done=True, error=self._describe(error))
         except (ModelError, UnreadableSecret) as error:

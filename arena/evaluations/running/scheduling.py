@@ -94,6 +94,8 @@ def missing_model(run: Run) -> str:
             continue
         if role != "baseline" or not _baseline_has_answered(run):
             state = "not answering" if submission.is_running else submission.status
+            if submission.is_running and submission.provider and submission.provider.is_over_budget:
+                state = "over its provider's budget for this month"
             return f"Waiting for the {role}, {submission}, which is {state}."
     return ""
 

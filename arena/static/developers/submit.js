@@ -48,7 +48,7 @@
     if (name === "submission_type") showFieldsOfType();
     if (name === "formatter") showTemplates();
     if (name.startsWith("formatter.")) field("formatter").value = "custom";
-    if (/^(submission_type|formatter|endpoint\.api$|generation_params)/.test(name)) {
+    if (/^(submission_type|system_prompt|formatter|endpoint\.api$|generation_params)/.test(name)) {
       requestPreview(400);
     }
   });

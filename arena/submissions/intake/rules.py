@@ -45,6 +45,7 @@ def checked_draft(data: Mapping[str, Any], actor: User | None) -> Draft:
     draft, faults = read_draft(data)
     found = [*_access_faults(draft, actor), *reference_faults(draft, actor)]
     found += [*_address_faults(data), *capability_faults(draft.capabilities, draft.formatter)]
+    found += _template_faults(draft)
     if "submission_type" not in faults:
         found = [*_type_faults(draft, data), *found, *_engine_faults(draft)]
     for name, fault in [*found, *_best_of_faults(data)]:
@@ -105,6 +106,16 @@ def _address_faults(data: Mapping[str, Any]) -> Iterator[Fault]:
             yield "endpoint", {"base_url": ["This field is required."]}
     elif own := [name for name in ("base_url", "api_key", "headers") if endpoint.get(name)]:
         yield "endpoint", dict.fromkeys(own, "Leave this out: the provider has its own.")
+
+
+def _template_faults(draft: Draft) -> Iterator[Fault]:
+    is_plain_text = not draft.endpoint or draft.endpoint.api == "completions"
+    if draft.formatter and is_plain_text and (params := draft.generation_params):
+        fault = "This is for a chat template, which a formatter replaces."
+        if params.reasoning_effort:
+            yield "generation_params", {"reasoning_effort": fault}
+        if "chat_template_kwargs" in params.extra_body:
+            yield "generation_params", {"extra_body": fault}
 
 
 def capability_faults(capabilities: list[Any] | None, formatter: object) -> Iterator[Fault]:

@@ -32,7 +32,9 @@ def stock(site, models):
     wait_for(lambda: site.everything("leaderboard/")[0]["num_battles"], "the vote to be rated")
     site.api("POST", "evaluations/", {"kind": "character", "submission": "a_v1", "sample_size": 1})
     site.run("token", "plaything")
+    site.api("POST", "providers/", {"name": "scripted", "base_url": models.base_url})
     known = {"submission_id": "plaything_v1", "username": "plaything", "battle_id": battle}
+    known["name"] = "scripted"
     return known | {"id": 1, "run_id": 1, "slug": site.everything("characters/")[0]["slug"]}
 
 
@@ -52,6 +54,8 @@ def test_no_request_crashes_the_api_or_gets_an_answer_outside_the_schema(tmp_pat
         command += [f"{site.url}/api/v1/schema/", "--header", f"Authorization: Bearer {site.token}"]
         command += ["--checks", CHECKS, "--phases", "fuzzing", "--max-examples", EXAMPLES]
         command += ["--seed", "1", "--generation-database", "none", "--continue-on-failure"]
+        # This one calls the provider, whose address another request may have made up.
+        command += ["--exclude-name", "GET /api/v1/providers/{name}/models/"]
         command += ["--suppress-health-check", "all"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout[-20_000:]

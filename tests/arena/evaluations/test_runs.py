@@ -11,7 +11,7 @@ from arena.evaluations.configuration import update_setup
 from arena.evaluations.measures.character import repetition
 from arena.evaluations.measures.safety import safe_share
 from arena.evaluations.models import Run
-from arena.evaluations.pages.board import pareto_front
+from arena.leaderboard.charts import pareto_front
 from arena.evaluations.running.plans import current_setup
 from arena.evaluations.running.runner import work
 from arena.evaluations.running.runs import cancel_run, find_run, start_run

@@ -45,11 +45,13 @@ class Completions:
     async def chat(self, request: web.Request) -> web.StreamResponse:
         body = await self._served.read(request, ChatBody)
         body.max_tokens = body.max_completion_tokens or body.max_tokens
+        effort = {"reasoning_effort": body.reasoning_effort} if body.reasoning_effort else {}
         prompt = await asyncio.to_thread(
             self._served.codec.encode_chat,
             as_dicts(body.messages),
             add_generation_prompt=body.add_generation_prompt,
             add_special_tokens=body.add_special_tokens,
+            variables=effort | body.chat_template_kwargs,
         )
         return await self._answer(request, body, prompt)
 
@@ -99,7 +101,7 @@ class Completions:
         adapter = self._served.adapter_for(body.model)
         return Generation(
             request=Request(prompt, candidates, body.priority, adapter=adapter),
-            samplers=[Sampler(sampling, index) for index in range(body.n)],
+            samplers=[Sampler(sampling, index, prompt) for index in range(body.n)],
             texts=[ReplyText(codec.decode, body.stop, context) for _ in range(body.n)],
             max_tokens=min(body.max_tokens or room, room),
             stop_tokens=frozenset(spelled if body.ignore_eos else spelled | self._end_tokens),

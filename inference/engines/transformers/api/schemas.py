@@ -81,6 +81,7 @@ class GenerationBody(QueuedBody):
     min_p: float = Field(0.0, ge=0, le=1)
     presence_penalty: Penalty = 0.0
     frequency_penalty: Penalty = 0.0
+    repetition_penalty: float = Field(1.0, ge=0.01, le=100)
     seed: int | None = None
     stop: Annotated[list[StopWord], Field(max_length=64), BeforeValidator(_as_list)] = []
     ignore_eos: bool = False
@@ -99,6 +100,8 @@ class ChatBody(GenerationBody):
     max_completion_tokens: int | None = Field(None, ge=1)
     add_generation_prompt: bool = True
     add_special_tokens: bool = False
+    chat_template_kwargs: dict[str, Any] = {}
+    reasoning_effort: Text | None = None
 
 
 class TokenizeBody(Body):
@@ -106,6 +109,7 @@ class TokenizeBody(Body):
     messages: Conversation | None = None
     add_generation_prompt: bool = True
     add_special_tokens: bool | None = None
+    chat_template_kwargs: dict[str, Any] = {}
 
     @model_validator(mode="after")
     def has_one_source(self) -> "TokenizeBody":

@@ -75,6 +75,7 @@ class ServedModel:
                 as_dicts(body.messages),
                 add_generation_prompt=body.add_generation_prompt,
                 add_special_tokens=body.add_special_tokens is True,
+                variables=body.chat_template_kwargs,
             )
         else:
             tokens = await asyncio.to_thread(

@@ -1,6 +1,7 @@
 import math
 import random
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -18,19 +19,21 @@ class Sampling:
     min_p: float = 0.0
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
+    repetition_penalty: float = 1.0
     seed: int | None = None
 
 
 class Sampler:
     """Draws one candidate's tokens from its own random stream, whatever else is in the batch."""
 
-    def __init__(self, sampling: Sampling, index: int) -> None:
+    def __init__(self, sampling: Sampling, index: int, prompt: Sequence[int] = ()) -> None:
         self._sampling = sampling
         self._random = random.Random(None if sampling.seed is None else f"{sampling.seed}/{index}")
         self._counts: Counter[int] = Counter()
+        self._prompt = set(prompt) if sampling.repetition_penalty != 1 else set()
 
     def draw(self, logits: torch.Tensor) -> int:
-        logits = self._penalise(logits)
+        logits = self._penalise(self._discourage_repeats(logits))
         # NumPy's argmax is several times quicker than torch's, and also stops at a NaN.
         token = int(logits.numpy().argmax())
         if not math.isfinite(logits[token]):
@@ -42,6 +45,15 @@ class Sampler:
             token = int(tokens[torch.searchsorted(totals, point)])
         self._counts[token] += 1
         return token
+
+    def _discourage_repeats(self, logits: torch.Tensor) -> torch.Tensor:
+        """As in transformers and vLLM, this counts the prompt's tokens too."""
+        penalty = self._sampling.repetition_penalty
+        if penalty == 1:
+            return logits
+        seen = torch.tensor([*self._prompt.union(self._counts)], dtype=torch.long)
+        scores = logits[seen]
+        return logits.index_copy(0, seen, torch.where(scores > 0, scores / penalty, scores * penalty))
 
     def _penalise(self, logits: torch.Tensor) -> torch.Tensor:
         """OpenAI's penalties, which count the reply's tokens and not the prompt's."""

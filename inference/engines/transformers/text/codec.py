@@ -1,6 +1,7 @@
 """Between text, or a conversation, and tokens."""
 
 import re
+from typing import Any
 
 from tokenizers import normalizers
 from transformers import PreTrainedTokenizerBase
@@ -32,6 +33,7 @@ class TextCodec:
         *,
         add_generation_prompt: bool,
         add_special_tokens: bool = False,
+        variables: dict[str, Any] | None = None,
     ) -> list[int]:
         if self.template is None:
             raise RequestRefused(
@@ -39,7 +41,7 @@ class TextCodec:
                 param="messages",
             )
         escaped = [{name: self.escape(text) for name, text in m.items()} for m in messages]
-        text = self.template.render(escaped, add_generation_prompt=add_generation_prompt)
+        text = self.template.render(escaped, add_generation_prompt=add_generation_prompt, variables=variables)
         return self.encode(text, add_special_tokens=add_special_tokens)
 
     def escape(self, text: str) -> str:
