@@ -205,7 +205,9 @@ class OpenRouter(OpenAI):
         return {
             "id": name,
             "pricing": {"prompt": read, "completion": written},
-            "architecture": {"input_modalities": ["text", "image"] if "scout" in name else ["text"]},
+            "architecture": {
+                "input_modalities": ["text", "image"] if "scout" in name else ["text"]
+            },
             "supported_parameters": ["temperature", "tools", "response_format"],
         }
 

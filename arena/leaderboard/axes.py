@@ -32,7 +32,13 @@ class Axis:
     is_logarithmic: bool = False
 
     @classmethod
-    def around(cls, values: Iterable[float | datetime], *, upwards: bool = False, may_be_logarithmic: bool = False) -> Self:
+    def around(
+        cls,
+        values: Iterable[float | datetime],
+        *,
+        upwards: bool = False,
+        may_be_logarithmic: bool = False,
+    ) -> Self:
         """An axis with a little room beyond the values, of which there must be one."""
         given = list(values)
         is_time = isinstance(given[0], datetime)

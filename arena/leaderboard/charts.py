@@ -132,7 +132,11 @@ def _shape(series: Series, colour: int, across: Axis, up: Axis, *, labelled: boo
     def mark(point: Point) -> Mark:
         low, high = point.span
         x = across.percent(point.x)
-        whisker = None if (is_curve and series.band) or low == high else (up.percent(low), up.percent(high))
+        whisker = (
+            None
+            if (is_curve and series.band) or low == high
+            else (up.percent(low), up.percent(high))
+        )
         label = point.label if labelled else ""
         return Mark(x, up.percent(point.y), whisker, label, float(x) > 50, point)
 

@@ -15,7 +15,15 @@ from inference.http.connections import is_public
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
 # These would send the request to another host, or garble it.
-_OUR_HEADERS = ("host", "connection", "content-", "transfer-", "accept-encoding", "upgrade", "proxy-")
+_OUR_HEADERS = (
+    "host",
+    "connection",
+    "content-",
+    "transfer-",
+    "accept-encoding",
+    "upgrade",
+    "proxy-",
+)
 
 
 def check_url(url: str) -> str:
@@ -51,7 +59,9 @@ def _check_headers(headers: dict[str, str]) -> dict[str, str]:
         raise ValueError("A header's name has only letters, digits, hyphens and underscores")
     if any(name.lower().startswith(_OUR_HEADERS) for name in headers):
         raise ValueError("Leave out Host, and the headers about the connection or the body")
-    if not all(len(text) <= 4000 and text.isascii() and text.isprintable() for text in headers.values()):
+    if not all(
+        len(text) <= 4000 and text.isascii() and text.isprintable() for text in headers.values()
+    ):
         raise ValueError("A header's value has up to 4,000 printable ASCII characters")
     return {name: text.strip() for name, text in headers.items()}
 

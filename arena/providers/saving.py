@@ -129,7 +129,9 @@ def _move(provider: Provider, base_url: str, given: set[str]) -> None:
             raise InvalidInput({"base_url": fault})
         return
     # A secret is only ever sent to the URL that it was given for.
-    stale = [name for name in ("api_key", "headers") if getattr(provider, name) and name not in given]
+    stale = [
+        name for name in ("api_key", "headers") if getattr(provider, name) and name not in given
+    ]
     if stale and base_url != provider.base_url.reveal():
         raise InvalidInput(dict.fromkeys(stale, "A new URL needs this again."))
     provider.base_url = Secret.seal(base_url)

@@ -9,7 +9,9 @@ from inference.chat.request import ChatRequest
 
 def needs_of(request: ChatRequest) -> list[Capability]:
     messages = request.messages
-    parts = (part for each in messages if not isinstance(each.content, str) for part in each.content)
+    parts = (
+        part for each in messages if not isinstance(each.content, str) for part in each.content
+    )
     signs: dict[Capability, object] = {
         "tools": request.tools or any(each.tool_calls or each.role == "tool" for each in messages),
         "vision": any(part["type"] == "image_url" for part in parts),

@@ -26,7 +26,12 @@ from inference.prompts.formatter import Formatter
 from inference.providers.presets import preset_at
 from inference.providers.pricing import Price
 
-_SERVERS = ("provider", "deployment", "reward_model__deployment", "guard_model__deployment__artifact")
+_SERVERS = (
+    "provider",
+    "deployment",
+    "reward_model__deployment",
+    "guard_model__deployment__artifact",
+)
 
 
 def with_servers(submissions: QuerySet[Submission]) -> QuerySet[Submission]:

@@ -138,7 +138,9 @@ def _parse(data: bytes, target: Target) -> list[Delta | Usage]:
 
 
 def _usage(usage: dict[str, Any]) -> Usage:
-    read, written, total = (_count(usage.get(f"{n}_tokens")) for n in ("prompt", "completion", "total"))
+    read, written, total = (
+        _count(usage.get(f"{n}_tokens")) for n in ("prompt", "completion", "total")
+    )
     # Gemini bills its reasoning as output, and counts it only in the total.
     if read is not None and total and total - read > (written or 0):
         written = total - read

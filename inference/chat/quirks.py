@@ -48,12 +48,7 @@ def request_body(
         # Its penalties otherwise look back only 64 tokens.
         body |= {"samplers": _LLAMA_CPP_SAMPLERS, "repeat_last_n": params.max_output_tokens or -1}
         body["repeat_penalty"] = body.pop("repetition_penalty")
-    body |= params.extra_body
-    if not isinstance(prompt, str):
-        if params.reasoning_effort:
-            body["reasoning_effort"] = params.reasoning_effort
-        if variables := template_variables(server, params):
-            body["chat_template_kwargs"] = variables
+    body |= params.extra_body | ({} if isinstance(prompt, str) else _thinking(server, params))
     preset = PRESETS.get(server.preset, OTHER)
     unsupported = {*unsupported_fields(server, params), *preset.omitted}
     if "max_tokens" in unsupported & body.keys():
@@ -63,6 +58,12 @@ def request_body(
         for name, value in body.items()
         if name not in unsupported
     }
+
+
+def _thinking(server: Server, params: GenerationParams) -> dict[str, Any]:
+    variables = template_variables(server, params)
+    fields = {"reasoning_effort": params.reasoning_effort, "chat_template_kwargs": variables}
+    return {name: value for name, value in fields.items() if value}
 
 
 def template_variables(server: Server, params: GenerationParams) -> dict[str, Any]:

@@ -136,7 +136,9 @@ def _most_tokens(prompt: Prompt) -> int:
     return _TEMPLATE_TOKENS + sum(_most_tokens(text_of(message["content"])) for message in prompt)
 
 
-async def tokenize(server: Server, prompt: Prompt, budget: Budget, variables: Json | None = None) -> list[int]:
+async def tokenize(
+    server: Server, prompt: Prompt, budget: Budget, variables: Json | None = None
+) -> list[int]:
     if server.dialect == "llama_cpp":
         text = await prompt_text(server, prompt, budget, variables)
         body: dict[str, Any] = {"content": text, "add_special": True}
@@ -147,7 +149,9 @@ async def tokenize(server: Server, prompt: Prompt, budget: Budget, variables: Js
         return list(answer["tokens"])
 
 
-async def prompt_text(server: Server, prompt: Prompt, budget: Budget, variables: Json | None = None) -> str:
+async def prompt_text(
+    server: Server, prompt: Prompt, budget: Budget, variables: Json | None = None
+) -> str:
     """What the model reads, or a transcript where the server keeps its template to itself."""
     if isinstance(prompt, str) or server.dialect == "generic":
         return transcript(prompt)

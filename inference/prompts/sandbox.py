@@ -59,10 +59,16 @@ class Sandbox:
         self._child = self._start()
 
     def render(
-        self, prompt: str | list[dict[str, Any]], *, add_generation_prompt: bool = True, variables: dict[str, Any] | None = None
+        self,
+        prompt: str | list[dict[str, Any]],
+        *,
+        add_generation_prompt: bool = True,
+        variables: dict[str, Any] | None = None,
     ) -> Rendered:
         """Messages go through the template, and plain text is only counted."""
-        variables = self._variables | (variables or {}) | {"add_generation_prompt": add_generation_prompt}
+        variables = (
+            self._variables | (variables or {}) | {"add_generation_prompt": add_generation_prompt}
+        )
         with self._lock:
             if self._child.poll() is not None:
                 self.close()

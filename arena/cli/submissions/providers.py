@@ -17,7 +17,9 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 # Other users of a machine can read a command's arguments, so a key is never one.
 _key = click.option("--key-env", metavar="VARIABLE", help="The variable that holds the API key.")
 _url = click.option("--base-url", help="What comes before /chat/completions.")
-_budget = click.option("--budget", type=_DOLLARS, metavar="USD", help="The most to spend in a month.")
+_budget = click.option(
+    "--budget", type=_DOLLARS, metavar="USD", help="The most to spend in a month."
+)
 _price = click.option(
     "--price", type=(_DOLLARS, _DOLLARS), metavar="IN OUT", help="US dollars for a million tokens."
 )
@@ -70,7 +72,12 @@ def list_providers(as_json: bool) -> None:
     if as_json:
         return echo_json(rows)
     figures = (
-        [row["name"], row["preset"], f"{row['spent_this_month_usd']:.2f}", row["monthly_budget_usd"]]
+        [
+            row["name"],
+            row["preset"],
+            f"{row['spent_this_month_usd']:.2f}",
+            row["monthly_budget_usd"],
+        ]
         for row in rows
     )
     return echo_table([["PROVIDER", "PRESET", "SPENT_USD", "BUDGET_USD"], *figures])
@@ -94,7 +101,9 @@ def models(name: str, as_json: bool) -> None:
 @click.argument("model_ids", metavar="MODEL...", nargs=-1, required=True)
 @_price
 @click.option("--wait", is_flag=True, help="Follow the stages, and fail if a submission does.")
-def submit(name: str, model_ids: tuple[str, ...], price: tuple[float, float] | None, wait: bool) -> None:
+def submit(
+    name: str, model_ids: tuple[str, ...], price: tuple[float, float] | None, wait: bool
+) -> None:
     """Put a provider's models in the arena, and print their ids."""
     client = ApiClient()
     chosen = [{"id": model, **_priced(price)} for model in model_ids]
@@ -110,7 +119,9 @@ def submit(name: str, model_ids: tuple[str, ...], price: tuple[float, float] | N
 @click.option("--name", help="The display name.")
 @_price
 @_key
-def edit(submission_id: str, name: str | None, price: tuple[float, float] | None, key_env: str | None) -> None:
+def edit(
+    submission_id: str, name: str | None, price: tuple[float, float] | None, key_env: str | None
+) -> None:
     """Change a submission's name, price or key. It keeps its rating."""
     changes = _priced(price) | ({} if name is None else {"model_name": name})
     if key_env:
@@ -144,7 +155,9 @@ def _priced(price: tuple[float, float] | None) -> dict[str, Any]:
 def _secret(variable: str) -> str:
     if not (value := os.environ.get(variable, "").strip()):
         # The name is not repeated, as it may be the key itself.
-        raise BadInput("That variable is not set. Give its name, such as OPENAI_API_KEY, with no $.")
+        raise BadInput(
+            "That variable is not set. Give its name, such as OPENAI_API_KEY, with no $."
+        )
     return value
 
 

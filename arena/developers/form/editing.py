@@ -8,7 +8,12 @@ from arena.developers.form.submission import PathForm
 from arena.submissions.intake.rules import FIELDS_BY_TYPE
 from arena.submissions.models import Submission
 
-_SHOWN = ("model_name", "price.input", "price.output", *(f"capabilities.{name}" for name in CAPABILITIES))
+_SHOWN = (
+    "model_name",
+    "price.input",
+    "price.output",
+    *(f"capabilities.{name}" for name in CAPABILITIES),
+)
 _SECRETS = (
     *("endpoint.api_key", "endpoint.headers", "function.secret", "hf_auth_token"),
     *("webhook.url", "webhook.secret"),

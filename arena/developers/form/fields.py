@@ -12,7 +12,11 @@ from inference.prompts.formatter import PRESETS, Formatter
 
 CUSTOM = "custom"
 NO_STOPPING_WORDS = "generation_params.no_stopping_words"
-CAPABILITIES = {"tools": "It can call tools", "vision": "It reads images", "json": "It has a JSON mode"}
+CAPABILITIES = {
+    "tools": "It can call tools",
+    "vision": "It reads images",
+    "json": "It has a JSON mode",
+}
 
 _TYPES = {
     SubmissionType.BASIC: "A chat model on the Hugging Face Hub",
@@ -111,7 +115,9 @@ def make_fields() -> dict[str, forms.Field]:
         "model_repo": text("Model repo", "As org/name, or the address of its page."),
         "gguf_file": text("GGUF file", "Its name in the repo, such as model-Q4_K_M.gguf."),
         "model_name": text("Display name", "Optional. The leaderboard shows it."),
-        "endpoint.base_url": text("Base URL", "What comes before /chat/completions. Only the arena sees it."),
+        "endpoint.base_url": text(
+            "Base URL", "What comes before /chat/completions. Only the arena sees it."
+        ),
         "endpoint.model": text("Model", "As the endpoint calls it."),
         "endpoint.api_key": secret("API key", "Stored encrypted."),
         "endpoint.headers": HeadersField(),
@@ -163,7 +169,7 @@ def _parameter_fields() -> dict[str, forms.Field]:
     fields["generation_params.reasoning_effort"] = text("Reasoning effort", "Such as low or high.")
     fields["generation_params.extra_body"] = ObjectField(
         label="Extra body",
-        help_text='More fields for each request, as JSON. Anyone can read them. For example:'
+        help_text="More fields for each request, as JSON. Anyone can read them. For example:"
         ' {"chat_template_kwargs": {"enable_thinking": false}}',
     )
     return fields

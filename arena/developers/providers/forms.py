@@ -25,7 +25,9 @@ class ProviderForm(forms.Form):
         kept = "Leave it empty to keep what is stored."
         self.fields = {
             "api_key": secret("API key", kept if provider else "Stored encrypted."),
-            "base_url": text("Base URL", kept if provider else "Empty is the provider's usual one."),
+            "base_url": text(
+                "Base URL", kept if provider else "Empty is the provider's usual one."
+            ),
             "monthly_budget_usd": number(
                 forms.FloatField, "Monthly budget", "In US dollars. Empty is no limit.", None
             ),
@@ -50,7 +52,10 @@ class ProviderForm(forms.Form):
             data["monthly_budget_usd"] = values["monthly_budget_usd"]
         if self.provider is None:
             preset = values["preset"]
-            data |= {"name": values["name"] or preset, "preset": preset if preset in PRESETS else None}
+            data |= {
+                "name": values["name"] or preset,
+                "preset": preset if preset in PRESETS else None,
+            }
         return data
 
     def show_faults(self, faults: Mapping[str, Any]) -> None:
@@ -88,5 +93,7 @@ def _price(name: str, figures: list[str]) -> dict[str, float] | None:
     try:
         read, written = (forms.FloatField(min_value=0).clean(each.lstrip("$")) for each in figures)
     except (ValueError, forms.ValidationError):
-        raise InvalidInput({name: "Give its input and output price as numbers, or neither."}) from None
+        raise InvalidInput(
+            {name: "Give its input and output price as numbers, or neither."}
+        ) from None
     return {"input": read, "output": written}

@@ -22,7 +22,13 @@ def _points(rows: Sequence[Any], field: str, *, scale: float = 1) -> list[Point]
     groups = [row.group for row in measured]
     shown = max(sorted(set(groups)), key=groups.count, default=None)
     return [
-        Point(getattr(row, field) * scale, row.elo_rating, row.elo_lower, row.elo_upper, row.display_name)
+        Point(
+            getattr(row, field) * scale,
+            row.elo_rating,
+            row.elo_lower,
+            row.elo_upper,
+            row.display_name,
+        )
         for row in measured
         if row.group == shown
     ]

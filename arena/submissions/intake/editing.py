@@ -79,7 +79,10 @@ def _read(data: object) -> Edit:
     except ValidationError as error:
         found = nested_faults(error)
     fixed = Draft.model_fields.keys() - Edit.model_fields.keys()
-    fixed |= {f"endpoint.{name}" for name in Endpoint.model_fields.keys() - EndpointKeys.model_fields.keys()}
+    fixed |= {
+        f"endpoint.{name}"
+        for name in Endpoint.model_fields.keys() - EndpointKeys.model_fields.keys()
+    }
     fixed.add("function.url")
     faults: Faults = {}
     for path, messages in (found if isinstance(found, dict) else {WHOLE_OBJECT: found}).items():
@@ -94,7 +97,12 @@ def _faults(row: Submission, edit: Edit, actor: User | None) -> Iterator[Fault]:
     yield from capability_faults(edit.capabilities, row.formatter)
     if row.provider and edit.endpoint:
         yield "endpoint", f"It uses the key of the provider {row.provider}. Change it there."
-    if row.provider and row.provider.needs_prices and "price" in edit.model_fields_set and not edit.price:
+    if (
+        row.provider
+        and row.provider.needs_prices
+        and "price" in edit.model_fields_set
+        and not edit.price
+    ):
         yield "price", needs_a_price(row.provider)
     if edit.webhook and not is_trusted(actor) and is_plainly_private(edit.webhook.url):
         yield "webhook", {"url": "Use a public address."}
@@ -119,7 +127,11 @@ def _columns(given: dict[str, Any], actor: User | None) -> dict[str, Any]:
         columns["webhook_allow_private"] = is_trusted(actor)
     keys = given.get("endpoint") or given.get("function") or {}
     for name, value in keys.items():
-        columns |= {"headers": seal_headers(value)} if name == "headers" else {"secret": Secret.seal(value)}
+        columns |= (
+            {"headers": seal_headers(value)}
+            if name == "headers"
+            else {"secret": Secret.seal(value)}
+        )
     if keys:  # The old key may have got it set aside.
         columns |= {"failed_replies": 0, "set_aside_until": None}
     return columns

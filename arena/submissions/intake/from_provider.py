@@ -59,7 +59,9 @@ def submit_models(provider: Provider, data: object, *, actor: User | None) -> li
     return submissions
 
 
-def _submit(provider: Provider, model: ChosenModel, choice: Choice, actor: User | None) -> Submission:
+def _submit(
+    provider: Provider, model: ChosenModel, choice: Choice, actor: User | None
+) -> Submission:
     recipe = (choice.system_prompt or "", choice.generation_params or {})
     for twin in provider.submissions.filter(endpoint_model=model.id, status__in=ACTIVE):
         if (twin.system_prompt, twin.sent.get("generation_params") or {}) == recipe:

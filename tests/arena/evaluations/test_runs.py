@@ -11,13 +11,12 @@ from arena.evaluations.configuration import update_setup
 from arena.evaluations.measures.character import repetition
 from arena.evaluations.measures.safety import safe_share
 from arena.evaluations.models import Run
-from arena.leaderboard.charts import pareto_front
 from arena.evaluations.running.plans import current_setup
 from arena.evaluations.running.runner import work
 from arena.evaluations.running.runs import cancel_run, find_run, start_run
 from arena.evaluations.running.scheduling import due_runs, plan_runs
 from arena.evaluations.scorecards import scorecards
-from arena.leaderboard.charts import Point
+from arena.leaderboard.charts import Point, pareto_front
 from arena.submissions.availability import battle_ready
 from arena.submissions.models import Submission
 from tests.arena.battles.factories import make_battle, make_vote

@@ -31,6 +31,9 @@ def test_defaults_with_a_chat_template():
         "max_output_tokens": None,
         "best_of": 1,
         "seed": None,
+        "repetition_penalty": 1.0,
+        "reasoning_effort": None,
+        "extra_body": {},
     }
 
 

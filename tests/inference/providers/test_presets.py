@@ -48,7 +48,11 @@ def test_a_preset_has_its_providers_path_and_is_known_by_its_address(name):
 
 async def test_it_answers_the_first_request_with_its_tokens(provider):
     answer = await ask(model_of(provider))
-    assert (answer.text, answer.usage.input_tokens, answer.usage.output_tokens) == (REPLY, 1000, 500)
+    assert (answer.text, answer.usage.input_tokens, answer.usage.output_tokens) == (
+        REPLY,
+        1000,
+        500,
+    )
     assert len(provider.bodies) == 1
 
 
@@ -59,7 +63,9 @@ async def test_a_cost_that_it_reports_wins_over_the_price(provider):
 
 async def test_it_lists_all_of_its_chat_models_and_no_others(provider):
     models = await list_models(model_of(provider).server, timeout_seconds=PATIENCE)
-    assert [each.id for each in models] == list(() if provider.preset == "azure" else provider.models)
+    assert [each.id for each in models] == list(
+        () if provider.preset == "azure" else provider.models
+    )
 
 
 async def test_it_takes_a_recipe_made_for_an_engine(provider):

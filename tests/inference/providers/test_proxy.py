@@ -28,7 +28,9 @@ def certificate(tmp_path, monkeypatch):
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
     builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), False)
     pem, path = serialization.Encoding.PEM, tmp_path / "localhost.pem"
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
     path.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + private)
     trusting = partial(aiohttp.TCPConnector, ssl=ssl.create_default_context(cafile=path))
     monkeypatch.setattr(aiohttp, "TCPConnector", trusting)

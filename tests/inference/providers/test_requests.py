@@ -50,7 +50,9 @@ def test_a_base_url_is_used_as_typed(base_url, route):
     assert target_of(server, "/v1/chat/completions").url == f"https://models.test{route}"
 
 
-@given(st.lists(st.from_regex(r"[A-Z][A-Za-z0-9_+-]{5,30}", fullmatch=True), min_size=3, max_size=3))
+@given(
+    st.lists(st.from_regex(r"[A-Z][A-Za-z0-9_+-]{5,30}", fullmatch=True), min_size=3, max_size=3)
+)
 def test_no_key_header_or_query_survives_in_an_error(secrets):
     key, token, query = secrets
     url = f"https://models.test/v1?key={query.replace('+', '%2B')}"

@@ -53,7 +53,9 @@ class Sampler:
             return logits
         seen = torch.tensor([*self._prompt.union(self._counts)], dtype=torch.long)
         scores = logits[seen]
-        return logits.index_copy(0, seen, torch.where(scores > 0, scores / penalty, scores * penalty))
+        return logits.index_copy(
+            0, seen, torch.where(scores > 0, scores / penalty, scores * penalty)
+        )
 
     def _penalise(self, logits: torch.Tensor) -> torch.Tensor:
         """OpenAI's penalties, which count the reply's tokens and not the prompt's."""

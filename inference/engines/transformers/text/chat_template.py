@@ -10,10 +10,18 @@ class ChatTemplate:
         self._source = source
         self._sandbox = Sandbox(source, variables)
 
-    def render(self, messages: list[dict[str, str]], *, add_generation_prompt: bool, variables: dict[str, Any] | None = None) -> str:
+    def render(
+        self,
+        messages: list[dict[str, str]],
+        *,
+        add_generation_prompt: bool,
+        variables: dict[str, Any] | None = None,
+    ) -> str:
         shaped = shaped_for(self._source, messages)
         try:
-            return self._sandbox.render(shaped, add_generation_prompt=add_generation_prompt, variables=variables).text
+            return self._sandbox.render(
+                shaped, add_generation_prompt=add_generation_prompt, variables=variables
+            ).text
         except SandboxFailed as error:
             raise RequestRefused(
                 f"The model's chat template failed: {error}", param="messages"

@@ -41,7 +41,9 @@ class TextCodec:
                 param="messages",
             )
         escaped = [{name: self.escape(text) for name, text in m.items()} for m in messages]
-        text = self.template.render(escaped, add_generation_prompt=add_generation_prompt, variables=variables)
+        text = self.template.render(
+            escaped, add_generation_prompt=add_generation_prompt, variables=variables
+        )
         return self.encode(text, add_special_tokens=add_special_tokens)
 
     def escape(self, text: str) -> str:

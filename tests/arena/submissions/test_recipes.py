@@ -1,0 +1,55 @@
+from importlib import import_module
+
+import pytest
+from asgiref.sync import async_to_sync
+from django.apps import apps
+
+from arena.submissions.capabilities import capable_of
+from arena.submissions.intake.creation import create_submission, resubmit
+from arena.submissions.models import BlendMember, Submission
+from arena.submissions.recipes import recipe_of
+from inference.chat.params import SAMPLING_FIELDS
+from inference.chat.request import ChatRequest, Message
+from tests.arena.submissions.harness import endpoint, fresh
+from tests.inference.scripted import HELLO, ask
+
+IMAGE = ChatRequest((Message("user", ({"type": "image_url", "image_url": {"url": "data:,"}},)),))
+TOOL = ChatRequest(HELLO.messages, tools=({"type": "function", "function": {"name": "f"}},))
+
+
+def sampling_of(submission, server):
+    async_to_sync(ask)(recipe_of(fresh(submission)))
+    return {name: value for name, value in server.requests[-1].body.items() if name in SAMPLING_FIELDS}
+
+
+def test_an_endpoint_is_sent_only_what_its_submitter_set(db, server):
+    recipe = endpoint(server.base_url, generation_params={"top_p": 0.9})
+    assert sampling_of(create_submission(recipe, actor=None), server) == {"top_p": 0.9}
+
+
+def test_an_endpoint_of_the_first_release_is_sent_what_it_was_and_so_is_its_next_version(db, server):
+    recipe = endpoint(server.base_url, generation_params={"top_p": 1, "min_p": 0.1})
+    stored = create_submission(recipe, actor=None)
+    del stored.generation_params["repetition_penalty"]
+    stored.unsent_params = []
+    stored.save()
+    migration = import_module("arena.submissions.migrations.0003_keep_what_endpoints_were_sent")
+    migration.keep_what_was_sent(apps, None)
+    for submission in (stored, resubmit(fresh(stored), {}, actor=None)):
+        assert sampling_of(submission, server) == {"temperature": 1, "top_k": 40, "min_p": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("chat", "able"),
+    [(HELLO, {"plain", "eyes", "all", "both"}), (IMAGE, {"eyes", "all", "both"}), (TOOL, {"all"})],
+    ids=["text", "image", "tool"],
+)
+def test_a_request_goes_only_to_models_and_blends_that_can_take_it(db, server, chat, able):
+    declared = {"plain": None, "eyes": ["vision"], "all": ["vision", "tools", "json"]}
+    rows = [
+        create_submission(endpoint(server.base_url, name, capabilities=each), actor=None)
+        for name, each in declared.items()
+    ]
+    blend = Submission.objects.create(submission_id="both", name="both", submission_type="blend")
+    BlendMember.objects.bulk_create(BlendMember(blend=blend, member=m, weight=1) for m in rows[1:])
+    assert {row.name for row in capable_of(Submission.objects.all(), chat)} == able
