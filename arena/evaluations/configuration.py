@@ -17,7 +17,7 @@ from arena.evaluations.running.locking import evaluations_lock
 from arena.evaluations.running.plans import Plan, current_setup, plans_of
 from arena.evaluations.running.runs import follow_new_plans
 from arena.evaluations.running.samples import sample_prompts
-from arena.submissions.intake.addresses import check_base_url, check_url
+from arena.providers.addresses import check_base_url, check_url
 from arena.submissions.models import ACTIVE, HELPER_TYPES, Submission, SubmissionType
 
 # A blend or a function has no one server that could be asked with a judge's parameters.

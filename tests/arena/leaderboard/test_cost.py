@@ -80,7 +80,9 @@ def test_a_model_that_is_dearer_and_worse_is_off_the_front(client, pair):
     assert "$0.00040" in client.get("/leaderboard/").text
 
 
-@given(st.lists(st.builds(Point, st.integers(0, 5), st.integers(0, 5), *[st.none()] * 2), max_size=12))
+@given(
+    st.lists(st.builds(Point, st.integers(0, 5), st.integers(0, 5), *[st.none()] * 2), max_size=12)
+)
 def test_the_front_is_what_nothing_beats(points):
     def is_beaten(point):
         return any(p.x <= point.x and p.y >= point.y and p[:2] != point[:2] for p in points)

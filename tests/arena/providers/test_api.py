@@ -69,7 +69,9 @@ def test_a_listing_with_a_wrong_key_gives_the_providers_reason(call, provider, o
     assert "Incorrect API key provided" in answer.json()["detail"]
 
 
-def test_chosen_models_are_deployed_once_however_often_they_are_sent(workers, call, provider, openai):
+def test_chosen_models_are_deployed_once_however_often_they_are_sent(
+    workers, call, provider, openai
+):
     for _ in range(2):
         assert call("post", "providers/work/models/", {"models": openai.models}).status_code == 201
         workers.drain()
@@ -79,7 +81,9 @@ def test_chosen_models_are_deployed_once_however_often_they_are_sent(workers, ca
 def test_one_faulty_choice_submits_none(call, provider):
     call("patch", "providers/work/", {"monthly_budget_usd": 5})
     models = [{"id": "gpt-4.1", "price": {"input": 2, "output": 8}}, "o4-mini"]
-    assert list(call("post", "providers/work/models/", {"models": models}).json()) == ["o4-mini.price"]
+    assert list(call("post", "providers/work/models/", {"models": models}).json()) == [
+        "o4-mini.price"
+    ]
     assert not Submission.objects.exists()
 
 
@@ -91,7 +95,9 @@ def test_a_new_key_serves_the_same_submission(submit, call, provider, openai):
     assert call("post", chat, HELLO).json()["model_output"] == REPLY
 
 
-def test_a_wrong_key_fails_the_pipeline_with_the_providers_reason(submit, workers, provider, openai):
+def test_a_wrong_key_fails_the_pipeline_with_the_providers_reason(
+    submit, workers, provider, openai
+):
     openai.key = "another"
     submission = submit(through())
     workers.settle()
@@ -109,7 +115,9 @@ def test_a_providers_key_cannot_be_sent_to_another_url(call, provider, server):
     recipe = through()
     recipe["endpoint"]["base_url"] = server.base_url
     assert list(call("post", "submissions/", recipe).json()["endpoint"]) == ["base_url"]
-    assert list(call("patch", "providers/work/", {"base_url": server.base_url}).json()) == ["api_key"]
+    assert list(call("patch", "providers/work/", {"base_url": server.base_url}).json()) == [
+        "api_key"
+    ]
 
 
 def test_a_provider_in_use_keeps_its_url_and_cannot_be_deleted(call, provider, server):

@@ -7,7 +7,7 @@ from django.utils import timezone
 from arena.core.errors import InvalidInput, ModelFailed
 from arena.evaluations.models import Run
 from arena.evaluations.running.runner import work
-from arena.evaluations.running.runs import request_run
+from arena.evaluations.running.runs import start_run
 from arena.providers.budget import charge
 from arena.providers.models import Provider
 from arena.providers.saving import change_provider
@@ -57,7 +57,9 @@ def test_a_battle_stores_and_charges_its_cost(transactional_db, paid, api, opera
 
 def test_a_spent_provider_sits_out_with_its_blends_until_the_budget_is_raised(paid, provider):
     free, blend = make_submission("free"), make_submission("both", submission_type="blend")
-    BlendMember.objects.bulk_create(BlendMember(blend=blend, member=m, weight=1) for m in (paid, free))
+    BlendMember.objects.bulk_create(
+        BlendMember(blend=blend, member=m, weight=1) for m in (paid, free)
+    )
     charge(provider.pk, 2)
     assert list(battle_ready()) == [free]
     set_budget(provider, 3)
@@ -99,7 +101,7 @@ def test_neither_the_budget_nor_a_flagged_message_sets_a_model_aside(paid, error
 
 
 def test_an_evaluation_waits_for_the_budget_and_then_finishes(transactional_db, paid, provider):
-    run = request_run("profile", submission=paid, actor=None)
+    run = start_run("profile", paid, actor=None)
     work()
     run = Run.objects.get(pk=run.pk)
     assert (run.state, "budget" in run.detail, spent()) == ("queued", True, 2)

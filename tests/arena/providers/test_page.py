@@ -13,7 +13,9 @@ def test_a_faulty_provider_comes_back_without_its_secrets(client, operator):
     assert not any(secret in page for secret in (KEY, "t3am-token"))
 
 
-def test_a_failed_listing_gives_its_reason_and_still_takes_names(client, operator, provider, openai):
+def test_a_failed_listing_gives_its_reason_and_still_takes_names(
+    client, operator, provider, openai
+):
     client.force_login(operator)
     openai.key = "another"
     page = client.get(f"{PAGE}work/offer/").text

@@ -19,7 +19,9 @@ TOOL = ChatRequest(HELLO.messages, tools=({"type": "function", "function": {"nam
 
 def sampling_of(submission, server):
     async_to_sync(ask)(recipe_of(fresh(submission)))
-    return {name: value for name, value in server.requests[-1].body.items() if name in SAMPLING_FIELDS}
+    return {
+        name: value for name, value in server.requests[-1].body.items() if name in SAMPLING_FIELDS
+    }
 
 
 def test_an_endpoint_is_sent_only_what_its_submitter_set(db, server):
@@ -27,7 +29,9 @@ def test_an_endpoint_is_sent_only_what_its_submitter_set(db, server):
     assert sampling_of(create_submission(recipe, actor=None), server) == {"top_p": 0.9}
 
 
-def test_an_endpoint_of_the_first_release_is_sent_what_it_was_and_so_is_its_next_version(db, server):
+def test_an_endpoint_of_the_first_release_is_sent_what_it_was_and_so_is_its_next_version(
+    db, server
+):
     recipe = endpoint(server.base_url, generation_params={"top_p": 1, "min_p": 0.1})
     stored = create_submission(recipe, actor=None)
     del stored.generation_params["repetition_penalty"]

@@ -78,3 +78,9 @@ def test_a_faulty_file_gets_one_line(tmp_path, content, cause):
 def test_a_line_break_in_the_wrong_quotes_is_pointed_out(tmp_path, capsys):
     read(tmp_path, "formatter:\n  bot_template: '{message}\\n'")
     assert "use double quotes" in capsys.readouterr().err
+
+
+def test_prices_are_numbers_and_in_an_extra_body_quotes_decide(tmp_path):
+    text = "price: {input: 0.4}\ngeneration_params:\n  extra_body: {a: {think: false, id: '7'}}\n"
+    extra = {"extra_body": {"a": {"think": False, "id": "7"}}}
+    assert read(tmp_path, text) == {"price": {"input": 0.4}, "generation_params": extra}

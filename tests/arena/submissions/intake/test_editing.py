@@ -62,12 +62,18 @@ def test_the_page_changes_only_what_was_changed(client, developer, mine):
     form = {"model_name": "Old", "price.input": "2", "price.output": "9", "capabilities.json": "on"}
     assert client.post(f"/edit/{mine}/", form).status_code == 302
     mine = fresh(mine)
-    assert (mine.price["output"], mine.capabilities, mine.secret.reveal()) == (9, ["json"], "old-key")
+    assert (mine.price["output"], mine.capabilities, mine.secret.reveal()) == (
+        9,
+        ["json"],
+        "old-key",
+    )
 
 
 def test_a_system_prompt_is_shown_to_its_owner_alone(api, client, developer, rival, mine):
     new = resubmit(mine, {"system_prompt": "Answer in riddles."}, actor=developer)
-    seen = [api(user).get(f"/api/v1/submissions/{new}/").json() for user in (developer, rival, None)]
+    seen = [
+        api(user).get(f"/api/v1/submissions/{new}/").json() for user in (developer, rival, None)
+    ]
     assert [each["system_prompt"] for each in seen] == ["Answer in riddles.", None, None]
     for tab in ("details", "versions"):
         page = client.get(f"/submissions/{new}/?tab={tab}").text

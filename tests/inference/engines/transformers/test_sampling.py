@@ -59,3 +59,13 @@ def test_neighbouring_seeds_share_no_candidate():
 
 def test_a_vanishing_temperature_is_greedy():
     assert draws([1.0, 30.0], 3, temperature=1e-300) == [1, 1, 1]
+
+
+def test_the_repetition_penalty_is_that_of_transformers():
+    logits, seen = torch.randn(50, generator=torch.Generator().manual_seed(0)), [3, 19, 7]
+    sampler = Sampler(Sampling(temperature=0, repetition_penalty=3), 0, prompt=tuple(seen))
+    reference = transformers.RepetitionPenaltyLogitsProcessor(3.0)
+    for _ in range(20):
+        seen.append(int(reference(torch.tensor([seen]), logits[None].clone()).argmax()))
+        assert sampler.draw(logits) == seen[-1]
+    assert len(set(seen)) > 10

@@ -211,3 +211,19 @@ def test_a_classifier_is_served_in_vllms_shape(tmp_path):
         "probs": pytest.approx(logits.softmax(0).tolist(), abs=1e-4),
     }
     assert answer["usage"]["prompt_tokens"] == 10
+
+
+def test_template_variables_and_the_reasoning_effort_reach_the_template(tmp_path):
+    template = "{{ messages[0].content }}{{ reasoning_effort }}{{ '!!' if think is false }}"
+    with serving(save(tiny_model(), tmp_path, template)) as server:
+
+        def prompt_tokens(**fields):
+            answer = server.post("/v1/chat/completions", messages=HELLO, max_tokens=1, **fields)
+            return answer.json()["usage"]["prompt_tokens"]
+
+        plain, off = (
+            prompt_tokens(repetition_penalty=1.2),
+            {"chat_template_kwargs": {"think": False}},
+        )
+        assert prompt_tokens(reasoning_effort="low", **off) == plain + len("low!!")
+        assert server.post("/tokenize", messages=HELLO, **off).json()["count"] == plain + 2
