@@ -97,7 +97,7 @@ def change_provider(provider: Provider, data: object, *, actor: User | None) -> 
     if "monthly_budget_usd" in given and changes.monthly_budget_usd != provider.monthly_budget_usd:
         details.append(f"budget {provider.monthly_budget_usd} → {changes.monthly_budget_usd}")
         provider.monthly_budget_usd = changes.monthly_budget_usd
-    if provider.needs_prices and (unpriced := _named(_in_use(provider).filter(price=None))):
+    if provider.needs_prices and (unpriced := _named(_in_use(provider).filter(price__isnull=True))):
         fault = f"A budget is counted from prices. Give a price to {unpriced} first."
         raise InvalidInput({"monthly_budget_usd": fault})
     provider.save()

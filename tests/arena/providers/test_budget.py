@@ -42,9 +42,10 @@ def spent():
 def test_replies_are_charged_until_the_budget_stops_them(transactional_db, paid, operator, openai):
     chat = async_to_sync(chat_with)
     assert [chat(paid, HELLO, actor=operator).usage.cost_usd for _ in range(2)] == [1, 1]
+    openai.bodies.clear()
     with pytest.raises(ModelFailed, match="budget"):
         chat(paid, HELLO, actor=operator)
-    assert (spent(), len(openai.bodies)) == (2, 2)
+    assert (spent(), openai.bodies) == (2, [])
 
 
 def test_a_battle_stores_and_charges_its_cost(transactional_db, paid, api, operator, server):

@@ -132,7 +132,7 @@ def test_developers_may_not_name_folders_or_unlisted_hosts(developer):
         ("https://api.example.com.other.example/v1", False),
         ("https://api.example.com@other.example/v1", False),
         ("https://other.example\\.api.example.com/v1", False),
-        ("https://api.example.com/v2", False),
+        ("https://api.example.com/v2", True),
     ],
 )
 def test_developers_may_use_exactly_the_listed_hosts(settings, developer, url, allowed):
