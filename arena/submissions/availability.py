@@ -74,7 +74,9 @@ def report_failed_reply(
 
     An outage, which a control question has confirmed, does so at once.
     """
-    if isinstance(error, OverBudget) or (isinstance(error, _CAUSED_BY_THE_PROMPT) and not is_outage):
+    if isinstance(error, OverBudget) or (
+        isinstance(error, _CAUSED_BY_THE_PROMPT) and not is_outage
+    ):
         return
     limit = REJECTIONS_TO_SET_ASIDE if isinstance(error, RequestRejected) else FAILURES_TO_SET_ASIDE
     now = timezone.now()

@@ -18,6 +18,7 @@ from arena.battles.voters import COOKIE_NAME, Product, Visitor
 from arena.core.rate_limits import forget_rate_limits
 from arena.evaluations.models import OutputSet, PromptSet, Run
 from arena.leaderboard.imports.models import VoteImport
+from arena.providers.models import Provider
 from tests.arena.battles.factories import make_battle, make_character, make_vote, make_voter
 from tests.arena.submissions.factories import make_submission
 
@@ -33,6 +34,7 @@ ROUTES = [
         """
         / /battles/waiting/ /characters/ /history/ /history/delete/ /privacy/
         /leaderboard/ /leaderboard/head-to-head/ /leaderboard/compare/ /leaderboard/retirements/
+        /leaderboard/cost/
         /leaderboard/method/ /leaderboard.csv /leaderboard.json /evaluations/ /evaluations/{run_id}/
         /submissions/{submission_id}/ /progress/{submission_id}/
         /accounts/login/ /accounts/logout/ /accounts/inactive/ /accounts/signup/
@@ -40,9 +42,9 @@ ROUTES = [
         /accounts/password/link/{uidb64}/{token}/ /accounts/oidc/cancelled/
         /accounts/oidc/connected/ /admin/password_change/
         /api/docs/ /favicon.ico /healthz /readyz /api/v1/schema/ /api/v1/leaderboard/
-        /api/v1/submissions/{submission_id}/
         """,
     ),
+    ({"GET": ANYONE, "PATCH": OWNER}, "/api/v1/submissions/{submission_id}/"),
     ({"GET": ANYONE, "POST": DEVELOPER}, "/submit/ /api/v1/submissions/"),
     ({"voter"}, "/battles/{conversation_id}/ /history/{conversation_id}/delete/"),
     (
@@ -56,6 +58,7 @@ ROUTES = [
     (
         OWNER,
         """
+        /edit/{submission_id}/
         /lifecycle/{submission_id}/ /playground/{submission_id}/ /submit/from/{submission_id}/
         /api/v1/submissions/{submission_id}/logs/ /api/v1/submissions/{submission_id}/events/
         /api/v1/submissions/{submission_id}/chat/ /api/v1/submissions/{submission_id}/resubmit/
@@ -69,6 +72,10 @@ ROUTES = [
         """
         /admin/ /admin/login/ /metrics
         /operate/ /operate/submissions/ /operate/policy/ /operate/recompute/ /operate/audit/
+        /operate/providers/ /operate/providers/{name}/offer/ /operate/providers/{name}/add/
+        /operate/providers/{name}/status/ /operate/providers/{name}/change/
+        /operate/providers/{name}/delete/
+        /api/v1/providers/ /api/v1/providers/{name}/ /api/v1/providers/{name}/models/
         /operate/characters/ /operate/characters/new/ /operate/characters/{slug}/edit/
         /operate/characters/{slug}/change/ /operate/votes/ /operate/votes/{pk}/
         /operate/votes/{pk}/change/ /operate/voters/ /operate/voters/{pk}/
@@ -156,6 +163,8 @@ def things(callers, developer, operator):
         "battle_id": Conversation.objects.create(voter=Product(operator, "ann").voter()).pk,
         "pk": SHARED_KEY,
         "run_id": Run.objects.create(kind="win_rate", submission=a, automatic=True).pk,
+        # Azure lists no models, so nothing is called.
+        "name": Provider.objects.create(name="work", preset="azure").name,
         "what": "outputs",
         "holds": "outputs",
         "slug": make_character().slug,

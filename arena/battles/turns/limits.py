@@ -12,6 +12,7 @@ from arena.submissions.models import RUNNING, BlendMember, Submission, Submissio
 from inference.chat.request import ChatRequest
 from inference.prompts.fitting import essential_tokens, estimate_tokens
 from inference.prompts.formatter import Formatter
+from inference.prompts.personas import with_system_prompt
 
 # An endpoint's limit is kept by the same estimate. Our own servers count, and may find more.
 _MARGIN_FOR_COUNTING = 1.2
@@ -23,14 +24,16 @@ _LONG_ENOUGH_TO_REMEMBER = 256
 def excess_tokens(request: ChatRequest) -> dict[int, int]:
     """For each running submission that cannot take the request, by how much it is too long."""
     rows = Submission.objects.filter(status__in=RUNNING).values_list(
-        "pk", "submission_type", "endpoint_api", "formatter", "generation_params__max_input_tokens"
+        *("pk", "submission_type", "endpoint_api", "formatter", "system_prompt"),
+        "generation_params__max_input_tokens",
     )
     plain, excess = essential_tokens(request), {}
-    for key, kind, api, templates, limit in rows:
+    for key, kind, api, templates, system_prompt, limit in rows:
         if limit is None:
             continue
         formatter = Formatter.stored(templates) or (Formatter() if api == "completions" else None)
-        needed = essential_tokens(request, formatter) if formatter else plain
+        whole = with_system_prompt(request, system_prompt)
+        needed = essential_tokens(whole, formatter) if formatter or system_prompt else plain
         room = limit if kind == SubmissionType.ENDPOINT else limit / _MARGIN_FOR_COUNTING
         if needed > room:
             excess[key] = math.ceil(needed - room)

@@ -4,12 +4,14 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.apps import apps
 
+from arena.battles.turns.limits import excess_tokens
 from arena.submissions.capabilities import capable_of
 from arena.submissions.intake.creation import create_submission, resubmit
 from arena.submissions.models import BlendMember, Submission
 from arena.submissions.recipes import recipe_of
 from inference.chat.params import SAMPLING_FIELDS
 from inference.chat.request import ChatRequest, Message
+from tests.arena.submissions.factories import make_submission
 from tests.arena.submissions.harness import endpoint, fresh
 from tests.inference.scripted import HELLO, ask
 
@@ -57,3 +59,9 @@ def test_a_request_goes_only_to_models_and_blends_that_can_take_it(db, server, c
     blend = Submission.objects.create(submission_id="both", name="both", submission_type="blend")
     BlendMember.objects.bulk_create(BlendMember(blend=blend, member=m, weight=1) for m in rows[1:])
     assert {row.name for row in capable_of(Submission.objects.all(), chat)} == able
+
+
+def test_a_system_prompt_counts_towards_what_a_model_can_be_paired_for(db):
+    make_submission("plain", params={"max_input_tokens": 50})
+    wordy = make_submission("wordy", params={"max_input_tokens": 50}, system_prompt="word " * 50)
+    assert excess_tokens(HELLO).keys() == {wordy.pk}
