@@ -4,7 +4,7 @@ from arena.settings import environment
 
 # Seconds that one whole reply may take.
 RINGSIDE_REPLY_TIMEOUT = environment.number("REPLY_TIMEOUT", 600.0)
-RINGSIDE_STALL_TIMEOUT = environment.number("STALL_TIMEOUT", 45.0)
+RINGSIDE_SILENCE_TIMEOUT = environment.number("SILENCE_TIMEOUT", 45.0)
 # Seconds that a model server may take to become ready.
 RINGSIDE_START_TIMEOUT = environment.number("START_TIMEOUT", 1800.0)
 

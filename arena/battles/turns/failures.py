@@ -50,7 +50,7 @@ async def diagnose(recipe: Recipe | None, error: Exception, member_id: int | Non
     try:
         await ask_control(
             recipe,
-            timeout_seconds=min(settings.RINGSIDE_STALL_TIMEOUT, settings.RINGSIDE_REPLY_TIMEOUT),
+            timeout_seconds=min(settings.RINGSIDE_SILENCE_TIMEOUT, settings.RINGSIDE_REPLY_TIMEOUT),
         )
     except ModelBusy:
         return Diagnosis(Failure.Cause.BUSY, error, member_id)

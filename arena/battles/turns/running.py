@@ -109,7 +109,7 @@ class RunningTurn:
             side.recipe,
             side.request,
             timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT,
-            stall_seconds=settings.RINGSIDE_STALL_TIMEOUT,
+            stall_seconds=settings.RINGSIDE_SILENCE_TIMEOUT,
         )
         events = masked(unmasked, NameMask(side.identities, side.request))
         async with aclosing(events):

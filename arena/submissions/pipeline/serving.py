@@ -89,7 +89,7 @@ def check_under_stress(attempt: Attempt) -> StageResult:
     verdict = f"{result.failed} of {result.requests} test requests failed ({cause})"
     if result.never_answers:
         raise PermanentError(f"{verdict}.")
-    patience = min(settings.RINGSIDE_REPLY_TIMEOUT, settings.RINGSIDE_STALL_TIMEOUT)
+    patience = min(settings.RINGSIDE_REPLY_TIMEOUT, settings.RINGSIDE_SILENCE_TIMEOUT)
     if not result.latencies and time.monotonic() - started >= patience:
         raise PermanentError(f"{verdict}; make it answer sooner, or lower max_output_tokens.")
     raise RetryableError(f"{verdict}.")
@@ -101,7 +101,7 @@ async def _stress(attempt: Attempt, subject: Recipe | Scorer | Guard) -> StressC
             return await stress_check(
                 subject,
                 timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT,
-                stall_seconds=settings.RINGSIDE_STALL_TIMEOUT,
+                stall_seconds=settings.RINGSIDE_SILENCE_TIMEOUT,
             )
     except TimeoutError:
         raise attempt.overdue() from None
