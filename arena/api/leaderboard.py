@@ -54,6 +54,9 @@ class LeaderboardRowSerializer(StandingSerializer):
     cut_rate = serializers.FloatField(
         read_only=True, allow_null=True, help_text="The share of them that met a token limit."
     )
+    failure_rate = serializers.FloatField(
+        read_only=True, allow_null=True, help_text="The share of its latest requests with no reply."
+    )
 
 
 class LeaderboardQuery(serializers.Serializer):

@@ -46,6 +46,7 @@ _MEASURED = (
     "cost_per_reply",
     "latency_p50",
     "cut_rate",
+    "failure_rate",
 )
 
 

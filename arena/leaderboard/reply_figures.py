@@ -1,7 +1,7 @@
-"""What a model's latest replies in battles cost, how long they took, and how many were cut.
+"""What a model's latest replies cost, how long they took, and how many were cut or failed.
 
-After its first reply, a model's figures move only with a vote. If they moved with each reply, the
-board would tell a voter which two models they are about to judge.
+After its first reply, a model's figures move only with a vote or an outage. If they moved with each
+reply, the board would tell a voter which two models they are about to judge.
 """
 
 from statistics import fmean, median
@@ -10,12 +10,12 @@ from typing import Any
 from django.db.models import Exists, Max, OuterRef, Q
 from django.utils import timezone
 
-from arena.battles.models import Reply, Vote
+from arena.battles.models import Failure, Reply, Vote
 from arena.core.database import write_transaction
 from arena.submissions.models import Submission
 from inference.providers.pricing import Price
 
-FIGURE_FIELDS = ("cost_per_reply", "latency_p50", "cut_rate")
+FIGURE_FIELDS = ("cost_per_reply", "latency_p50", "cut_rate", "failure_rate")
 LATEST_REPLIES = 500
 
 
@@ -26,6 +26,9 @@ def refresh_reply_figures() -> None:
     votes = Vote.objects.filter(pk__gt=seen, pk__lte=newest)
     is_due = Q(figures_at=None) & Exists(Reply.objects.filter(submission=OuterRef("pk")))
     is_due |= Q(pk__in=votes.values("submission_a")) | Q(pk__in=votes.values("submission_b"))
+    outages = Failure.objects.filter(submission=OuterRef("pk"), cause=Failure.Cause.OUTAGE)
+    is_due |= Q(figures_at=None) & Exists(outages)
+    is_due |= Exists(outages.filter(created_at__gt=OuterRef("figures_at")))
     due = [(row, _figures(row)) for row in Submission.objects.filter(is_due).only("price")]
     if not due:
         return
@@ -38,7 +41,14 @@ def refresh_reply_figures() -> None:
 
 def _figures(submission: Submission) -> dict[str, float | None]:
     latest = Reply.objects.filter(submission=submission).order_by("-pk")
-    columns = ("cost_usd", "input_tokens", "output_tokens", "total_seconds", "finish_reason")
+    columns = (
+        "cost_usd",
+        "input_tokens",
+        "output_tokens",
+        "total_seconds",
+        "finish_reason",
+        "created_at",
+    )
     replies = list(latest.values_list(*columns, named=True)[:LATEST_REPLIES])
     price = Price.model_construct(**submission.price) if submission.price else None
     costs = [cost for reply in replies if (cost := _cost(reply, price)) is not None]
@@ -48,7 +58,19 @@ def _figures(submission: Submission) -> dict[str, float | None]:
         "cost_per_reply": fmean(costs) if costs else None,
         "latency_p50": median(seconds) if seconds else None,
         "cut_rate": fmean(cuts) if cuts else None,
+        "failure_rate": _failure_rate(submission, replies),
     }
+
+
+def _failure_rate(submission: Submission, replies: list[Any]) -> float | None:
+    """Over the time that these replies span. A message that did not fit is no failure."""
+    failures = Failure.objects.filter(submission=submission).exclude(cause=Failure.Cause.TOO_LONG)
+    if len(replies) == LATEST_REPLIES:
+        failures = failures.filter(created_at__gte=replies[-1].created_at)
+    failed = failures.count()
+    # The replies of 0.1.0 have no finish reason, and its failures were not recorded.
+    requests = failed + sum(bool(reply.finish_reason) for reply in replies)
+    return failed / requests if requests else None
 
 
 def _cost(reply: Any, price: Price | None) -> float | None:

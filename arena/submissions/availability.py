@@ -44,6 +44,7 @@ def _battle_ready() -> QuerySet[Submission]:
     return (
         healthy_submissions()
         .exclude(submission_type__in=HELPER_TYPES)
+        .filter(benched_at=None)
         .alias(safety=Coalesce("family_friendly_score", 0.0))
         .filter(safety__gte=minimum)
         .order_by("id")

@@ -1,8 +1,11 @@
 """Replies as a voter sees them: maths, tables and other scripts, on the shared site."""
 
+import threading
+
 from playwright.sync_api import expect
 
 from tests.browser.pages import DESKTOP, PHONE, check_page, press
+from tests.inference.chat.test_events import delta
 
 MATHS = r"""A sphere holds \(\frac{4}{3}\pi r^3\), costs $5 to $10, and 2*3*4 = 24.
 
@@ -93,3 +96,23 @@ def test_earlier_turns_stay_on_the_page_as_the_conversation_grows(site, page):
     expect(page.locator(".prompt")).to_have_text(["Show me", "Second", "Third"])
     expect(page.get_by_text("North.")).to_have_count(3)
     expect(page.locator(".latest")).to_have_count(1)
+
+
+def test_thinking_a_cut_and_the_reasoning_after_the_vote(site, page):
+    has_thought = threading.Event()
+    trace = "<think>\nWater first, I suppose.\nThen the leaves.\n</think>\n\n"
+    site.models.script("kestrel", text=f"{trace}I am Kestrel. Boil the water.", until=has_thought)
+    site.models.script("marlin", raw=[delta("length", content="Warm the pot, and then")])
+    page.goto(site.url)
+    page.get_by_label("Your message").fill("How do I make tea?")
+    press(page, "Send")
+    expect(page.locator(".arriving")).to_have_text(["", ""])
+    check_page(page, "replies-thinking")
+    has_thought.set()
+    expect(page.get_by_text("This reply was cut at its length limit.")).to_be_visible()
+    expect(page.get_by_text("I am [name hidden]. Boil the water.")).to_be_visible()
+    expect(page.get_by_text("Water first")).to_have_count(0)
+    press(page, "Tie")
+    page.get_by_text("Its reasoning").click()
+    expect(page.get_by_text("Water first")).to_be_visible()
+    check_page(page, "replies-reasoning")

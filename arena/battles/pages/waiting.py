@@ -34,6 +34,8 @@ def _arrival(submission: Submission, is_ready: bool, stage: StageRun | None) -> 
     known = submission.submission_id, submission.display_name, is_ready
     if is_ready:
         return Arrival(*known, "Ready")
+    if submission.benched_at:
+        return Arrival(*known, "Answers only for a blend")
     if submission.is_running:
         return Arrival(*known, "Deployed, but not able to battle yet")
     if stage is None:

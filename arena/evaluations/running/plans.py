@@ -45,6 +45,12 @@ def current_setup() -> Setup:
     return Setup.objects.select_related(*related, "judge__submission").first() or Setup(id=1)
 
 
+def judge_and_baseline() -> set[int]:
+    """Primary keys of the submissions that evaluations would stall without."""
+    rows = Setup.objects.values_list("judge__submission", "baseline")
+    return {key for row in rows for key in row if key is not None}
+
+
 def plans_of(setup: Setup) -> dict[str, Plan]:
     judge = setup.judge
     plans = [

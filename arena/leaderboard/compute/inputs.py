@@ -13,14 +13,14 @@ from arena.core.models import Policy as SitePolicy
 from arena.core.policy import current_policy
 from arena.leaderboard.models import Rebuild
 from arena.submissions.availability import healthy_submissions
-from arena.submissions.lifecycle.roster import needed_ids
+from arena.submissions.lifecycle.roster import spared_ids
 from arena.submissions.models import HELPER_TYPES, RUNNING, Status, Submission
 from ratings import Battles, Table, rate
 from ratings.retirement import Policy
 
 
 class RunningSubmission(NamedTuple):
-    """A running model. One that a blend needs is as safe as a protected one."""
+    """A running model. `in_a_blend` means benched: it runs only for a blend."""
 
     key: int
     model: str
@@ -79,13 +79,22 @@ def _running_submissions(min_safety: float) -> tuple[RunningSubmission, ...]:
         Submission.objects.filter(status__in=RUNNING)
         .exclude(submission_type__in=HELPER_TYPES)
         .order_by("pk")
-        .values_list("pk", "submission_id", Coalesce("activated_at", "created_at"), "status")
+        .values_list(
+            "pk", "submission_id", Coalesce("activated_at", "created_at"), "status", "benched_at"
+        )
     )
-    scores = healthy_submissions().values_list("pk", "family_friendly_score")
-    healthy, needed = {key for key, score in scores if (score or 0) >= min_safety}, needed_ids()
+    scores = (
+        healthy_submissions().filter(benched_at=None).values_list("pk", "family_friendly_score")
+    )
+    healthy, spared = {key for key, score in scores if (score or 0) >= min_safety}, spared_ids()
     return tuple(
         RunningSubmission(
-            key, model, since, status == Status.PROTECTED, key in needed, key in healthy
+            key,
+            model,
+            since,
+            status == Status.PROTECTED or key in spared,
+            bool(benched),
+            key in healthy,
         )
-        for key, model, since, status in running
+        for key, model, since, status, benched in running
     )

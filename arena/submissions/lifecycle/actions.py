@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.utils import timezone
+
 from arena.accounts.access import is_operator, require_operator
 from arena.accounts.models import User
 from arena.core.audit import actor_name, record_action
@@ -14,6 +16,7 @@ from arena.submissions.lifecycle.roster import (
     dependencies_of,
     dependents_of,
     roster_lock,
+    spared_ids,
 )
 from arena.submissions.lifecycle.transitions import make_transition, start_run
 from arena.submissions.lookup import may_manage, require_manager
@@ -98,10 +101,17 @@ def allowed_actions(submission: Submission, user: object) -> list[str]:
 
 
 def retire(submission: Submission, *, reason: str, evidence: dict[str, Any]) -> bool:
-    """Auto-retirement. False if it has been protected or removed meanwhile, or a blend needs it."""
+    """Auto-retirement. False if it has been protected or removed meanwhile.
+
+    One that a blend needs is benched instead: it keeps running, with no battles of its own.
+    """
     with roster_lock():
         row = Submission.objects.get(pk=submission.pk)
-        if not transitions.RETIRE.allows(row) or dependents_of(row).exists():
+        if not transitions.RETIRE.allows(row) or row.benched_at or row.pk in spared_ids():
+            return False
+        if dependents_of(row).exists():
+            Submission.objects.filter(pk=row.pk).update(benched_at=timezone.now())
+            record_action(None, "bench submission", target=row, detail=reason)
             return False
         make_transition(row, transitions.RETIRE, reason=reason, evidence=evidence)
         record_action(None, "retire submission", target=row, detail=reason)

@@ -1,6 +1,6 @@
 """Rules that span many submissions, and the lock under which they are checked."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from django.db import connection
@@ -14,6 +14,7 @@ from arena.submissions.lookup import is_trusted
 from arena.submissions.models import ACTIVE, BlendMember, Submission
 
 _LOCK_NUMBER = 0x52494E47  # "RING"
+_sparing: list[Callable[[], set[int]]] = []
 
 
 @contextmanager
@@ -57,9 +58,11 @@ def dependents_of(submission: Submission) -> QuerySet[Submission]:
     return Submission.objects.filter(needing, status__in=ACTIVE).order_by("id")
 
 
-def needed_ids() -> set[int]:
-    """Primary keys of all that an active submission needs. These are never auto-retired."""
-    rows = Submission.objects.filter(status__in=ACTIVE).values_list(
-        "reward_model", "guard_model", "members__member"
-    )
-    return {pk for row in rows for pk in row if pk is not None}
+def spare_from_retirement(selector: Callable[[], set[int]]) -> None:
+    """For an app above this one that relies on running submissions. Call it once, at the start."""
+    _sparing.append(selector)
+
+
+def spared_ids() -> set[int]:
+    """Primary keys of the submissions that are never auto-retired, though not protected."""
+    return {key for selector in _sparing for key in selector()}

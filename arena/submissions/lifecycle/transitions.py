@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from arena.core.audit import SYSTEM
 from arena.core.errors import Conflict
-from arena.submissions.lifecycle.roster import dependents_of
+from arena.submissions.lifecycle.roster import dependencies_of, dependents_of
 from arena.submissions.lifecycle.webhooks import announce
 from arena.submissions.models import ACTIVE, RUNNING, StageState, Status, StatusChange, Submission
 from arena.submissions.queueing import request_sync, wake
@@ -61,7 +61,7 @@ def make_transition(
     transition.check(submission)
     previous = submission.status
     changes: dict[str, Any] = {"status": transition.target, "status_reason": reason}
-    changes |= {"goal": "", "wake_at": None, "waiting_for": ""}
+    changes |= {"goal": "", "wake_at": None, "waiting_for": "", "benched_at": None}
     if previous == Status.PENDING and transition.target in RUNNING:
         changes |= {"activated_at": timezone.now(), "failed_replies": 0, "set_aside_until": None}
         wake(dependents_of(submission))
@@ -71,6 +71,15 @@ def make_transition(
     _end_open_stages(submission, reason)
     _update(submission, changes)
     _record_status(submission, previous=previous, actor=actor, evidence=evidence)
+    if transition.target not in ACTIVE:
+        _release_members(submission)
+
+
+def _release_members(blend: Submission) -> None:
+    """The policy judges a benched member again once no blend needs it."""
+    for member in dependencies_of(blend).exclude(benched_at=None):
+        if not dependents_of(member).exists():
+            _update(member, {"benched_at": None})
 
 
 def _record_status(

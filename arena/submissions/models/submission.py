@@ -116,6 +116,9 @@ class WorkflowFields(models.Model):
 
     # Whether it sits out of battles; see `availability`.
     failed_replies = models.PositiveIntegerField(default=0, help_text="In a row.")
+    benched_at = models.DateTimeField(
+        null=True, help_text="When it would have retired, had no blend needed it."
+    )
     set_aside_until = models.DateTimeField(null=True)
 
     class Meta:
@@ -140,6 +143,7 @@ class MeasuredFields(models.Model):
     cost_per_reply = models.FloatField(null=True)
     latency_p50 = models.FloatField(null=True)
     cut_rate = models.FloatField(null=True)
+    failure_rate = models.FloatField(null=True)
     figures_at = models.DateTimeField(null=True, help_text="Null while they are to be worked out.")
     figures_vote_id = models.BigIntegerField(default=0, help_text="The newest vote at that time.")
 

@@ -12,6 +12,7 @@ from arena.battles.turns.failures import diagnose
 from arena.battles.turns.masks import MASK
 from arena.battles.voters import COOKIE_NAME, Visitor
 from arena.core.database import in_database_thread
+from arena.leaderboard.reply_figures import refresh_reply_figures
 from arena.submissions.availability import battle_ready
 from arena.submissions.models import Submission
 from inference.chat.events import NoAnswer
@@ -63,6 +64,19 @@ def test_an_outage_is_void_and_the_model_sits_out(battle, server):
     server.script("marlin", status=500)
     assert [battle.say().status_code for _ in range(2)] == [502, 503]
     assert (Failure.objects.get().cause, Vote.objects.count()) == ("outage", 0)
+
+
+@pytest.mark.parametrize("only_for", [HARD, ""])
+def test_the_failure_rate_is_public(battle, server, api, only_for):
+    for _ in range(3):
+        battle.say()
+    refresh_reply_figures()
+    server.script("marlin", only_for=only_for, status=500)
+    battle.say(HARD)
+    refresh_reply_figures()
+    rows = api().get("/api/v1/leaderboard/").json()["results"]
+    rates = {row["submission_id"]: row["failure_rate"] for row in rows}
+    assert rates == {"kestrel_v1": 0, "marlin_v1": 0.25}
 
 
 def test_a_rate_limit_is_no_forfeit(battle, server):

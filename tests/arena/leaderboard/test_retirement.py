@@ -6,12 +6,14 @@ from django.utils import timezone
 from arena.battles.models import Vote, Voter
 from arena.battles.voting.exclusions import clear_voter, void_vote
 from arena.core.policy import update_policy
+from arena.evaluations.configuration import update_setup
 from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.models import DryRun
 from arena.leaderboard.retirement import review
 from arena.leaderboard.retirement.risk import IN_A_BLEND, latest_risks, retirement_events
 from arena.leaderboard.standings import latest_snapshot
 from arena.leaderboard.tasks import THROTTLED_JOBS
+from arena.submissions.availability import battle_ready
 from arena.submissions.lifecycle import actions, transitions
 from arena.submissions.models import BlendMember, Submission
 from tests.arena.battles.factories import make_voter
@@ -88,11 +90,39 @@ def test_a_protected_model_stays_until_it_is_unprotected(loser, operator):
     assert status_of(loser) == "inactive"
 
 
-def test_a_member_of_a_running_blend_stays(loser):
+@pytest.fixture
+def blend(loser):
     blend = make_submission("blend", submission_type="blend")
-    BlendMember.objects.create(blend=blend, member=loser, weight=1)
+    BlendMember.objects.create(blend=blend, member=loser, weight=1e-6)
     run_jobs()
+    run_jobs()
+    return blend
+
+
+def test_a_hopeless_member_leaves_the_battles_and_still_serves_its_blend(loser, blend):
     assert (status_of(loser), risk_of(loser).reason) == ("deployed", IN_A_BLEND)
+    assert (loser in battle_ready(), blend in battle_ready()) == (False, True)
+
+
+def test_a_benched_member_retires_after_its_blend(loser, blend):
+    actions.deactivate(blend, actor=None)
+    run_jobs()
+    assert status_of(loser) == "inactive"
+
+
+def test_protection_brings_a_benched_member_back(loser, blend):
+    actions.protect(loser, actor=None)
+    assert loser in battle_ready()
+
+
+@pytest.mark.parametrize("role", ["judge", "baseline"])
+def test_the_judge_or_baseline_stays_while_it_is_that(loser, role):
+    update_setup({role: loser}, actor=None)
+    run_jobs()
+    assert status_of(loser) == "deployed"
+    update_setup({role: None}, actor=None)
+    run_jobs()
+    assert status_of(loser) == "inactive"
 
 
 def test_a_model_that_cannot_battle_sets_no_bar(trio, loser):

@@ -4,7 +4,7 @@ from arena.core.errors import Conflict, Forbidden, InvalidInput
 from arena.core.models import AuditEntry
 from arena.submissions.lifecycle import actions
 from arena.submissions.lifecycle.actions import ACTIONS, allowed_actions
-from arena.submissions.lifecycle.roster import needed_ids
+from arena.submissions.lifecycle.roster import dependents_of
 from arena.submissions.models import Status
 from tests.arena.submissions.factories import make_submission
 from tests.arena.submissions.harness import fresh
@@ -122,10 +122,10 @@ def test_what_a_running_submission_needs_cannot_be_removed(needed_and_needing, a
 
 def test_what_is_needed_is_spared_retirement_until_it_no_longer_is(needed_and_needing):
     needed, needing = needed_and_needing
-    assert needed_ids() == {needed.pk}
+    assert dependents_of(needed).count() == 1
     assert not actions.retire(needed, reason="Lost.", evidence={})
     assert actions.retire(needing, reason="Lost.", evidence={})
-    assert needed_ids() == set()
+    assert not dependents_of(needed).exists()
     assert actions.retire(needed, reason="Lost.", evidence={})
 
 
