@@ -53,7 +53,7 @@ def tactics() -> None:
 def regulars() -> None:
     """Three regulars cast the 250 honest votes (target: no honest flags)"""
     show("", *HEADINGS)
-    against("bury", (1, 20, 0), Tactic.BURY, honest_networks=3)
+    against("bury", (1, 0), Tactic.BURY, honest_networks=3)
 
 
 def failures() -> None:

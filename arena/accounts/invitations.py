@@ -59,6 +59,7 @@ def sign_up(user: User, invitation_digest: str, *, through_provider: bool) -> No
     invitation = invitations.select_for_update(of=["self"]).first()
     if not _admits(is_invited=invitation is not None, through_provider=through_provider):
         raise Forbidden("This invitation has been used or has expired. Ask for a new one.")
+    user.from_open_sign_up = invitation is None and not through_provider
     try:
         user.save()
     except IntegrityError:

@@ -1,5 +1,6 @@
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.db.models import Q
 from django.db.models.functions import Lower
 from django.utils import timezone
 
@@ -7,12 +8,23 @@ from django.utils import timezone
 class User(AbstractUser):
     """Every account is a developer. Voters need none."""
 
+    from_open_sign_up = models.BooleanField(
+        default=False, help_text="Neither an invitation nor a provider let it in."
+    )
+
+    # The accounts that cost effort to multiply, whose votes are therefore trusted.
+    VOUCHED = Q(from_open_sign_up=False) | Q(is_staff=True) | Q(socialaccount__isnull=False)
+
     class Meta:
         constraints = [models.UniqueConstraint(Lower("username"), name="one_name_in_any_case")]
 
     @property
     def is_operator(self) -> bool:
         return self.is_active and self.is_staff
+
+    @property
+    def is_vouched_for(self) -> bool:
+        return not self.from_open_sign_up or User.objects.filter(self.VOUCHED, pk=self.pk).exists()
 
 
 class ApiToken(models.Model):

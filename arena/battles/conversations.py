@@ -27,11 +27,11 @@ def open_conversation(
     if character_slug and character is None:
         raise InvalidInput({"character": "There is no such character."})
     caller.limit_address("new battles")
-    voter = caller.voter()
+    source, voter = caller.source(), caller.voter()
     enforce_rate_limit("new battles", voter.pk, settings.RINGSIDE_VOTER_RATE)
     opening = opening_of(character) if character else {}
     with write_transaction():
-        return Conversation.objects.create(voter=voter, mode=mode, **opening)
+        return Conversation.objects.create(voter=voter, source=source, mode=mode, **opening)
 
 
 @write_transaction()

@@ -22,6 +22,8 @@ from inference.chat.request import ChatRequest
 from ratings.matchmaking import Matchmaker, PairWeights, skips_allowed
 
 TOO_FEW_MODELS = "A battle needs two models, and fewer are ready. Try again in a moment."
+# A network's skips are counted over this many of its latest battles, as it may have millions.
+NETWORK_BATTLES = 100
 
 _random = random.SystemRandom()
 
@@ -87,21 +89,22 @@ def draw_battle(conversation: Conversation, pool: Pool) -> Battle:
     """The caller holds the voter's lock."""
     if pool.matchmaker is None:
         raise Unavailable(TOO_FEW_MODELS)
-    if _is_out_of_skips(conversation.voter_id):
-        skipped = _skipped_battles(conversation.voter_id).latest("id")
+    if skipped := _battle_to_draw_again(conversation):
+        # Someone else on the network may be about to vote on it, and both votes are to count.
+        is_own = skipped.conversation.voter_id == conversation.voter_id
         # The new battle takes over the skip that this one holds.
-        Battle.objects.filter(pk=skipped.pk).update(waived=True, redrawn=True)
+        Battle.objects.filter(pk=skipped.pk).update(waived=True, redrawn=is_own or skipped.redrawn)
         if pool.has_pair_of(skipped):
             pair = [skipped.submission_a_id, skipped.submission_b_id]
             _random.shuffle(pair)
+            shared = {"draw": skipped.draw, "excluded_reason": skipped.excluded_reason}
             return Battle.objects.create(
                 conversation=conversation,
                 submission_a_id=pair[0],
                 submission_b_id=pair[1],
                 probability=skipped.probability,
-                draw=skipped.draw,
-                redrawn=True,
-                excluded_reason=skipped.excluded_reason,
+                redrawn=is_own,
+                **(shared if is_own else {}),
             )
     pairing = pool.matchmaker.draw(_random)
     return Battle.objects.create(
@@ -110,6 +113,22 @@ def draw_battle(conversation: Conversation, pool: Pool) -> Battle:
         submission_b_id=pool.keys[pairing.b],
         probability=pairing.probability,
     )
+
+
+def _battle_to_draw_again(conversation: Conversation) -> Battle | None:
+    """The latest without a vote, if the voter or their network is out of skips."""
+    battles = Battle.objects.select_related("conversation")
+    if _is_out_of_skips(conversation.voter_id):
+        return (battles & _skipped_battles(conversation.voter_id)).latest("id")
+    if conversation.source_id is None:
+        return None
+    recent = Battle.objects.filter(conversation__source=conversation.source_id).order_by(
+        "-conversation__created_at", "-id"
+    )
+    rows = list(recent.values_list("pk", "waived", "vote__excluded_reason")[:NETWORK_BATTLES])
+    skipped = [key for key, waived, reason in rows if reason is None and not waived]
+    allowed = skips_allowed(sum(reason == "" for _, _, reason in rows))
+    return battles.get(pk=max(skipped)) if len(skipped) > allowed else None
 
 
 def _is_out_of_skips(voter_id: int) -> bool:

@@ -1,4 +1,8 @@
-"""Who is voting: a browser, an account, or a user of a product that embeds the arena."""
+"""Who is voting: a browser, an account, or a user of a product that embeds the arena.
+
+A cookie costs nothing, so trust belongs to a vote's source. That is its network if a guest cast it,
+and otherwise the voter.
+"""
 
 import secrets
 from collections.abc import Mapping
@@ -11,7 +15,7 @@ from django.db import IntegrityError
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 
-from arena.accounts.addresses import address_key
+from arena.accounts.addresses import address_key, network_key
 from arena.accounts.models import User
 from arena.battles.models import Conversation, Voter
 from arena.core.database import write_transaction
@@ -20,6 +24,10 @@ from arena.core.rate_limits import enforce_rate_limit
 
 COOKIE_NAME = "ringside_voter"
 COOKIE_SECONDS = 400 * 24 * 3600  # The longest that browsers keep one.
+# The voters whom an operator vouches for. A deleted account is no longer one of them.
+TRUSTED = Q(kind=Voter.Kind.PRODUCT) | Q(
+    kind=Voter.Kind.ACCOUNT, user__in=User.objects.filter(User.VOUCHED)
+)
 _SALT = "arena.battles.voters"
 
 
@@ -27,12 +35,14 @@ _SALT = "arena.battles.voters"
 class Visitor:
     """Someone at the battle page, who gets a row only with their first message.
 
-    `browser` and `address` are keyed hashes. `browser` is empty without a valid cookie.
+    `browser`, `address` and `network` are keyed hashes. `browser` is empty without a valid cookie,
+    and `network` on a network that the operator trusts.
     """
 
     browser: str
     user: User | None = None
     address: str = ""
+    network: str = ""
 
     @classmethod
     def of(cls, cookies: Mapping[str, str], user: object, address: str = "") -> Self:
@@ -41,6 +51,7 @@ class Visitor:
             browser=fingerprint("voter", token) if token else "",
             user=user if isinstance(user, User) else None,
             address=address_key(address),
+            network=network_key(address),
         )
 
     def conversations(self) -> QuerySet[Conversation]:
@@ -56,6 +67,12 @@ class Visitor:
         enforce_rate_limit(
             f"{action} from your network", self.address, settings.RINGSIDE_ADDRESS_RATE
         )
+
+    def source(self) -> Voter | None:
+        """A guest's network. None if the voter is their own source."""
+        if not self.network or (self.user is not None and self.user.is_vouched_for):
+            return None
+        return _get_or_create(Voter.Kind.NETWORK, self.network)
 
     def voter(self) -> Voter:
         """An account with no voter yet takes over that of the browser it is signed in on."""
@@ -82,11 +99,19 @@ class Product:
     def limit_address(self, action: str) -> None:
         """All its users share its address, so only their own limits apply."""
 
+    def source(self) -> None:
+        """The operator vouches for each user."""
+
     def voter(self) -> Voter:
-        return _get_or_create(Voter.Kind.PRODUCT, self.user_id, scope=self.operator.pk)
+        return vouched_voter(self.user_id, operator=self.operator)
 
 
 Caller = Visitor | Product
+
+
+def vouched_voter(name: str, *, operator: User) -> Voter:
+    """Someone whom that operator knows by this name: a trusted source of their own."""
+    return _get_or_create(Voter.Kind.PRODUCT, name, scope=operator.pk)
 
 
 def remember_browser(request: HttpRequest, response: HttpResponseBase) -> None:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from arena.battles.models import Report, Vote, VoteChange, Voter
 from arena.battles.moderation.listings import STANDINGS
 from arena.battles.turns.leases import live_battles
+from arena.core.policy import current_policy
 from arena.evaluations.models.runs import OPEN, Run
 from arena.leaderboard.models import RetirementRisk
 from arena.leaderboard.retirement.risk import latest_risks
@@ -52,6 +53,12 @@ def current_overview() -> Overview:
 
 def risks_at_risk() -> QuerySet[RetirementRisk]:
     return latest_risks().exclude(action=Action.KEEP.value)
+
+
+def short_of_sources() -> QuerySet[RetirementRisk]:
+    """The models below the bar that have had their battles, but from too few sources."""
+    policy = current_policy()
+    return risks_at_risk().filter(battles__gte=policy.min_battles, voters__lt=policy.min_voters)
 
 
 def votes_by_hour(hours: int = 24) -> list[tuple[datetime, int]]:

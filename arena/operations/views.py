@@ -9,6 +9,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from arena.accounts.access import SignedInRequest, operator_required
+from arena.battles.models import Dispute
+from arena.battles.moderation.listings import list_disputes
 from arena.core.audit import audit_entries
 from arena.core.database import containing
 from arena.core.errors import InvalidInput
@@ -19,7 +21,12 @@ from arena.leaderboard.charts import Chart, Point, Series
 from arena.leaderboard.compute.recompute import request_rebuild
 from arena.operations.deployments import list_deployments
 from arena.operations.forms import PolicyForm, SearchForm, SubmissionFilterForm
-from arena.operations.overview import current_overview, risks_at_risk, votes_by_hour
+from arena.operations.overview import (
+    current_overview,
+    risks_at_risk,
+    short_of_sources,
+    votes_by_hour,
+)
 from arena.operations.policy import change_policy, preview_policy
 from arena.submissions.availability import battle_ready, healthy_submissions
 from arena.submissions.lookup import submitted
@@ -97,6 +104,9 @@ def _dashboard_context() -> dict[str, Any]:
     return {
         "num_held": chat_models.exclude(pk__in=battle_ready()).count(),
         "stopped_scorers": [each for each in scorers if each and each.status not in ACTIVE],
+        "disputes": list_disputes(state=Dispute.State.OPEN)[:ROWS_ON_THE_DASHBOARD],
+        "short_of_sources": short_of_sources()[:ROWS_ON_THE_DASHBOARD],
+        "min_voters": current_policy().min_voters,
         "overview": current_overview(),
         "deployments": list_deployments(),
         "chart": chart if any(point.y for point in hours) else None,

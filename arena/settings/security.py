@@ -23,17 +23,19 @@ def _stored_secret_key(path: Path) -> str:
     return path.read_text().strip()
 
 
-def _trusted_proxies() -> list[str]:
+def _networks(name: str) -> list[str]:
     try:
-        networks = environment.items("TRUSTED_PROXIES")
+        networks = environment.items(name)
         return [str(ip_network(network, strict=False)) for network in networks]
     except ValueError:
-        raise environment.refuse("TRUSTED_PROXIES", "addresses or networks, with commas") from None
+        raise environment.refuse(name, "addresses or networks, with commas") from None
 
 
 SECRET_KEY = environment.text("SECRET_KEY") or _stored_secret_key(environment.home() / "secret-key")
 
-RINGSIDE_TRUSTED_PROXIES = _trusted_proxies()
+RINGSIDE_TRUSTED_PROXIES = _networks("TRUSTED_PROXIES")
+# On these networks, such as an office's, each guest's browser is a source of its own.
+RINGSIDE_TRUSTED_NETWORKS = _networks("TRUSTED_NETWORKS")
 RINGSIDE_PUBLIC_URL = environment.text("PUBLIC_URL").rstrip("/")
 _public = urlsplit(RINGSIDE_PUBLIC_URL)
 if RINGSIDE_PUBLIC_URL and (

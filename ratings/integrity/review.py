@@ -10,7 +10,7 @@ from ratings.arrays import Floats
 from ratings.battles import Battles
 from ratings.champion import Choice, choose_champion
 from ratings.fitting.bradley_terry import ELO_PER_LOGIT
-from ratings.integrity.shifts import Dismissal, Record, Shift
+from ratings.integrity.shifts import SHIFT_Z, Dismissal, Record, Shift
 from ratings.integrity.sources import Trust, cap_networks
 from ratings.rating import rate
 from ratings.retirement import Action, Contender, Policy, Verdict, judge
@@ -18,6 +18,8 @@ from ratings.table import Table
 
 # A shift this sure and this large is disputed before any decision hangs on it.
 GLARING_Z, GLARING_ELO = 5.0, 50.0
+# A retirement looks at several rivals, any of which might seem to rise by chance.
+RIVAL_Z = 4.0
 HELD = "Its retirement is on hold, as it rests on disputed votes."
 
 
@@ -53,7 +55,7 @@ class Review:
         ratings = {model: self.table.ratings[self.table.places[model]] for model in running}
         lowest = min((ratings[model] for model in due), default=np.inf)
         above = [model for model in running if ratings[model] > lowest]
-        shifts, clean = self._without_suspects(running, falling=due, rising=above)
+        shifts, clean = self._without_suspects(running, falling=due, rising=above, rising_z=RIVAL_Z)
         held = set()
         if due and shifts:
             again = judge(clean, contenders, self.policy)
@@ -83,14 +85,21 @@ class Review:
         return replace(again, held=choice.model) if held else choice
 
     def _without_suspects(
-        self, running: list[str], *, falling: Collection[object], rising: Collection[object]
+        self,
+        running: list[str],
+        *,
+        falling: Collection[object],
+        rising: Collection[object],
+        rising_z: float = SHIFT_Z,
     ) -> tuple[list[Shift], Table]:
         """One shift at a time, as a model's fall also looks like a rise of each opponent."""
         votes, found, left = self._votes, [], list(running)
         while shifts := [
             shift
             for shift in votes.unexplained_shifts(left)
-            if _is_glaring(shift) or shift.model in (falling if shift.z < 0 else rising)
+            if _is_glaring(shift)
+            or (shift.z < 0 and shift.model in falling)
+            or (shift.z > rising_z and shift.model in rising)
         ]:
             found.append(max(shifts, key=lambda shift: abs(shift.z)))
             left.remove(found[-1].model)

@@ -98,6 +98,8 @@ def play_attack(
     retired_at = dethroned_at = None
     disputed = False
     for cast in checks(attack.votes):
+        if not defended and retired_at and dethroned_at and cast < attack.votes:
+            continue
         battles = votes.select(slice(start + cast)).without_voters(flagged)
         while defended and (flags := find_riggers(battles, trust=trust)):
             flagged.update(flag.voter for flag in flags)

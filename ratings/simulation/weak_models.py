@@ -7,6 +7,7 @@ import numpy as np
 from ratings.battles import Battles
 from ratings.errors import refuse_unless
 from ratings.integrity import Review, Trust, find_riggers
+from ratings.integrity.review import HELD
 from ratings.rating import rate
 from ratings.retirement import Action, Policy, judge
 from ratings.simulation.attacks import MODELS, TIE_RATE, TRUTH, WORST, checks, random_pairs
@@ -60,7 +61,10 @@ def play_failures(
 
 @dataclass(frozen=True)
 class Price:
-    """The weak model's battles until it retired, without the defences and with them."""
+    """The weak model's battles until it retired, without the defences and with them.
+
+    A held retirement counts up to the hold, as what follows depends on the operator.
+    """
 
     undefended: int
     defended: int
@@ -87,24 +91,23 @@ def price_of_defences(*, below_bar: float, skew: float, seed: int) -> Price:
         if not undefended and judge(rate(battles), running, policy)[WORST].action is Action.RETIRE:
             undefended = so_far
         if not defended:
-            defended, is_held = _retires(battles, policy)
-            was_held |= is_held
+            retires, was_held = _retires(battles, policy)
+            defended = so_far if retires or was_held else 0
         if undefended and defended:
             break
     return Price(undefended or so_far, defended or so_far, was_held)
 
 
-def _retires(battles: Battles, policy: Policy) -> tuple[int, bool]:
-    """The weak model's battles if it retires now, or else 0, and whether that is being held."""
+def _retires(battles: Battles, policy: Policy) -> tuple[bool, bool]:
+    """Whether the weak model retires now, and whether that is being held."""
     review, running = Review(battles, _all_networks(), policy), contenders(battles, MODELS)
     if judge(review.table, running, policy)[WORST].action is not Action.RETIRE:
-        return 0, False
-    played = running[WORST].battles
+        return False, False
     if flags := find_riggers(battles, trust=_all_networks()):
         battles = battles.without_voters(flag.voter for flag in flags)
         review, running = Review(battles, _all_networks(), policy), contenders(battles, MODELS)
-    retires = review.retirements(running)[WORST].action is Action.RETIRE
-    return played * retires, not retires and bool(review.disputes)
+    verdict = review.retirements(running)[WORST]
+    return verdict.action is Action.RETIRE, verdict.reason == HELD
 
 
 def _all_networks() -> Trust:

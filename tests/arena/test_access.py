@@ -12,7 +12,7 @@ from django.urls import URLResolver, get_resolver, reverse
 from arena.accounts.invitations import invite
 from arena.accounts.tokens import create_token
 from arena.asgi import application
-from arena.battles.models import Conversation, Report, Voter
+from arena.battles.models import Conversation, Dispute, Report, Voter
 from arena.battles.socket.consumer import websocket_urlpatterns
 from arena.battles.voters import COOKIE_NAME, Product, Visitor
 from arena.core.rate_limits import forget_rate_limits
@@ -105,6 +105,9 @@ ROUTES = [
         /api/v1/votes/ /api/v1/votes/{pk}/ /api/v1/votes/{pk}/void/ /api/v1/votes/{pk}/restore/
         /api/v1/voters/ /api/v1/voters/{pk}/ /api/v1/voters/{pk}/ban/ /api/v1/voters/{pk}/unban/
         /api/v1/voters/{pk}/flag/ /api/v1/voters/{pk}/clear/ /api/v1/voters/{pk}/erase/
+        /operate/disputes/ /operate/disputes/{pk}/ /operate/disputes/{pk}/change/
+        /api/v1/disputes/ /api/v1/disputes/{pk}/ /api/v1/disputes/{pk}/set-aside/
+        /api/v1/disputes/{pk}/dismiss/ /api/v1/disputes/{pk}/reopen/
         /api/v1/reports/ /api/v1/reports/{pk}/ /api/v1/reports/{pk}/resolve/
         """,
     ),
@@ -152,6 +155,7 @@ def things(callers, developer, operator):
     battle = make_battle(a, b, voter=browser)
     make_vote(a, b, battle=battle, pk=SHARED_KEY)
     Report.objects.create(pk=SHARED_KEY, turn=battle.turns.get(), side="a", submission=a)
+    Dispute.objects.create(pk=SHARED_KEY, submission=a, elo=-90, first_vote=SHARED_KEY)
     VoteImport.objects.create(pk=SHARED_KEY, name="votes.csv", state="done")
     stored = {"pk": SHARED_KEY, "name": "mine", "version": 1, "size": 0}
     PromptSet.objects.create(**stored, has_personas=False)

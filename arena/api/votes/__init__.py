@@ -1,4 +1,4 @@
-"""Votes, voters and reports. Each has a list, a detail, and a route for each of its actions."""
+"""Votes, voters, reports and disputes. Each has a list, a detail, and a route for each action."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,26 +15,39 @@ from arena.api.common.access import caller
 from arena.api.common.parsing import validated
 from arena.api.votes import serializers
 from arena.battles.moderation.actions import (
+    DISPUTE_ACTIONS,
     REPORT_ACTIONS,
     VOTE_ACTIONS,
     VOTER_ACTIONS,
     Action,
     Actions,
 )
-from arena.battles.moderation.listings import list_reports, list_voters, list_votes
+from arena.battles.moderation.listings import (
+    all_voters,
+    list_disputes,
+    list_reports,
+    list_voters,
+    list_votes,
+)
 from arena.leaderboard.imports.models import published_votes
 
 Listing = Callable[..., QuerySet[Any]]
 
 
 def _routes(
-    noun: str, listing: Listing, filters: type[Serializer], row: type[Serializer], actions: Actions
+    noun: str,
+    listing: Listing,
+    filters: type[Serializer],
+    row: type[Serializer],
+    actions: Actions,
+    *,
+    every_row: Listing | None = None,
 ) -> list[URLPattern]:
     class Rows(generics.GenericAPIView):
         serializer_class = row
 
         def get_queryset(self) -> QuerySet[Any]:
-            return listing()
+            return (every_row or listing)()
 
     @extend_schema(parameters=[filters], description=f"The {noun}s, newest first.")
     class ListView(Rows, generics.ListAPIView):
@@ -81,7 +94,12 @@ urlpatterns = [
         VOTE_ACTIONS,
     ),
     *_routes(
-        "voter", list_voters, serializers.VoterFilters, serializers.VoterSerializer, VOTER_ACTIONS
+        "voter",
+        list_voters,
+        serializers.VoterFilters,
+        serializers.VoterSerializer,
+        VOTER_ACTIONS,
+        every_row=all_voters,
     ),
     *_routes(
         "report",
@@ -89,5 +107,12 @@ urlpatterns = [
         serializers.ReportFilters,
         serializers.ReportedReplySerializer,
         REPORT_ACTIONS,
+    ),
+    *_routes(
+        "dispute",
+        list_disputes,
+        serializers.DisputeFilters,
+        serializers.DisputeSerializer,
+        DISPUTE_ACTIONS,
     ),
 ]

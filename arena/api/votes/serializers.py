@@ -2,7 +2,7 @@ from rest_framework import serializers
 
 from arena.api.common.pagination import PageQuery
 from arena.api.common.parsing import StrictSerializer
-from arena.battles.models import Vote, Voter
+from arena.battles.models import Dispute, Vote, Voter
 from arena.battles.moderation.actions import MAX_REASON_LENGTH
 from arena.battles.moderation.listings import known_name
 
@@ -40,6 +40,10 @@ class ReportFilters(Filters):
     resolved = _either("False lists the open reports.")
 
 
+class DisputeFilters(Filters):
+    state = serializers.ChoiceField(Dispute.State.values, required=False)
+
+
 class ModerationSerializer(StrictSerializer):
     reason = serializers.CharField(
         default="", allow_blank=True, max_length=MAX_REASON_LENGTH, help_text="For the audit log."
@@ -53,6 +57,9 @@ class StoredVoteSerializer(serializers.Serializer):
     winner = serializers.CharField(source="outcome", help_text="a, b, tie or both_bad.")
     chance_a = serializers.FloatField(allow_null=True, help_text="A judge's soft preference.")
     voter = serializers.IntegerField(source="voter_id", allow_null=True)
+    network = serializers.IntegerField(
+        source="source_id", allow_null=True, help_text="A guest's network, by its id in `voters/`."
+    )
     category = serializers.CharField()
     imported = serializers.SerializerMethodField()
     forfeit = serializers.BooleanField(source="is_forfeit", help_text="The loser failed to answer.")
@@ -71,7 +78,7 @@ class StoredVoteSerializer(serializers.Serializer):
 class VoterSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     kind = serializers.CharField(help_text=f"One of {', '.join(Voter.Kind.values)}.")
-    name = serializers.SerializerMethodField(help_text="Empty for a browser.")
+    name = serializers.SerializerMethodField(help_text="Empty for a browser or network.")
     num_votes = serializers.IntegerField()
     num_excluded = serializers.IntegerField()
     flagged = serializers.SerializerMethodField()
@@ -103,3 +110,17 @@ class ReportedReplySerializer(serializers.Serializer):
     reason = serializers.CharField()
     created_at = serializers.DateTimeField()
     resolved_at = serializers.DateTimeField(allow_null=True)
+
+
+class DisputeSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    submission_id = serializers.CharField(source="submission.submission_id")
+    state = serializers.CharField(help_text=f"One of {', '.join(Dispute.State.values)}.")
+    reason = serializers.CharField()
+    elo = serializers.FloatField(help_text="The size of the shift. It is negative for a fall.")
+    first_vote = serializers.IntegerField(help_text="The id of the first vote after the shift.")
+    holds = serializers.ListField(
+        child=serializers.CharField(), help_text="The submissions whose retirement waits for it."
+    )
+    created_at = serializers.DateTimeField()
+    settled_at = serializers.DateTimeField(allow_null=True)

@@ -1,5 +1,6 @@
 from arena.battles.models.characters import Character
 from arena.battles.models.conversations import Battle, Conversation, Reply, Side, Turn
+from arena.battles.models.disputes import Dispute
 from arena.battles.models.failures import Failure
 from arena.battles.models.feedback import Comment, Report
 from arena.battles.models.matchmaking import StoredPairWeights
@@ -11,6 +12,7 @@ __all__ = [
     "Character",
     "Comment",
     "Conversation",
+    "Dispute",
     "Exclusion",
     "Failure",
     "ImportedText",

@@ -22,6 +22,15 @@ class Conversation(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     voter = models.ForeignKey(Voter, on_delete=models.PROTECT, related_name="conversations")
+    source = models.ForeignKey(
+        Voter,
+        null=True,
+        blank=True,
+        on_delete=models.PROTECT,
+        related_name="+",
+        db_index=False,
+        help_text="A guest's network. Empty if the voter is their own source.",
+    )
     mode = models.CharField(max_length=8, choices=Mode, default=Mode.COMPARE)
     character = models.ForeignKey(
         Character, null=True, blank=True, on_delete=models.SET_NULL, related_name="conversations"
@@ -36,6 +45,9 @@ class Conversation(models.Model):
         null=True, blank=True, help_text="When the models behind its picks were revealed."
     )
     erased_at = models.DateTimeField(null=True, blank=True, help_text="When its text was deleted.")
+
+    class Meta:
+        indexes = [models.Index(fields=["source", "created_at"], name="conversations_by_source")]
 
     def __str__(self) -> str:
         return str(self.id)

@@ -4,16 +4,19 @@ from django.utils import timezone
 
 
 class Voter(models.Model):
+    """Someone who votes, or a network that guests vote from. Each can be banned or flagged."""
+
     class Kind(models.TextChoices):
         BROWSER = "browser"
         ACCOUNT = "account"
         PRODUCT = "product"
         IMPORTED = "imported"
+        NETWORK = "network"
 
     kind = models.CharField(max_length=8, choices=Kind)
     name = models.CharField(
         max_length=200,
-        help_text="A hash of the cookie, the account's id, or the id that a product or file gave.",
+        help_text="A hash of the cookie or network, or an id from an account, product or file.",
     )
     scope = models.BigIntegerField(
         default=0, help_text="For a product's user, the id of the operator whose product it is."

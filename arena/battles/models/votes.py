@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from arena.battles.models.conversations import Battle
+from arena.battles.models.disputes import Dispute
 from arena.battles.models.voters import Voter
 from ratings.formats.style import Style
 
@@ -22,8 +23,9 @@ class Exclusion(models.TextChoices):
     OWN_MODEL = "own_model", "The voter submitted one of the models."
     REPEATED_PROMPT = "repeated_prompt", "The voter has sent the same prompt too often today."
     REPEATED_PAIR = "repeated_pair", "This pair was drawn again, and already has its vote."
-    FLAGGED = "flagged", "The voter's votes favour one model beyond chance, and await review."
-    BANNED = "banned", "An operator banned the voter."
+    FLAGGED = "flagged", "Votes by this voter or network lean on one model beyond chance."
+    DISPUTED = "disputed", "An operator set aside the guests' votes that shifted a model's score."
+    BANNED = "banned", "An operator banned the voter, or their network."
     VOIDED = "voided", "An operator voided this vote."
     IMPORT_VOIDED = "import_voided", "An operator voided the import that brought this vote."
 
@@ -51,6 +53,14 @@ class Vote(models.Model):
     voter = models.ForeignKey(
         Voter, null=True, blank=True, on_delete=models.PROTECT, related_name="votes"
     )
+    source = models.ForeignKey(
+        Voter,
+        null=True,
+        blank=True,
+        on_delete=models.PROTECT,
+        related_name="+",
+        help_text="A guest's network. Empty if the voter is their own source.",
+    )
     created_at = models.DateTimeField(default=timezone.now, null=True, blank=True, db_index=True)
     category = models.CharField(max_length=200, blank=True)
     is_forfeit = models.BooleanField(
@@ -74,6 +84,9 @@ class Vote(models.Model):
         max_length=200, blank=True, help_text="The reason that no operator's action can lift."
     )
     voided = models.BooleanField(default=False)
+    set_aside_by = models.ForeignKey(
+        Dispute, null=True, blank=True, on_delete=models.PROTECT, related_name="+", db_index=False
+    )
 
     class Meta:
         constraints = [

@@ -1,4 +1,4 @@
-"""What an operator can do to a vote, a voter or a report, by the names that routes use."""
+"""What an operator can do to a vote, voter, report or dispute, by the names that routes use."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from django.utils import timezone
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.battles.models import Report
+from arena.battles.moderation import disputes
 from arena.battles.privacy.erasure import erase_voter_conversations
 from arena.battles.voting import exclusions
 from arena.core.audit import record_action
@@ -65,4 +66,19 @@ VOTER_ACTIONS = {
 }
 REPORT_ACTIONS = {
     "resolve": Action(resolve_report, "Mark a report as dealt with.", "The report is resolved.")
+}
+DISPUTE_ACTIONS = {
+    "set-aside": Action(
+        disputes.set_aside_votes,
+        "Exclude the guests' votes on the model, from the shift until now.",
+        "The suspect votes no longer count.",
+    ),
+    "dismiss": Action(
+        disputes.dismiss_dispute,
+        "Accept the votes, and let the held decisions go ahead.",
+        "The doubt is dismissed.",
+    ),
+    "reopen": Action(
+        disputes.reopen_dispute, "Undo `set-aside` or `dismiss`.", "The dispute is open again."
+    ),
 }

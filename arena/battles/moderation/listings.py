@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import F, Func, IntegerField, OuterRef, Q, QuerySet, Subquery
 
-from arena.battles.models import Report, Vote, Voter
+from arena.battles.models import Dispute, Report, Vote, Voter
 
 STANDINGS = {
     "flagged": Q(flagged_at__isnull=False, banned_at=None),
@@ -27,9 +27,8 @@ def list_votes(
     votes = Vote.objects.filter(
         _whether(Q(excluded_reason=""), counted),
         _whether(Q(battle=None), imported),
-        _given(
-            excluded_reason=excluded_reason, voter=voter, category=category, created_at__gte=since
-        ),
+        _given(excluded_reason=excluded_reason, category=category, created_at__gte=since),
+        _given(voter=voter) | _given(source=voter),
         _given(submission_a__submission_id=submission)
         | _given(submission_b__submission_id=submission),
     )
@@ -46,11 +45,18 @@ def list_voters(
     kind: str | None = None,
     name: str | None = None,
 ) -> QuerySet[Voter]:
-    votes = Vote.objects.filter(voter=OuterRef("pk"))
-    voters = Voter.objects.filter(
+    """Networks are listed only when asked for, by their kind or their standing."""
+    voters = all_voters(name=name).filter(
         _whether(Q(flagged_at__isnull=False), flagged),
         _whether(Q(banned_at__isnull=False), banned),
         _given(kind=kind),
+    )
+    return voters if kind or flagged or banned else voters.exclude(kind=Voter.Kind.NETWORK)
+
+
+def all_voters(*, name: str | None = None) -> QuerySet[Voter]:
+    votes = Vote.objects.filter(Q(voter=OuterRef("pk")) | Q(source=OuterRef("pk")))
+    voters = Voter.objects.filter(
         (_given(name=name) & Q(user=None)) | _given(user__username=name) if name else Q(),
     )
     return (
@@ -72,8 +78,12 @@ def list_reports(*, resolved: bool | None = None) -> QuerySet[Report]:
     )
 
 
+def list_disputes(*, state: str | None = None) -> QuerySet[Dispute]:
+    return Dispute.objects.filter(_given(state=state)).select_related("submission").order_by("-id")
+
+
 def known_name(voter: Voter) -> str:
-    """An account's user name, or the id that a product or file gave. A browser has none."""
+    """An account's user name, or the id that a product or file gave. A guest has none."""
     if voter.kind in (Voter.Kind.PRODUCT, Voter.Kind.IMPORTED):
         return voter.name
     return voter.user.username if voter.user else ""

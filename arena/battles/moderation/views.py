@@ -16,10 +16,12 @@ from arena.battles.models import Exclusion, Turn, Voter
 from arena.battles.moderation import listings
 from arena.battles.moderation.actions import MAX_REASON_LENGTH, Actions
 from arena.battles.texts import checked_text
+from arena.battles.voting.exclusions import votes_of
 from arena.core.errors import InvalidInput
 from arena.core.web.responses import redirect_back
 
 ROWS_PER_PAGE = 50
+SHOWN = {**listings.STANDINGS, "networks": Q(kind=Voter.Kind.NETWORK)}
 
 
 class VoteFilter(forms.Form):
@@ -47,7 +49,7 @@ class VoteFilter(forms.Form):
 class VoterFilter(forms.Form):
     standing = forms.ChoiceField(
         label="Show",
-        choices={"": "All voters", **{name: name.title() for name in listings.STANDINGS}},
+        choices={"": "All voters", **{name: name.title() for name in SHOWN}},
         required=False,
     )
     name = forms.CharField(label="User name, or id in a product or file", required=False)
@@ -75,8 +77,8 @@ def vote(request: SignedInRequest, pk: int) -> HttpResponse:
 def voters(request: SignedInRequest) -> HttpResponse:
     form = VoterFilter(request.GET)
     filters = _sound_filters(form)
-    standing = listings.STANDINGS.get(filters.get("standing", ""), Q())
-    page = _page(request, listings.list_voters(name=filters.get("name")).filter(standing))
+    shown = SHOWN.get(filters.get("standing", ""), ~SHOWN["networks"])
+    page = _page(request, listings.all_voters(name=filters.get("name")).filter(shown))
     context = {
         "form": form,
         "page": page,
@@ -89,8 +91,8 @@ def voters(request: SignedInRequest) -> HttpResponse:
 @operator_required
 @require_safe
 def voter(request: SignedInRequest, pk: int) -> HttpResponse:
-    found = get_object_or_404(listings.list_voters(), pk=pk)
-    excluded = found.votes.exclude(excluded_reason="").values_list("excluded_reason")
+    found = get_object_or_404(listings.all_voters(), pk=pk)
+    excluded = votes_of(pk).exclude(excluded_reason="").values_list("excluded_reason")
     context = {
         "voter": found,
         "name": listings.known_name(found),
@@ -115,14 +117,18 @@ def reports(request: SignedInRequest) -> HttpResponse:
 @operator_required
 @require_POST
 def act(request: SignedInRequest, pk: int, model: type[Model], actions: Actions) -> HttpResponse:
+    perform(request, get_object_or_404(model, pk=pk), actions)
+    return redirect_back(request, reverse(f"battles:{model._meta.model_name}s"))
+
+
+def perform(request: SignedInRequest, target: Model, actions: Actions) -> None:
     if (action := actions.get(request.POST.get("action", ""))) is None:
         raise InvalidInput({"action": f"Use one of {', '.join(actions)}."})
     reason = checked_text(
         "reason", request.POST.get("reason", ""), max_length=MAX_REASON_LENGTH, required=False
     )
-    action.perform(get_object_or_404(model, pk=pk), actor=request.user, reason=reason)
+    action.perform(target, actor=request.user, reason=reason)
     messages.success(request, action.outcome)
-    return redirect_back(request, reverse(f"battles:{model._meta.model_name}s"))
 
 
 def _sound_filters(form: forms.Form) -> dict[str, Any]:

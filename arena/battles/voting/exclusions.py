@@ -1,13 +1,14 @@
 """Taking votes out of the ratings, and putting them back.
 
-A vote's `excluded_reason` is always derived: from its own void, its voter's standing and the
-reason it was cast with. So undoing one of them uncovers the next.
+A vote's `excluded_reason` is always derived: from its own void, the standing of its voter and
+its network, a dispute, and the reason it was cast with.
+ So undoing one of them uncovers the next.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Case, F, QuerySet, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from arena.accounts.access import require_operator
@@ -81,25 +82,31 @@ def record_leak(battle: Battle) -> None:
     # A turn that was stopped from another process ends after the voter is free to vote.
     early = Vote.objects.filter(battle=battle)
     if early.filter(original_reason="").update(original_reason=Exclusion.LEAK):
-        _derive_reasons(early, voter)
+        derive_reasons(early)
 
 
-def standing_reason(voter: Voter | None) -> str:
-    """Why all of this voter's votes are excluded, if they are. A flag spares imported votes."""
-    if voter is None:
-        return ""
-    if voter.banned_at:
+def standing_reason(voter: Voter | None, source: Voter | None = None) -> str:
+    """Why all votes of this voter or network are excluded, if they are. A flag spares imports."""
+    both = [each for each in (voter, source) if each is not None]
+    if any(each.banned_at for each in both):
         return Exclusion.BANNED
-    return Exclusion.FLAGGED if voter.flagged_at and voter.kind != Voter.Kind.IMPORTED else ""
+    is_flagged = any(each.flagged_at and each.kind != Voter.Kind.IMPORTED for each in both)
+    return Exclusion.FLAGGED if is_flagged else ""
+
+
+def votes_of(voter_id: int) -> QuerySet[Vote]:
+    """Those that a voter cast, or that came from a network."""
+    return Vote.objects.filter(Q(voter=voter_id) | Q(source=voter_id))
 
 
 @write_transaction()
 def _set_voided(vote: Vote, *, voided: bool, actor: User | None, reason: str) -> Vote:
     require_operator(actor)
-    voter = _lock(vote.voter, actor) if vote.voter else None
+    if vote.voter:
+        _lock(vote.voter, actor)
     row = Vote.objects.filter(pk=vote.pk)
     if row.exclude(voided=voided).update(voided=voided):
-        _derive_reasons(row, voter)
+        derive_reasons(row)
         action = "void vote" if voided else "restore vote"
         record_action(actor, action, target=vote, detail=reason)
     return row.get()
@@ -108,20 +115,25 @@ def _set_voided(vote: Vote, *, voided: bool, actor: User | None, reason: str) ->
 def _lock(voter: Voter, actor: User | None) -> Voter:
     """Casting a vote takes the same lock, so none slips past a ban."""
     require_operator(actor)
-    return Voter.objects.select_for_update(no_key=True).get(pk=voter.pk)
+    return Voter.objects.select_for_update(no_key=voter.kind != Voter.Kind.NETWORK).get(pk=voter.pk)
 
 
 def _save_standing(voter: Voter, actor: User | None, action: str, reason: str) -> None:
     voter.save()
-    _derive_reasons(voter.votes.all(), voter)
+    derive_reasons(votes_of(voter.pk))
     record_action(actor, action, target=voter, detail=reason)
 
 
-def _derive_reasons(votes: QuerySet[Vote], voter: Voter | None) -> None:
-    standing = standing_reason(voter)
+def derive_reasons(votes: QuerySet[Vote]) -> None:
+    """Call it in the transaction that changed what they derive from."""
+    casters = Voter.objects.filter(Q(pk=OuterRef("voter")) | Q(pk=OuterRef("source")))
+    flagged = casters.exclude(flagged_at=None).exclude(kind=Voter.Kind.IMPORTED)
     reason = Case(
         When(voided=True, then=Value(Exclusion.VOIDED.value)),
-        default=Value(str(standing)) if standing else F("original_reason"),
+        When(Exists(casters.exclude(banned_at=None)), then=Value(Exclusion.BANNED.value)),
+        When(Exists(flagged), then=Value(Exclusion.FLAGGED.value)),
+        When(original_reason="", set_aside_by__isnull=False, then=Value(Exclusion.DISPUTED.value)),
+        default=F("original_reason"),
     )
     stale = votes.exclude(excluded_reason=reason)
     changed = list(stale.values_list("pk", flat=True)[: MOST_CHANGES_LISTED + 1])

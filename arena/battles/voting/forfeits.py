@@ -23,6 +23,8 @@ def store_forfeit(
     """
     battle = Battle.objects.select_related("conversation").get(pk=battle.pk)
     voter = Voter.objects.select_for_update(no_key=True).get(pk=battle.conversation.voter_id)
+    if network := battle.conversation.source_id:  # So that none slips past a flag on it.
+        battle.conversation.source = Voter.objects.select_for_update(no_key=True).get(pk=network)
     key = f"forfeit-{battle.draw.hex}"
     if Vote.objects.filter(key=key).exists():
         return None

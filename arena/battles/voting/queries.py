@@ -12,15 +12,20 @@ from arena.core.errors import NotFound
 
 # In the model's order. Any other field of the voter is loaded when it is first used.
 _VOTER_FIELDS = ("id", "kind", "name", "scope", "user_id", "banned_at", "flagged_at")
+_SOURCE_FIELDS = ("id", "kind", "banned_at", "flagged_at")
 
 _CONVERSATION = """
     SELECT conversation.*, voter.kind AS voter_kind, voter.name AS voter_name,
         voter.scope AS voter_scope, voter.user_id AS voter_user_id,
-        voter.banned_at AS voter_banned_at, voter.flagged_at AS voter_flagged_at
+        voter.banned_at AS voter_banned_at, voter.flagged_at AS voter_flagged_at,
+        source.banned_at AS source_banned_at, source.flagged_at AS source_flagged_at
     FROM battles_conversation conversation
     JOIN battles_voter voter ON voter.id = conversation.voter_id
+    JOIN battles_voter source ON source.id = COALESCE(conversation.source_id, voter.id)
     WHERE conversation.id = %s
 """
+# The votes of one network do not wait for each other, but do for a change of its standing.
+_LOCKS = "FOR NO KEY UPDATE OF conversation, voter FOR KEY SHARE OF source"
 # PostgreSQL plans subqueries in less time than joins.
 _BATTLES = """
     SELECT battle.*,
@@ -35,11 +40,15 @@ _BATTLE_OF_TURN = _BATTLES + "AND id = (SELECT battle_id FROM battles_turn WHERE
 
 
 def lock_for_vote(conversation_id: UUID, caller: Caller) -> Conversation:
-    """Takes the locks of `lock_conversation`, and reads only the voter's identity and standing."""
-    lock = "FOR NO KEY UPDATE" if connection.features.has_select_for_update else ""
+    """Takes the locks of `lock_conversation`, and reads only who votes, and their standing."""
+    lock = _LOCKS if connection.features.has_select_for_update else ""
     for conversation in Conversation.objects.raw(_CONVERSATION + lock, [conversation_id.hex]):
         values = [getattr(conversation, f"voter_{name}") for name in _VOTER_FIELDS]
         conversation.voter = Voter.from_db(connection.alias, _VOTER_FIELDS, values)
+        if conversation.source_id is not None:
+            standing = [getattr(conversation, f"source_{name}") for name in _SOURCE_FIELDS[2:]]
+            values = [conversation.source_id, Voter.Kind.NETWORK, *standing]
+            conversation.source = Voter.from_db(connection.alias, _SOURCE_FIELDS, values)
         if caller.speaks_for(conversation.voter):
             return conversation
     raise NotFound("You have no such battle.")

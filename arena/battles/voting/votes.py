@@ -74,9 +74,10 @@ def store_vote(
         submission_b_id=battle.submission_b_id,
         outcome=outcome,
         voter=conversation.voter,
+        source_id=conversation.source_id,
         category=conversation.category,
         original_reason=reason,
-        excluded_reason=standing_reason(conversation.voter) or reason,
+        excluded_reason=standing_reason(conversation.voter, conversation.source) or reason,
         **battle.style,
     )
     VoteChange.objects.create(vote=vote)

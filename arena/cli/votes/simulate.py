@@ -7,13 +7,15 @@ from statistics import median
 from typing import Any
 
 import click
+from click.core import ParameterSource
 from rich.console import Console
 from rich.progress import track
 
 from arena.cli.terminal import echo_json, table_lines
+from arena.cli.votes.attacks import FAILURES, report_attack
 from ratings import InvalidInput
 from ratings.retirement import Policy
-from ratings.simulation import Outcome, Scenario
+from ratings.simulation import Attack, Outcome, Scenario, Tactic
 from ratings.simulation import simulate as play
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -22,7 +24,7 @@ POLICY_HELP = {
     "keep_best": "How many of the best models stay.",
     "confidence": "How sure a retirement must be.",
     "min_battles": "Battles before a model can retire.",
-    "min_voters": "Distinct voters before a model can retire.",
+    "min_voters": "Distinct sources before a model can retire.",
     "battle_budget": "Battles after which a model outside the best retires unproven.",
 }
 SCENARIO_HELP = {
@@ -32,6 +34,7 @@ SCENARIO_HELP = {
     "votes": "Votes in each run.",
     "tie_rate": "Share of votes that are ties.",
     "voters": "Voters, not counting riggers.",
+    "guests": "Voters and riggers are guests on a network each, not trusted accounts.",
     "careless_share": "Share of the voters who vote at random.",
     "riggers": "Accounts that always vote for one model.",
     "rigged_share": "Share of the votes that riggers cast.",
@@ -41,6 +44,11 @@ SCENARIO_HELP = {
     "detect_rigging": "Exclude the votes of flagged voters.",
     "max_share": "Largest share of battles for one model; 0 pairs uniformly.",
     "check_every": "Votes between recomputes.",
+}
+ATTACK_HELP = {
+    "networks": "With --attack: the attacker's networks; 0 is a fresh one for each vote.",
+    "honest_votes": "With --attack: honest votes before it.",
+    "honest_networks": "With --attack: the networks that cast them.",
 }
 
 
@@ -66,6 +74,12 @@ def options_from(settings: type, helps: dict[str, str]) -> Callable[[Any], Any]:
 @options_from(Policy, POLICY_HELP)
 @options_from(Scenario, SCENARIO_HELP)
 @click.option(
+    "--attack",
+    type=click.Choice([*map(str, Tactic), FAILURES]),
+    help="Play this attack on a small arena for --votes votes, with and without the defences.",
+)
+@options_from(Attack, ATTACK_HELP)
+@click.option(
     "--runs",
     type=click.IntRange(1, 1000),
     default=1,
@@ -79,13 +93,20 @@ def options_from(settings: type, helps: dict[str, str]) -> Callable[[Any], Any]:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Chart the first run in a .png, .svg or .pdf file.",
 )
-def simulate(runs: int, seed: int, as_json: bool, plot: Path | None, **settings: Any) -> None:
+def simulate(
+    runs: int, seed: int, as_json: bool, plot: Path | None, attack: str | None, **settings: Any
+) -> None:
     """Play a policy against models of known strength."""
+    refuse_idle_options(attack)
     try:
         policy = Policy(**{name: settings[name] for name in POLICY_HELP})
         scenario = Scenario(**{name: settings[name] for name in SCENARIO_HELP})
+        plan = Attack(votes=scenario.votes, **{name: settings[name] for name in ATTACK_HELP})
     except InvalidInput as error:
         raise click.UsageError(str(error)) from None
+    if attack:
+        report_attack(attack, plan, policy, range(seed, seed + runs), as_json=as_json)
+        return
     if plot:
         check_plot_path(plot)
     console = Console(stderr=True)
@@ -105,6 +126,18 @@ def simulate(runs: int, seed: int, as_json: bool, plot: Path | None, **settings:
         click.echo(describe(summary, scenario, outcomes))
     if plot:
         save_plot(outcomes[0], plot)
+
+
+def refuse_idle_options(attack: str | None) -> None:
+    """An option that would change nothing must not look as if it had."""
+    idle = [] if attack in list(Tactic) else list(ATTACK_HELP)
+    if attack:
+        idle += [name for name in (*SCENARIO_HELP, "plot") if name != "votes"]
+    context = click.get_current_context()
+    for name in idle:
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
+            where = f"with --attack {attack}" if attack else "without --attack"
+            raise click.UsageError(f"--{name.replace('_', '-')} does nothing {where}.")
 
 
 def summarise(scenario: Scenario, outcomes: list[Outcome]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ _OPERATE = {
     "developers:providers": "Providers",
     "operations:policy": "Policy",
     "battles:reports": "Reports",
+    "operations:disputes": "Disputes",
     "battles:voters": "Voters",
     "battles:votes": "Votes",
     "battles:characters": "Characters",

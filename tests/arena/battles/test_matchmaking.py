@@ -31,10 +31,10 @@ def pool(db):
     return [make_submission(f"model{number}") for number in range(6)]
 
 
-def look(result=ANSWERED):
+def look(result=ANSWERED, visitor=ANN):
     """Ann sees a pair's replies, and does not vote yet."""
-    conversation = open_conversation(ANN)
-    started = start_turn(conversation.pk, ANN, f"Question {conversation.pk}")
+    conversation = open_conversation(visitor)
+    started = start_turn(conversation.pk, visitor, f"Question {conversation.pk}")
     finish_turn(started, result)
     return started.turn.battle
 

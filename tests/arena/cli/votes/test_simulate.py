@@ -62,3 +62,24 @@ def test_bad_input_exits_with_2_and_its_cause(option, value, message):
 def test_it_needs_no_django():
     code = "import sys, arena.cli.votes.simulate; sys.exit('django' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("attack", [["bury", "--networks", "20"], ["failures"]])
+def test_an_attack_is_played_with_and_without_the_defences(attack):
+    options = ["--votes", "2000", "--attack", *attack]
+    result = json.loads(CliRunner().invoke(simulate, [*options, "--json"]).stdout)
+    assert (result["undefended"]["retired"], result["defended"]["retired"]) == (1, 0)
+    assert "Runs that retired the best model" in CliRunner().invoke(simulate, options).stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--networks 3", "--networks does nothing without --attack"),
+        ("--attack bury --riggers 3", "--riggers does nothing with --attack bury"),
+        ("--attack bury --honest-votes 0", "honest_votes must be from 1"),
+    ],
+)
+def test_an_attacks_unusable_options_are_refused(options, message):
+    result = CliRunner().invoke(simulate, options.split())
+    assert (result.exit_code, message in result.stderr) == (2, True)
