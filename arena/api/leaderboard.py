@@ -57,6 +57,10 @@ class LeaderboardRowSerializer(StandingSerializer):
     failure_rate = serializers.FloatField(
         read_only=True, allow_null=True, help_text="The share of its latest requests with no reply."
     )
+    running_rank_best = serializers.IntegerField(
+        read_only=True, allow_null=True, help_text="Among the running models, if it is one."
+    )
+    running_rank_worst = serializers.IntegerField(read_only=True, allow_null=True)
 
 
 class LeaderboardQuery(serializers.Serializer):

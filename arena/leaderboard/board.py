@@ -10,7 +10,13 @@ from django.db.models.functions import Coalesce, Lower, NullIf
 from arena.core.database import containing
 from arena.leaderboard.models import Snapshot
 from arena.leaderboard.reply_figures import FIGURE_FIELDS
-from arena.leaderboard.standings import STANDING_FIELDS, UNRATED, latest_snapshot
+from arena.leaderboard.standings import (
+    RUNNING_RANK_FIELDS,
+    STANDING_FIELDS,
+    UNRATED,
+    latest_snapshot,
+    rank_shifts,
+)
 from arena.submissions.models import HELPER_TYPES, RUNNING, Status, Submission
 
 BILLION = 10**9
@@ -20,6 +26,7 @@ ROW_FIELDS = (
     *STANDING_FIELDS,
     *("attempts", "developer_uid", "model_size"),
     *FIGURE_FIELDS,
+    *RUNNING_RANK_FIELDS,
 )
 
 
@@ -102,11 +109,15 @@ class Board:
         return self.snapshot is not None and self.snapshot.num_groups > 1
 
     def _listed(self) -> QuerySet[Any]:
-        in_snapshot = Q(standings__snapshot=self.snapshot.pk if self.snapshot else 0)
-        fields = {
+        key, base = (self.snapshot.pk, self.snapshot.base_id) if self.snapshot else (0, None)
+        in_snapshot = Q(standings__snapshot__in=[key, base or key], standings__superseded=False)
+        fields: dict[str, Any] = {
             name: F(f"standing__{name}") if blank is None else Coalesce(f"standing__{name}", blank)
-            for name, blank in UNRATED.items()
+            for name, blank in (UNRATED | dict.fromkeys(RUNNING_RANK_FIELDS)).items()
         }
+        if base is not None:
+            for name, shift in rank_shifts(key, "standing__").items():
+                fields[name] += shift
         listed = Q(standing__rank__isnull=False)
         if not self.category:
             listed |= Q(activated_at__isnull=False) | Q(status__in=[*RUNNING, Status.EXTERNAL])

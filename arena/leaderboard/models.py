@@ -58,13 +58,40 @@ class Snapshot(models.Model):
     anchor = models.TextField(blank=True)
     excluded = models.JSONField(default=dict, help_text="Votes left out, counted by reason.")
     style_weights = models.JSONField(default=dict)
+    dropped_features = models.JSONField(default=list, help_text="Style left out of the fit.")
+    against_running = models.BooleanField(
+        default=False, help_text="Intervals are measured against the running models."
+    )
+    is_base = models.BooleanField(default=False, help_text="A full fit that others build on.")
+    base = models.ForeignKey(
+        "self",
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="In a long history, it holds the standings of the past models.",
+    )
+    refit_after = models.DateTimeField(null=True, blank=True, help_text="When a new base is due.")
 
     def __str__(self) -> str:
         return f"Snapshot {self.pk}"
 
 
+class PastSummary(models.Model):
+    """What a quick fit needs of a base. It is written last, so it marks the base as whole."""
+
+    snapshot = models.OneToOneField(
+        Snapshot, models.CASCADE, primary_key=True, related_name="past_summary"
+    )
+    running = models.JSONField(help_text="The running submissions' primary keys, by their ids.")
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"Summary of base {self.snapshot_id}"
+
+
 class Standing(models.Model):
-    """A model's row in a snapshot."""
+    """A model's row in a snapshot. Read it through `standings`, which completes a base's ranks."""
 
     snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="standings", db_index=False)
     submission = models.ForeignKey(Submission, models.CASCADE, related_name="standings")
@@ -83,6 +110,11 @@ class Standing(models.Model):
     num_losses = models.PositiveBigIntegerField()
     win_ratio = models.FloatField()
     opponents = models.BinaryField(help_text="Packed: its record against each model it met.")
+    running_rank_best = models.PositiveIntegerField(null=True, blank=True)
+    running_rank_worst = models.PositiveIntegerField(null=True, blank=True)
+    superseded = models.BooleanField(
+        default=False, help_text="A current model's row in a base, kept for its `opponents`."
+    )
 
     class Meta:
         constraints = [

@@ -1,5 +1,6 @@
 """A model's record against each model that it met, packed to fit in its standing."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +30,11 @@ class Record(NamedTuple):
         return (self.wins + self.ties / 2) / self.battles
 
 
-def pack_records(table: Table, place: int, keys: Integers) -> bytes:
-    """`keys` holds the primary key of each of the table's models."""
+def pack_records(table: Table, place: int, keys: Integers, without: Sequence[int] = ()) -> bytes:
+    """`keys` holds the primary key of each of the table's models. `without` holds places."""
     wins, ties, losses = table.wins[place], table.ties[place], table.wins[:, place]
     met = np.flatnonzero(wins + ties + losses)
+    met = met[~np.isin(met, without)] if without else met
     rows = np.zeros(len(met), _ROW)
     rows["key"] = keys[met]
     rows["wins"], rows["ties"], rows["losses"] = wins[met], ties[met], losses[met]

@@ -4,7 +4,12 @@ from django.utils import timezone
 
 from arena.core.jobs import enqueue, job
 from arena.core.leases import held_leases
-from arena.leaderboard.compute.recompute import rebuild_ratings, recompute_ratings, request_rebuild
+from arena.leaderboard.compute.recompute import (
+    rebuild_ratings,
+    recompute_ratings,
+    refit_bases,
+    request_rebuild,
+)
 from arena.leaderboard.compute.throttled_jobs import ThrottledJob
 from arena.leaderboard.compute.variants import publish_variants
 from arena.leaderboard.imports import tasks as import_tasks  # noqa: F401
@@ -43,6 +48,11 @@ def run_throttled(name: str) -> None:
 @job()
 def rebuild() -> None:
     rebuild_ratings()
+
+
+@job(every_seconds=10)
+def refit() -> None:
+    refit_bases()
 
 
 @job(every_seconds=600)

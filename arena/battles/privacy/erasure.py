@@ -10,7 +10,17 @@ from django.utils import timezone
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.battles.conversations import find_conversation
-from arena.battles.models import Battle, Comment, Conversation, ImportedText, Reply, Turn, Voter
+from arena.battles.models import (
+    Battle,
+    Comment,
+    Conversation,
+    ImportedText,
+    Reply,
+    Turn,
+    Vote,
+    VoteChange,
+    Voter,
+)
 from arena.battles.voters import Caller, Visitor
 from arena.battles.voting.bulk_writes import yielding_transaction
 from arena.core.audit import record_action
@@ -58,9 +68,11 @@ def forget_erased_prompts() -> None:
     keys = list(battles.values_list("pk", flat=True))
     for start in range(0, len(keys), ERASED_AT_ONCE):
         with yielding_transaction():
-            Battle.objects.filter(pk__in=keys[start : start + ERASED_AT_ONCE]).update(
-                prompt_digest=""
-            )
+            batch = keys[start : start + ERASED_AT_ONCE]
+            Battle.objects.filter(pk__in=batch).update(prompt_digest="")
+            # The leaderboard's packed votes hold part of the hash.
+            votes = Vote.objects.filter(battle__in=batch).values_list("pk", flat=True)
+            VoteChange.objects.bulk_create(VoteChange(vote_id=vote) for vote in votes)
 
 
 def _erase_imported(texts: QuerySet[ImportedText]) -> None:

@@ -1,6 +1,6 @@
 """Rating history. It takes a point only when a rating has really moved, so it can be kept."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from django.db.models import Max
@@ -8,15 +8,16 @@ from django.db.models import Max
 from arena.leaderboard.charts import Chart, Point, Series
 from arena.leaderboard.compute.snapshots import insert_in_batches
 from arena.leaderboard.models import RatingPoint, Standing
-from ratings import Row, Table
+from ratings import Row
 
 GROWTH_IN_BATTLES = 0.05
 SHARE_OF_THE_INTERVAL = 0.15
 MOST_POINTS_DRAWN = 200
 
 
-def record_history(table: Table, keys: Mapping[str, int], at: datetime) -> None:
-    newest = RatingPoint.objects.values("submission").annotate(newest=Max("pk")).values("newest")
+def record_history(rows: Sequence[Row], keys: Mapping[str, int], at: datetime) -> None:
+    theirs = RatingPoint.objects.filter(submission__in=[keys[row.model] for row in rows])
+    newest = theirs.values("submission").annotate(newest=Max("pk")).values("newest")
     last = {point.submission_id: point for point in RatingPoint.objects.filter(pk__in=newest)}
     points = [
         RatingPoint(
@@ -27,7 +28,7 @@ def record_history(table: Table, keys: Mapping[str, int], at: datetime) -> None:
             elo_upper=row.elo_upper,
             num_battles=row.num_battles,
         )
-        for row in table.rows
+        for row in rows
         if keys[row.model] not in last or _has_moved(row, last[keys[row.model]])
     ]
     insert_in_batches(points)

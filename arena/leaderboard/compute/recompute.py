@@ -3,6 +3,7 @@
 import logging
 import time
 
+from django.db.models import Max
 from django.utils import timezone
 
 from arena.accounts.access import require_operator
@@ -12,10 +13,14 @@ from arena.battles.models import VoteChange
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
 from arena.core.leases import Claim, hold_lease
+from arena.leaderboard.compute.bases import variants_to_refit, write_base
+from arena.leaderboard.compute.drafts import draft_snapshot
 from arena.leaderboard.compute.history import record_history
-from arena.leaderboard.compute.inputs import current_inputs, signature_of
-from arena.leaderboard.compute.snapshots import insert_in_batches, publish, write_draft
-from arena.leaderboard.models import Rebuild, Snapshot
+from arena.leaderboard.compute.inputs import RatingInputs, current_inputs, signature_of
+from arena.leaderboard.compute.snapshots import insert_in_batches, publish
+from arena.leaderboard.compute.throttled_jobs import rest
+from arena.leaderboard.compute.variant import PLAIN
+from arena.leaderboard.models import PastSummary, Progress, Rebuild
 from arena.leaderboard.retirement.risk import risks_of
 from arena.leaderboard.standings import latest_snapshot
 from arena.leaderboard.vote_cache.loading import load_vote_cache, stored_digests
@@ -58,30 +63,49 @@ def rebuild_ratings() -> None:
     logger.info("Checked the packed votes; %d blocks will be packed again.", stale)
 
 
+def refit_bases() -> None:
+    """Makes the full fits that are due. The next tick takes them up, so no vote waits for one."""
+    resting = Progress.objects.filter(name="refit", rest_until__gt=timezone.now())
+    if not variants_to_refit() or resting.exists():
+        return
+    with hold_lease("ratings:refit") as claim:
+        if claim is None:
+            return
+        started = time.monotonic()
+        try:
+            for variant in variants_to_refit():
+                claim.check()
+                write_base(variant, load_vote_cache(), current_inputs())
+        finally:
+            rest("refit", started)
+
+
 def _is_due() -> bool:
     if VoteChange.objects.exists():
         return True
     latest = latest_snapshot()
-    return latest is None or latest.signature != signature_of(stored_digests(), current_inputs())
+    return latest is None or latest.signature != _signature(stored_digests(), current_inputs())
+
+
+def _signature(digests: list[tuple[int, str]], inputs: RatingInputs) -> str:
+    """Any variant's new base changes it, which wakes the job that publishes the variants."""
+    return signature_of(digests, inputs, PastSummary.objects.aggregate(Max("pk")))
 
 
 def _recompute(claim: Claim) -> None:
     started = time.monotonic()
     absorb_changes(claim)
     vote_cache, inputs = load_vote_cache(), current_inputs()
-    table = inputs.rate(vote_cache.battles())
-    snapshot = Snapshot(
-        signature=signature_of(vote_cache.digests, inputs),
-        anchor=inputs.anchor_name(table),
-        excluded=vote_cache.exclusions(),
-    )
-    write_draft(snapshot, table, vote_cache.keys)
-    risks = risks_of(table, vote_cache, inputs)
+    draft = draft_snapshot(PLAIN, vote_cache, inputs, _signature(vote_cache.digests, inputs))
+    snapshot = draft.snapshot
+    recent = vote_cache.recent(each.key for each in inputs.running)
+    judged = draft.table if recent is vote_cache else inputs.rate(recent.battles())
+    risks = risks_of(judged, vote_cache, inputs)
     for risk in risks:
         risk.snapshot = snapshot
     insert_in_batches(risks)
     claim.check()
-    store_pair_weights(pair_weights(table, [running.model for running in inputs.running]))
+    store_pair_weights(pair_weights(draft.table, [running.model for running in inputs.running]))
     snapshot.seconds = time.monotonic() - started
     publish(snapshot)
-    record_history(table, vote_cache.keys, snapshot.created_at)
+    record_history(draft.rows, draft.keys, snapshot.created_at)

@@ -1,40 +1,51 @@
 """Writing snapshots. Pages see one only when it is whole."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import TypeVar
 
 import numpy as np
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
+from django.utils import timezone
 
 from arena.core.database import write_transaction
 from arena.leaderboard.models import Snapshot, Standing
 from arena.leaderboard.records import pack_records
 from arena.leaderboard.standings import STANDING_FIELDS
-from ratings import Table
+from ratings import Row, Table
 
 # A page that has just chosen a snapshot may still be reading it when the next is published.
 SNAPSHOTS_KEPT = 3
 ROWS_PER_TRANSACTION = 200
+LONGEST_FULL_FIT = timedelta(hours=1)
 
 RowType = TypeVar("RowType", bound=Model)
 
 
-def write_draft(snapshot: Snapshot, table: Table, keys: Mapping[str, int]) -> None:
-    """Stores the snapshot, unpublished, with a standing for each of the table's models."""
-    snapshot.num_battles, snapshot.num_groups = table.num_battles, table.num_groups
+def describe(snapshot: Snapshot, table: Table) -> None:
+    snapshot.num_groups, snapshot.against_running = table.num_groups, table.against_current
     snapshot.style_weights = dict(table.style_weights)
-    with write_transaction():
-        snapshot.save()
+    snapshot.dropped_features = list(table.dropped_features)
+
+
+def standings_for(rows: Sequence[Row], table: Table, keys: Mapping[str, int]) -> list[Standing]:
     keys_by_place = np.array([keys[model] for model in table.models])
-    standings = [
+    return [
         Standing(
-            snapshot_id=snapshot.pk,
             submission_id=keys[row.model],
             opponents=pack_records(table, table.places[row.model], keys_by_place),
             **{name: getattr(row, name) for name in STANDING_FIELDS},
         )
-        for row in table.rows
+        for row in rows
     ]
+
+
+def write_draft(snapshot: Snapshot, standings: Sequence[Standing]) -> None:
+    """Stores the snapshot, unpublished."""
+    with write_transaction():
+        snapshot.save()
+    for standing in standings:
+        standing.snapshot_id = snapshot.pk
     insert_in_batches(standings)
 
 
@@ -44,8 +55,12 @@ def publish(snapshot: Snapshot) -> None:
     with write_transaction():
         snapshot.save(update_fields=["published", "seconds"])
     view = Snapshot.objects.filter(category=snapshot.category, style_control=snapshot.style_control)
-    kept = view.filter(published=True).order_by("-pk").values_list("pk", flat=True)
-    drop(view.filter(pk__lt=snapshot.pk).exclude(pk__in=list(kept[:SNAPSHOTS_KEPT])))
+    shown = view.filter(published=True).order_by("-pk").values_list("pk", "base")
+    kept = {key for pair in shown[:SNAPSHOTS_KEPT] for key in pair if key is not None}
+    # A later base may be on its way from the background job.
+    later = Q(pk__gt=snapshot.base_id or 0, created_at__gt=timezone.now() - LONGEST_FULL_FIT)
+    older = view.filter(pk__lt=snapshot.pk).exclude(pk__in=kept)
+    drop(older.exclude(later, is_base=True).order_by("-pk"))
 
 
 def drop(snapshots: QuerySet[Snapshot]) -> None:

@@ -17,6 +17,13 @@ from arena.leaderboard.standings import latest_snapshot
 REST_PER_SECOND_OF_WORK = 4
 
 
+def rest(name: str, started: float, signature: str = "") -> None:
+    """`started` is the monotonic time at which the job's work began."""
+    pause = timedelta(seconds=REST_PER_SECOND_OF_WORK * (time.monotonic() - started))
+    with write_transaction():
+        Progress(name, signature, timezone.now() + pause).save()
+
+
 @dataclass(frozen=True)
 class ThrottledJob:
     """`work` says whether it finished. If not, it runs again after its rest."""
@@ -39,9 +46,7 @@ class ThrottledJob:
             try:
                 finished = self.work(claim)
             finally:
-                rest = timedelta(seconds=REST_PER_SECOND_OF_WORK * (time.monotonic() - started))
-                with write_transaction():
-                    Progress(self.name, signature if finished else "", timezone.now() + rest).save()
+                rest(self.name, started, signature if finished else "")
 
     def _signature_to_follow(self) -> str | None:
         latest = latest_snapshot()

@@ -1,54 +1,39 @@
 """The other views of the ratings: each category, and each of those with style control."""
 
-import hashlib
 import time
 from itertools import product
 
 from arena.core.leases import Claim
-from arena.leaderboard.compute.inputs import RatingInputs, current_inputs, signature_of
-from arena.leaderboard.compute.snapshots import drop, publish, write_draft
+from arena.leaderboard.compute.bases import newest_bases
+from arena.leaderboard.compute.drafts import draft_snapshot
+from arena.leaderboard.compute.inputs import current_inputs, signature_of
+from arena.leaderboard.compute.snapshots import drop, publish
+from arena.leaderboard.compute.variant import PLAIN, Variant
 from arena.leaderboard.models import Snapshot
-from arena.leaderboard.standings import latest_snapshot
-from arena.leaderboard.vote_cache.loading import VoteCache, load_vote_cache
+from arena.leaderboard.vote_cache.loading import load_vote_cache
 
 MAX_CATEGORIES = 50
 
 
 def publish_variants(claim: Claim) -> bool:
-    """Rates again only the views whose votes changed."""
-    vote_cache, inputs = load_vote_cache(), current_inputs()
-    largest = vote_cache.categories().most_common(MAX_CATEGORIES)
-    categories = ["", *(name for name, _ in largest)]
+    """Rates again only the variants whose votes changed."""
+    vote_cache, inputs, bases = load_vote_cache(), current_inputs(), newest_bases()
+    categories = ["", *(name for name, _ in vote_cache.categories().most_common(MAX_CATEGORIES))]
+    running = [each.key for each in inputs.running]
+    rules = inputs.policy.min_battles, inputs.anchor, inputs.last_rebuild, running
+    published = Snapshot.objects.filter(published=True).order_by("pk")
+    rows = published.values_list("category", "style_control", "signature")
+    signatures = {Variant(category, styled): signature for category, styled, signature in rows}
     for style_control, category in product((False, True), categories):
-        if category or style_control:
+        variant = Variant(category, style_control)
+        totals = variant.totals(vote_cache)
+        votes = totals.checksum, sorted(totals.excluded.items())
+        signature = signature_of(votes, rules, bases.get(variant))
+        if variant != PLAIN and signature != signatures.get(variant):
             claim.check()
-            _publish_view(vote_cache, inputs, category, style_control)
+            started = time.monotonic()
+            snapshot = draft_snapshot(variant, vote_cache, inputs, signature).snapshot
+            snapshot.seconds = time.monotonic() - started
+            publish(snapshot)
     drop(Snapshot.objects.exclude(category__in=categories))
     return True
-
-
-def _publish_view(
-    vote_cache: VoteCache, inputs: RatingInputs, category: str, style_control: bool
-) -> None:
-    started = time.monotonic()
-    rows = vote_cache.in_category(category)
-    counted = rows & vote_cache.counted
-    excluded = vote_cache.exclusions(rows)
-    votes = hashlib.blake2b(vote_cache.ids[counted].data).hexdigest()
-    rules = inputs.policy.min_battles, inputs.anchor, inputs.last_rebuild
-    signature = signature_of(votes, sorted(excluded.items()), rules)
-    latest = latest_snapshot(category=category, style_control=style_control)
-    if latest is not None and latest.signature == signature:
-        return
-    with_style = style_control and bool(vote_cache.styled[counted].any())
-    table = inputs.rate(vote_cache.battles(rows, with_style=with_style))
-    snapshot = Snapshot(
-        category=category,
-        style_control=style_control,
-        signature=signature,
-        anchor=inputs.anchor_name(table),
-        excluded=excluded,
-    )
-    write_draft(snapshot, table, vote_cache.keys)
-    snapshot.seconds = time.monotonic() - started
-    publish(snapshot)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from scipy.special import expit
 
-from arena.leaderboard.models import Snapshot, Standing
+from arena.leaderboard.models import Standing
 from arena.leaderboard.records import Record, unpack_records
+from arena.leaderboard.standings import standings_in
 from ratings.fitting.bradley_terry import ELO_PER_LOGIT
 from ratings.table import Z_95
 
@@ -58,15 +59,6 @@ class Matchup:
 
 def matchup_of(model: Standing, opponent: Standing) -> Matchup:
     return Matchup(model, opponent, unpack_records(model.opponents).get(opponent.submission_id))
-
-
-def standings_in(snapshot: Snapshot | None, keys: Sequence[int]) -> list[Standing]:
-    """In the order of the submissions' primary keys given, less those with no battle."""
-    if snapshot is None:
-        return []
-    standings = snapshot.standings.filter(submission__in=keys).select_related("submission")
-    by_key = {standing.submission_id: standing for standing in standings}
-    return [by_key[key] for key in keys if key in by_key]
 
 
 def matrix_of(standings: Sequence[Standing]) -> list[tuple[Standing, list[Matchup]]]:

@@ -16,10 +16,10 @@ from arena.leaderboard.charts import Axis
 from arena.leaderboard.compute.history import history_chart
 from arena.leaderboard.models import DryRun, Snapshot, Standing
 from arena.leaderboard.pages.forms import BoardForm, PairForm
-from arena.leaderboard.pages.matchups import matchup_of, matrix_of, standings_in
+from arena.leaderboard.pages.matchups import matchup_of, matrix_of
 from arena.leaderboard.pages.value import rating_against_cost, rating_against_latency
 from arena.leaderboard.retirement.risk import latest_risks, retirement_events
-from arena.leaderboard.standings import latest_snapshot
+from arena.leaderboard.standings import latest_snapshot, standings_in
 from arena.submissions.models import StatusChange, Submission
 from ratings.retirement import Action
 

@@ -25,7 +25,7 @@ def review_arena(claim: Claim) -> bool:
     False if something changed meanwhile, and the review must be made again.
     """
     vote_cache, inputs = load_vote_cache(), current_inputs()
-    battles = vote_cache.battles()
+    battles = vote_cache.recent(each.key for each in inputs.running).battles()
     if flag_riggers(battles):
         return False
     if not _has_candidates(inputs):

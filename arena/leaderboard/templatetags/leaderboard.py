@@ -14,7 +14,7 @@ from arena.leaderboard.compute.history import history_chart
 from arena.leaderboard.models import Standing
 from arena.leaderboard.pages.matchups import most_played
 from arena.leaderboard.retirement.risk import latest_risks, retirement_events
-from arena.leaderboard.standings import latest_standings
+from arena.leaderboard.standings import latest_snapshot, standings_in
 from arena.submissions.models import Submission
 
 register = template.Library()
@@ -121,5 +121,4 @@ def figure(value: float | datetime) -> str:
 
 
 def _standing(submission: Submission) -> Standing | None:
-    standings = latest_standings().select_related("snapshot", "submission")
-    return standings.filter(submission=submission).first()
+    return next(iter(standings_in(latest_snapshot(), [submission.pk])), None)

@@ -6,28 +6,34 @@ So packing twice does no harm, and ids may commit in any order.
 
 import hashlib
 import json
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from django.db.models import Case, F, When
+from django.db.models import Case, F, Value, When
+from django.db.models.functions import Coalesce, NullIf
 from numpy.typing import NDArray
 
 from arena.battles.models.votes import STYLE_FIELDS
 from arena.leaderboard.imports.models import published_votes
-from ratings.battles import UNKNOWN_VOTER
+from arena.leaderboard.vote_cache.totals import Totals, totals_by_category
+from ratings.battles import UNKNOWN_PROMPT, UNKNOWN_VOTER
 from ratings.columns import style_differences
 from ratings.formats.style import Style
 from ratings.formats.vote import SCORE_OF_A
 
 BLOCK_SIZE = 4096
+PARTS_CACHED = 16
+# After a change to this layout, a migration must blank the stored blocks.
 ROW = np.dtype(
     [
         ("id", "<i8"),
         ("a", "<i4"),
         ("b", "<i4"),
         ("voter", "<i4"),
+        ("prompt", "<i4"),  # A hash. A rare clash joins two prompts, which does no harm.
         ("score", "<f8"),
         ("cast_live_at", "<f8"),  # NaN for an imported vote.
         ("category", "<u2"),
@@ -43,6 +49,7 @@ class Block:
 
     labels: list[str]
     rows: NDArray[np.void]
+    _parts: dict[tuple[frozenset[int], bool], "Block"] = field(default_factory=dict, init=False)
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> Self:
@@ -56,6 +63,26 @@ class Block:
     def digest(self) -> str:
         return hashlib.blake2b(self.to_bytes(), digest_size=16).hexdigest()
 
+    @cached_property
+    def totals(self) -> dict[str, Totals]:
+        return totals_by_category(self.labels, self.rows)
+
+    @cached_property
+    def models(self) -> frozenset[int]:
+        return frozenset(np.union1d(self.rows["a"], self.rows["b"]).tolist())
+
+    def part(self, models: frozenset[int], *, both_sides: bool) -> "Block":
+        """The votes that have one of `models` on a side, or on both."""
+        key = self.models & models, both_sides
+        if key[0] == self.models:
+            return self
+        if (part := self._parts.get(key)) is None:
+            a, b = (np.isin(self.rows[side], list(key[0])) for side in "ab")
+            if len(self._parts) >= PARTS_CACHED:
+                self._parts.clear()
+            part = self._parts[key] = Block(self.labels, self.rows[a & b if both_sides else a | b])
+        return part
+
     def reasons(self) -> dict[int, str]:
         """Why each vote is excluded, by its id. Blank for one that counts."""
         codes = self.rows["reason"].tolist()
@@ -67,10 +94,11 @@ def pack_block(number: int) -> Block:
         published_votes()
         .filter(id__gte=number * BLOCK_SIZE, id__lt=(number + 1) * BLOCK_SIZE)
         .annotate(cast_live_at=Case(When(battle__isnull=False, then=F("created_at"))))
+        .annotate(prompt_hash=Coalesce(NullIf("prompt", Value("")), "battle__prompt_digest"))
         .order_by("id")
     )
     names = ["id", "submission_a", "submission_b", "voter", "outcome", "chance_a", "cast_live_at"]
-    names += ["category", "excluded_reason", *STYLE_FIELDS]
+    names += ["prompt_hash", "category", "excluded_reason", *STYLE_FIELDS]
     records = list(votes.values_list(*names))
     if not records:
         return Block([""], np.zeros(0, ROW))
@@ -84,6 +112,10 @@ def _pack(columns: dict[str, tuple[Any, ...]]) -> Block:
     rows["id"] = columns["id"]
     rows["a"], rows["b"] = columns["submission_a"], columns["submission_b"]
     rows["voter"] = [UNKNOWN_VOTER if voter is None else voter for voter in columns["voter"]]
+    rows["prompt"] = [
+        zlib.crc32(text.encode()) >> 1 if text else UNKNOWN_PROMPT
+        for text in columns["prompt_hash"]
+    ]
     rows["score"] = [
         SCORE_OF_A[outcome] if chance is None else chance
         for outcome, chance in zip(columns["outcome"], columns["chance_a"], strict=True)

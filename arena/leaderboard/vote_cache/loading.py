@@ -1,7 +1,7 @@
 """All the packed votes at one moment, and what the ratings need from them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 
 from arena.leaderboard.models import VoteBlock
 from arena.leaderboard.vote_cache.blocks import ROW, Block, pack_block
+from arena.leaderboard.vote_cache.totals import Totals, added
 from arena.submissions.models import Submission
 from ratings import Battles
 from ratings.arrays import Flags
 from ratings.battles import UNKNOWN_VOTER
+from ratings.rating import LONG_HISTORY
 
-MOST_REASONS_LISTED = 20
-OTHER_REASONS = "Other reasons."
+RECENT_OPPONENTS = 50
+MOST_NAMES_LOOKED_UP = 500
 
 # Keyed by digest, so that an entry is never out of date, whichever worker packed the block.
 _loaded: dict[str, Block] = {}
@@ -33,25 +35,24 @@ class VoteCache:
         return [(number, block.digest) for number, block in sorted(self.blocks.items())]
 
     @cached_property
+    def models(self) -> frozenset[int]:
+        """The primary keys of the submissions that have a vote."""
+        return frozenset[int]().union(*(block.models for block in self.blocks.values()))
+
+    @cached_property
     def names(self) -> dict[int, str]:
-        """Submission ids by primary key. Read after the votes, so that none is missing."""
-        return dict(Submission.objects.values_list("pk", "submission_id"))
+        """Their submission ids, by primary key."""
+        names = Submission.objects.values_list("pk", "submission_id")
+        is_few = len(self.models) <= MOST_NAMES_LOOKED_UP
+        return dict(names.filter(pk__in=self.models) if is_few else names)
 
     @cached_property
     def keys(self) -> dict[str, int]:
         return {name: key for key, name in self.names.items()}
 
     @cached_property
-    def ids(self) -> NDArray[np.int64]:
-        return self._column("id")
-
-    @cached_property
     def counted(self) -> Flags:
         return self._column("reason") == 0
-
-    @cached_property
-    def styled(self) -> Flags:
-        return ~np.isnan(self._style[:, 0])
 
     def in_category(self, category: str) -> Flags:
         """Every vote is in the blank category."""
@@ -63,18 +64,45 @@ class VoteCache:
             else np.zeros(len(block.rows), bool)
             for block in self._ordered
         ]
-        return np.concatenate(parts)
+        return np.concatenate([np.zeros(0, bool), *parts])
+
+    def totals(self, category: str = "") -> Totals:
+        blocks = self.blocks.values()
+        return added(block.totals[category] for block in blocks if category in block.totals)
 
     def categories(self) -> Counter[str]:
         """The number of counted votes in each."""
-        return self._tally("category", self.counted)
+        names = sorted({name for block in self.blocks.values() for name in block.totals if name})
+        return +Counter({name: self.totals(name).counted for name in names})
 
-    def exclusions(self, rows: Flags | None = None) -> dict[str, int]:
-        """The number of the chosen rows left out for each reason. Rare ones are put together."""
-        counts = self._tally("reason", ~self.counted if rows is None else rows & ~self.counted)
-        listed = Counter(dict(counts.most_common(MOST_REASONS_LISTED)))
-        listed[OTHER_REASONS] += counts.total() - listed.total()
-        return dict(+listed)
+    def has_long_history(self, running: Iterable[int]) -> bool:
+        keys = set(running)
+        return len(self.models) - sum(key in self.models for key in keys) >= LONG_HISTORY
+
+    def among(self, models: Iterable[int]) -> "VoteCache":
+        """The votes between two of these submissions. Blocks remember it, so it is quick."""
+        return self._part(frozenset(models), both_sides=True)
+
+    def involving(self, models: Iterable[int]) -> "VoteCache":
+        return self._part(frozenset(models), both_sides=False)
+
+    def recent(self, running: Iterable[int]) -> "VoteCache":
+        """Every vote, or in a long history those among the running and their latest opponents.
+
+        Work that follows each vote reads these, so that it does not grow with the history.
+        """
+        keys = frozenset(running)
+        if not self.has_long_history(keys):
+            return self
+        opponents: dict[int, None] = {}
+        for block in reversed(self.involving(keys)._ordered):
+            sides = np.column_stack([block.rows["a"], block.rows["b"]])[block.rows["reason"] == 0]
+            latest_first = sides.ravel()[::-1]
+            others = latest_first[~np.isin(latest_first, list(keys))]
+            opponents |= dict.fromkeys(others.tolist())
+            if len(opponents) >= RECENT_OPPONENTS:
+                break
+        return self.among([*keys, *list(opponents)[:RECENT_OPPONENTS]])
 
     def battles(self, rows: Flags | None = None, *, with_style: bool = False) -> Battles:
         """The chosen rows that count. Models go by submission id, and voters by primary key."""
@@ -91,12 +119,16 @@ class VoteCache:
             voter=voter,
             voters=range(voter.max(initial=UNKNOWN_VOTER) + 1),
             style=np.nan_to_num(self._style[rows]).astype(float) if with_style else None,
+            prompt=self._column("prompt")[rows],
         )
 
     def live_counts(self, since: Mapping[int, datetime]) -> dict[int, tuple[int, int]]:
         """Each submission's counted live battles since its time, and their distinct voters."""
+        return self.involving(since)._live_counts(since)
+
+    def _live_counts(self, since: Mapping[int, datetime]) -> dict[int, tuple[int, int]]:
         cast_at = self._column("cast_live_at")
-        starts = np.full(max([*self.names, *since], default=0) + 1, np.inf)
+        starts = np.full(max([*self.models, *since], default=0) + 1, np.inf)
         starts[list(since)] = [moment.timestamp() for moment in since.values()]
         recent = [(side, self.counted & (cast_at >= starts[side])) for side in (self._a, self._b)]
         model = np.concatenate([side[rows] for side, rows in recent]).astype(np.int64)
@@ -106,15 +138,14 @@ class VoteCache:
         battles, voters = (np.bincount(m, minlength=len(starts)) for m in (model, distinct >> 32))
         return {key: (int(battles[key]), int(voters[key])) for key in since}
 
-    def _tally(self, column: str, rows: Flags) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        start = 0
-        for block in self._ordered:
-            chosen = block.rows[column][rows[start : start + len(block.rows)]]
-            counts.update(dict(zip(block.labels, np.bincount(chosen).tolist(), strict=False)))
-            start += len(block.rows)
-        del counts[""]
-        return +counts
+    def _part(self, models: frozenset[int], *, both_sides: bool) -> "VoteCache":
+        return VoteCache(
+            {
+                number: block.part(models, both_sides=both_sides)
+                for number, block in self.blocks.items()
+                if not block.models.isdisjoint(models)
+            }
+        )
 
     @cached_property
     def _ordered(self) -> list[Block]:

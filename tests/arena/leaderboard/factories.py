@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from arena.battles.models import Battle, Conversation, Vote, VoteChange
 from arena.leaderboard.board import Board
-from arena.leaderboard.compute.recompute import recompute_ratings
+from arena.leaderboard.compute.recompute import recompute_ratings, refit_bases
 from arena.leaderboard.models import Progress
 from arena.leaderboard.tasks import THROTTLED_JOBS
 from arena.submissions.external import external_models
@@ -47,6 +47,7 @@ def run_jobs():
     """What the workers would do over the next seconds, until nothing is left to do."""
     for _ in range(10):
         Progress.objects.update(rest_until=timezone.now())
+        refit_bases()
         changed = recompute_ratings()
         waiting = [each for each in THROTTLED_JOBS.values() if each.is_waiting()]
         if not changed and not waiting:

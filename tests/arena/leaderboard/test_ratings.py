@@ -5,6 +5,7 @@ import itertools
 
 import pytest
 
+from arena.battles.models import Battle, Vote, VoteChange
 from arena.battles.voting.exclusions import restore_vote, void_vote
 from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.standings import latest_snapshot
@@ -169,3 +170,31 @@ def test_real_votes_get_their_reference_ratings():
     assert {name: row.elo_rating for name, row in ratings().items()} == pytest.approx(
         reference, abs=1
     )
+
+
+@pytest.mark.parametrize("live", [False, True], ids=["imported", "live"])
+def test_votes_on_the_same_prompts_widen_the_interval(live):
+    a, b = make_submission("a"), make_submission("b")
+    votes = [play(a, b, wins, 40 - wins, live=live) for wins in (36, 4, 30, 10)]
+    before = width(rated()["a_v1"])
+    for number, alike in enumerate(votes):
+        if live:
+            Battle.objects.filter(vote__in=alike).update(prompt_digest=number)
+        else:
+            Vote.objects.filter(pk__in=[vote.pk for vote in alike]).update(prompt=number)
+        VoteChange.objects.create(vote=alike[0])
+    assert width(rated()["a_v1"]) > 4 * before
+
+
+def test_a_feature_that_cannot_be_separated_is_dropped_and_the_page_says_so(client):
+    bold, plain, weak = make_external("bold", "plain", "weak")
+    even = {f"{name}_{side}": 0 for name in ("tokens", "headers", "lists") for side in "ab"}
+    play(bold, plain, 70, 30, bold_a=3, bold_b=0, **even)
+    play(bold, weak, 80, 20, bold_a=3, bold_b=0, **even)
+    play(plain, weak, 60, 40, bold_a=0, bold_b=0, **even)
+    run_jobs()
+    assert list(ratings(style_control=True)) == ["bold", "plain", "weak"]
+    assert width(ratings(style_control=True)["bold"]) == pytest.approx(
+        width(ratings()["bold"]), abs=0.1
+    )
+    assert "Not adjusted for: bold." in client.get("/leaderboard/?style_control=on").text

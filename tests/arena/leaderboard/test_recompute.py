@@ -17,7 +17,7 @@ from arena.leaderboard.compute import recompute, snapshots
 from arena.leaderboard.compute.recompute import rebuild_ratings, recompute_ratings, request_rebuild
 from arena.leaderboard.models import Progress, RatingPoint, Rebuild, Snapshot, VoteBlock
 from arena.leaderboard.standings import UNRATED, latest_snapshot, standings_of
-from arena.leaderboard.vote_cache import loading, packing
+from arena.leaderboard.vote_cache import loading, packing, totals
 from arena.submissions.lifecycle.actions import deactivate
 from ratings import Battles, rate
 from tests.arena.battles.factories import make_vote, make_voter
@@ -225,7 +225,7 @@ def test_many_rare_reasons_for_exclusion_are_counted_together(trio):
         make_vote(*trio[:2], excluded_reason=f"reason {number}")
     recompute_ratings()
     excluded = latest_snapshot().excluded
-    assert (len(excluded), excluded[loading.OTHER_REASONS], sum(excluded.values())) == (
+    assert (len(excluded), excluded[totals.OTHER_REASONS], sum(excluded.values())) == (
         21,
         5,
         25,
