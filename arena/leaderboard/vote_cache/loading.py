@@ -95,7 +95,7 @@ class VoteCache:
         if not self.has_long_history(keys):
             return self
         opponents: dict[int, None] = {}
-        for block in reversed(self.involving(keys)._ordered):
+        for _, block in sorted(self.involving(keys).blocks.items(), reverse=True):
             sides = np.column_stack([block.rows["a"], block.rows["b"]])[block.rows["reason"] == 0]
             latest_first = sides.ravel()[::-1]
             others = latest_first[~np.isin(latest_first, list(keys))]
@@ -124,15 +124,14 @@ class VoteCache:
 
     def live_counts(self, since: Mapping[int, datetime]) -> dict[int, tuple[int, int]]:
         """Each submission's counted live battles since its time, and their distinct voters."""
-        return self.involving(since)._live_counts(since)
-
-    def _live_counts(self, since: Mapping[int, datetime]) -> dict[int, tuple[int, int]]:
-        cast_at = self._column("cast_live_at")
+        parts = [block.rows for block in self.involving(since).blocks.values()]
+        rows = np.concatenate([np.zeros(0, ROW), *parts])
+        rows = rows[rows["reason"] == 0]
         starts = np.full(max([*self.models, *since], default=0) + 1, np.inf)
         starts[list(since)] = [moment.timestamp() for moment in since.values()]
-        recent = [(side, self.counted & (cast_at >= starts[side])) for side in (self._a, self._b)]
-        model = np.concatenate([side[rows] for side, rows in recent]).astype(np.int64)
-        voter = np.concatenate([self._voter[rows] for _, rows in recent])
+        recent = [(side, rows["cast_live_at"] >= starts[side]) for side in (rows["a"], rows["b"])]
+        model = np.concatenate([side[chosen] for side, chosen in recent]).astype(np.int64)
+        voter = np.concatenate([rows["voter"][chosen] for _, chosen in recent])
         pairs = np.sort((model << 32 | voter)[voter != UNKNOWN_VOTER])
         distinct = pairs[np.diff(pairs, prepend=-1) != 0]
         battles, voters = (np.bincount(m, minlength=len(starts)) for m in (model, distinct >> 32))
