@@ -1,22 +1,21 @@
-"""A model's win rate against a baseline, by AlpacaEval's definitions."""
+"""Models' win rates against a baseline, by AlpacaEval's definitions."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ratings.formats.alpaca import Annotation
-
-_MIN_VERDICTS_FOR_LENGTH_CONTROL = 10
-# Weak priors on the intercept and the length effect keep both finite when length decides all.
-_PRIOR_PRECISION = np.array([1e-3, 0.1])
-_MAX_STEPS = 100
+from ratings.length_control import Controlled, Verdicts, control_length
 
 
 @dataclass(frozen=True)
 class WinRate:
-    """Rates and the error are in percent, and None where there are too few verdicts."""
+    """Rates and the error are in percent, and None where there are too few verdicts.
+
+    `length_control_reason` says why the length-controlled rate is None.
+    """
 
     win_rate: float | None
     standard_error: float | None
@@ -27,21 +26,55 @@ class WinRate:
     n_failed: int
     avg_length: int | None
     length_controlled_win_rate: float | None
+    length_control_reason: str | None
 
 
 def win_rate(annotations: Iterable[Annotation]) -> WinRate:
-    """Failed judgements count only towards `n_failed` and `avg_length`. Preference 0 is a draw."""
-    items = list(annotations)
-    preferences = np.array([item.preference for item in items], dtype=float)
-    judged = ~np.isnan(preferences)
-    scores = np.where(preferences == 0, 1.5, preferences)[judged] - 1
-    if ((scores < 0) | (scores > 1)).any():
+    """Of one model alone, so without length control."""
+    return win_rates([annotations])[0]
+
+
+def win_rates(models: Iterable[Iterable[Annotation]]) -> list[WinRate]:
+    """From each model's annotations. Length control joins those with one judge and baseline.
+
+    Failed judgements count only towards `n_failed` and `avg_length`. Preference 0 is a draw.
+    """
+    annotations = [list(each) for each in models]
+    verdicts = [_verdicts(items) for items in annotations]
+    controlled, peers = {}, defaultdict(list)
+    for place, items in enumerate(annotations):
+        if obstacle := _obstacle(items):
+            controlled[place] = Controlled(None, obstacle)
+        else:
+            peers[frozenset((item.annotator, item.generator_1) for item in items)].append(place)
+    for places in peers.values():
+        controlled |= zip(places, control_length([verdicts[n] for n in places]), strict=True)
+    return [_figures(items, verdicts[n], controlled[n]) for n, items in enumerate(annotations)]
+
+
+def _verdicts(items: Sequence[Annotation]) -> Verdicts:
+    judged = [
+        (item.instruction, (item.preference or 1.5) - 1, len(item.output_2) - len(item.output_1))
+        for item in items
+        if item.preference is not None and not np.isnan(item.preference)
+    ]
+    if not all(0 <= score <= 1 for _, score, _ in judged):
         raise ValueError("a preference must be 0, None, or between 1 and 2")
-    lengths = np.array([len(item.output_2) for item in items])
-    gaps = (lengths - np.array([len(item.output_1) for item in items]))[judged]
-    count = len(scores)
+    return Verdicts(*zip(*sorted(judged), strict=True)) if judged else Verdicts((), (), ())
+
+
+def _obstacle(items: Sequence[Annotation]) -> str:
+    texts = "instruction", "output_1", "output_2"
+    if not all(any(getattr(item, name) for item in items) for name in texts):
+        return "Length control needs the instructions and both replies."
+    if len({(item.generator_1, item.generator_2) for item in items}) > 1:
+        return "Length control needs each model's annotations on their own."
+    return ""
+
+
+def _figures(items: Sequence[Annotation], verdicts: Verdicts, controlled: Controlled) -> WinRate:
+    scores, count = np.array(verdicts.scores), len(verdicts.scores)
     has_text = any(item.output_1 or item.output_2 for item in items)
-    can_control = has_text and count >= _MIN_VERDICTS_FOR_LENGTH_CONTROL
     return WinRate(
         win_rate=float(100 * scores.mean()) if count else None,
         standard_error=float(100 * scores.std(ddof=1) / np.sqrt(count)) if count > 1 else None,
@@ -50,34 +83,7 @@ def win_rate(annotations: Iterable[Annotation]) -> WinRate:
         n_wins_base=int((scores < 0.5).sum()),
         n_draws=int((scores == 0.5).sum()),
         n_failed=len(items) - count,
-        avg_length=int(lengths.mean()) if has_text else None,
-        length_controlled_win_rate=_at_equal_length(scores, gaps) if can_control else None,
+        avg_length=int(np.mean([len(item.output_2) for item in items])) if has_text else None,
+        length_controlled_win_rate=controlled.rate,
+        length_control_reason=controlled.reason,
     )
-
-
-def _at_equal_length(scores: NDArray[np.float64], gaps: NDArray[np.int64]) -> float | None:
-    """Fit logit(score) = a + b·tanh(gap / its deviation), and return the rate at a gap of zero.
-
-    The length term is AlpacaEval's. Its terms for each instruction's difficulty and against
-    truncated replies need data fitted to its own prompts and judge, so they are left out.
-    """
-    if not gaps.any():
-        return float(100 * scores.mean())
-    if gaps.std() == 0:  # Always longer by the same amount: length and merit cannot be told apart.
-        return None
-    design = np.column_stack([np.ones(len(gaps)), np.tanh(gaps / gaps.std(ddof=1))])
-    weights = np.zeros(2)
-    for _ in range(_MAX_STEPS):
-        chances = _logistic(design @ weights)
-        gradient = design.T @ (scores - chances) - _PRIOR_PRECISION * weights
-        curvature = (design.T * chances * (1 - chances)) @ design + np.diag(_PRIOR_PRECISION)
-        step = np.linalg.solve(curvature, gradient)
-        size = np.abs(step).max()
-        weights += step / max(size, 1)
-        if size < 1e-10:
-            break
-    return float(100 * _logistic(weights)[0])
-
-
-def _logistic(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (1 + np.tanh(logits / 2)) / 2

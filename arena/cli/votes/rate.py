@@ -104,6 +104,11 @@ def _notes(
             f"The models form {table.num_groups} groups that never met. "
             "Ratings and ranks compare only within a group."
         )
+    if table.dropped_features:
+        notes.append(
+            f"Not adjusted for: {', '.join(table.dropped_features)}. "
+            "The votes cannot tell that from which model replied."
+        )
     spellings = defaultdict(list)
     for row in table.rows:
         spellings["".join(row.model.casefold().split())].append(repr(row.model))
@@ -124,6 +129,7 @@ def _report(table: ratings.Table, skipped: Counter[str], flags: list[Flag]) -> d
         "skipped": dict(skipped),
         "results": [asdict(row) for row in table.rows],
         "num_groups": table.num_groups,
+        "dropped_features": list(table.dropped_features),
         "flagged_voters": [
             {"voter": flag.voter, "model": flag.model, "reason": flag.reason} for flag in flags
         ],
