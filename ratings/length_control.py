@@ -75,17 +75,23 @@ def _control(cohort: list[Verdicts]) -> list[Controlled]:
     data = _Data.of(cohort)
     # A model whose verdicts or lengths never vary says nothing about the judge.
     telling = [np.ptp(each.scores) > 0 and np.ptp(each.gaps) > 0 for each in cohort]
-    effects = sorted(data.fit(None)[size : 2 * size][telling]) if data.length.any() else [0.0] * size
+    effects = (
+        sorted(data.fit(None)[size : 2 * size][telling]) if data.length.any() else [0.0] * size
+    )
     if len(effects) < MIN_MODELS - 1:
-        return [Controlled(None, "The fit is unstable: verdicts or lengths hardly vary.")] * size
+        return [
+            Controlled(None, "Length control is unstable: verdicts or lengths hardly vary.")
+        ] * size
     # The lower of two middle values, since cutting replies short can only raise φ.
     effect = median_low(effects)
     if abs(effect) > MAX_LENGTH_EFFECT:
-        return [Controlled(None, "The fit is unstable: length all but decides the verdicts.")] * size
+        return [
+            Controlled(None, "Length control is unstable: length all but decides the verdicts.")
+        ] * size
     rates = data.rates(effect)
     others = {median_low(effects[1:]), median_low(effects[:-1])}
     swings = np.max([np.abs(data.rates(other) - rates) for other in others], axis=0)
-    unstable = "The fit is unstable: with one model fewer, the rate could move by {:.0f} points."
+    unstable = "Length control is unstable: with one model fewer, it moves by {:.0f} points."
     return [
         Controlled(rate) if swing <= MAX_SWING else Controlled(None, unstable.format(swing))
         for rate, swing in zip(rates.tolist(), swings, strict=True)

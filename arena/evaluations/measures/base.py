@@ -31,6 +31,10 @@ class Measure(ABC):
     @abstractmethod
     def summarise(self, run: Run, items: Sequence[Item]) -> Result: ...
 
+    def revisions(self, run: Run, items: Sequence[Item]) -> dict[Run, Result]:
+        """The fields of its own and other runs' summaries that change once this run is done."""
+        return {}
+
     def columns(self, summary: Result) -> Result:
         """The fields of the submission that a summary fills."""
         return {}

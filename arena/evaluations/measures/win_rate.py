@@ -2,11 +2,15 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from statistics import fmean
 
+from django.db.models import Max
+
 from arena.evaluations.examples import annotations_of
 from arena.evaluations.measures.base import Measure, Result, order_agreement, play, results_of
-from arena.evaluations.models import Item, Output, Run
+from arena.evaluations.models import Item, Output, Run, State
 from arena.evaluations.running.model_calls import ModelCalls
-from ratings.winrate import win_rate
+from ratings.winrate import win_rate, win_rates
+
+MOST_PEERS = 30
 
 
 class WinRate(Measure):
@@ -28,3 +32,22 @@ class WinRate(Measure):
     def summarise(self, run: Run, items: Sequence[Item]) -> Result:
         figures = asdict(win_rate(annotations_of(run, items)))
         return figures | {"order_agreement": order_agreement(results_of(items))}
+
+    def revisions(self, run: Run, items: Sequence[Item]) -> dict[Run, Result]:
+        """Length control is fitted over the latest models that met this judge and baseline."""
+        alike = Run.objects.filter(signature=run.signature, state=State.DONE)
+        latest = (
+            alike.exclude(submission=run.submission_id)
+            .values("submission")
+            .annotate(last=Max("pk"))
+        )
+        peers = list(Run.objects.filter(pk__in=latest.values("last")).order_by("-pk")[:MOST_PEERS])
+        theirs = (annotations_of(peer, list(peer.items.select_related("prompt"))) for peer in peers)
+        rates = win_rates([annotations_of(run, items), *theirs])
+        return {
+            each: {
+                "length_controlled_win_rate": rate.length_controlled_win_rate,
+                "length_control_reason": rate.length_control_reason,
+            }
+            for each, rate in zip([run, *peers], rates, strict=True)
+        }

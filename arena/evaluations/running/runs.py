@@ -120,6 +120,7 @@ def finish_run(run: Run) -> None:
     measure = MEASURES[run.kind]
     failed = sum(item.result is None for item in items)
     run.result = measure.summarise(run, items) | {"n_failed": failed}
+    revisions = measure.revisions(run, items)
     row = Run.objects.filter(pk=run.pk)
     with evaluations_lock():
         if not row.filter(state__in=OPEN).update(result=run.result):
@@ -130,6 +131,8 @@ def finish_run(run: Run) -> None:
             return
         repeat_after = REPEAT_AFTER if run.result.get("under_load") else None
         end_runs(row, State.DONE, "", repeat_after=repeat_after)
+        for each, fields in revisions.items():
+            Run.objects.filter(pk=each.pk).update(result=(each.result or {}) | fields)
         if run.signature == current_plans()[run.kind].signature:
             _publish(run)
 

@@ -52,7 +52,8 @@ def latest_risks() -> QuerySet[RetirementRisk]:
 def preview_risks(policy: Policy | None = None) -> list[RetirementRisk]:
     """As of this moment, with every vote that no worker has seen yet. It stores nothing."""
     vote_cache, inputs = current_vote_cache(), current_inputs(policy)
-    risks = risks_of(inputs.rate(vote_cache.battles()), vote_cache, inputs)
+    recent = vote_cache.recent(each.key for each in inputs.running)
+    risks = risks_of(inputs.rate(recent.battles()), vote_cache, inputs)
     submissions = Submission.objects.in_bulk([each.submission_id for each in risks])
     for risk in risks:
         risk.submission = submissions[risk.submission_id]
