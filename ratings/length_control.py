@@ -100,7 +100,7 @@ def _control(cohort: list[Verdicts]) -> list[Controlled]:
 
 @dataclass(frozen=True, eq=False)
 class _Data:
-    """A row for each verdict. The estimates are each model's θ, then its φ, then each prompt's γ."""
+    """A row for each verdict. The estimates are the models' θ, their φ, then the prompts' γ."""
 
     model: Integers
     prompt: Integers

@@ -44,7 +44,7 @@ def test_the_fourth_model_brings_length_control_to_all(finish):
 def test_the_page_says_why_there_is_no_rate(finish, client):
     for name, annotations in zip("ab", cohort([0, 0], prompts=40), strict=True):
         run = finish(name, annotations)
-    assert "and has 2." in client.get(f"/evaluations/runs/{run.pk}/").text
+    assert "and has 2." in client.get(f"/evaluations/{run.pk}/").text
 
 
 def test_an_upgrade_withdraws_a_rate_that_was_fitted_to_one_model(alpha):
