@@ -3,7 +3,7 @@
 arena-rank pins its own NumPy, so run this in an environment of its own, on Linux:
 
     python -m venv /tmp/peers && /tmp/peers/bin/pip install arena-rank evalica pyarrow threadpoolctl
-    /tmp/peers/bin/python -m benchmarks.ratings [plain clustered style growth large detector]
+    /tmp/peers/bin/python -m benchmarks.ratings [plain clustered prompts style growth large detector]
 
 Each measurement has a fresh process. Imports and building the frame are not timed.
 """
@@ -36,6 +36,7 @@ class Work:
     battles: int = 1_700_000
     models: int = 130
     voters: int = 0
+    prompts: int = 0
     style: bool = False
     calls: int = 3
 
@@ -65,6 +66,9 @@ def make_frame(work: Work) -> pd.DataFrame:
     if work.voters:
         voters = pd.array([f"voter-{n:06}" for n in range(work.voters)])
         columns["voter"] = voters.take(rng.integers(work.voters, size=size))
+    if work.prompts:
+        prompts = pd.array([f"prompt-{n:06}" for n in range(work.prompts)])
+        columns["prompt"] = prompts.take(rng.integers(work.prompts, size=size))
     winner = pd.array(["model_b", "tie", "model_a"]).take(outcomes)
     return pd.DataFrame(
         {"model_a": names.take(a), "model_b": names.take(b), "winner": winner} | columns
@@ -73,9 +77,8 @@ def make_frame(work: Work) -> pd.DataFrame:
 
 def to_battles(frame: pd.DataFrame) -> Battles:
     style = {"style_a": frame[STYLE_A], "style_b": frame[STYLE_B]} if STYLE_A[0] in frame else {}
-    return Battles.from_columns(
-        frame.model_a, frame.model_b, frame.winner, voter=frame.get("voter"), **style
-    )
+    clusters = {name: frame.get(name) for name in ("voter", "prompt")}
+    return Battles.from_columns(frame.model_a, frame.model_b, frame.winner, **clusters, **style)
 
 
 def ringside() -> Rater:
@@ -161,7 +164,7 @@ def compare(work: Work, *peers: Callable[[], Rater]) -> None:
     ours = measure(ringside, work)
     print(describe("ringside", ours), flush=True)
     for peer in peers:
-        theirs = measure(peer, replace(work, voters=0))
+        theirs = measure(peer, replace(work, voters=0, prompts=0))
         differences = np.array([ours.ratings[name] - theirs.ratings[name] for name in ours.ratings])
         print(
             f"{describe(peer.__name__, theirs)}: {theirs.first_seconds / ours.first_seconds:.1f}× "
@@ -179,6 +182,11 @@ def plain() -> None:
 def clustered() -> None:
     """The same over 50,000 voters, beside the peer's plain fit (target 8×)"""
     compare(Work(voters=50_000), arena_rank)
+
+
+def prompts() -> None:
+    """Over 50,000 voters and 100,000 prompts, beside the peer's plain fit (target 8×)"""
+    compare(Work(voters=50_000, prompts=100_000), arena_rank)
 
 
 def style() -> None:
@@ -213,6 +221,7 @@ if __name__ == "__main__":
         __doc__,
         plain=plain,
         clustered=clustered,
+        prompts=prompts,
         style=style,
         growth=growth,
         large=large,
