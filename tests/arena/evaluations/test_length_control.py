@@ -50,5 +50,5 @@ def test_the_page_says_why_there_is_no_rate(finish, client):
 def test_an_upgrade_withdraws_a_rate_that_was_fitted_to_one_model(alpha):
     stored = {"win_rate": 3.8, "length_controlled_win_rate": 35.9}
     Run.objects.create(kind="win_rate", submission=alpha, automatic=True, result=stored)
-    import_module("arena.evaluations.migrations.0002_withdraw_length_control").withdraw(apps, None)
+    import_module("arena.evaluations.migrations.0004_withdraw_length_control").withdraw(apps, None)
     assert (results()[0]["win_rate"], results()[0]["length_controlled_win_rate"]) == (3.8, None)

@@ -15,6 +15,6 @@ def withdraw(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("evaluations", "0001_initial")]
+    dependencies = [("evaluations", "0003_built_in_sets_are_public")]
 
     operations = [migrations.RunPython(withdraw, migrations.RunPython.noop)]
