@@ -3,7 +3,7 @@
 arena-rank pins its own NumPy, so run this in an environment of its own, on Linux:
 
     python -m venv /tmp/peers && /tmp/peers/bin/pip install arena-rank evalica pyarrow threadpoolctl
-    /tmp/peers/bin/python -m benchmarks.ratings [plain clustered prompts style growth large detector]
+    /tmp/peers/bin/python -m benchmarks.ratings [SECTION...]
 
 Each measurement has a fresh process. Imports and building the frame are not timed.
 """
