@@ -28,6 +28,7 @@ from inference.providers.pricing import Price
 
 _SERVERS = (
     "provider",
+    "artifact",
     "deployment",
     "reward_model__deployment",
     "guard_model__deployment__artifact",
@@ -79,9 +80,10 @@ def _server(submission: Submission) -> Server:
     deployment = submission.deployment
     if deployment is None or deployment.state != DeploymentState.READY:
         raise ModelFailed(f"The server of {submission} is not running.")
+    adapter = submission.artifact if submission.artifact_id != deployment.artifact_id else None
     return Server(
         base_url=deployment.base_url,
-        model=deployment.name,
+        model=adapter.adapter_name if adapter else deployment.name,
         api_key=deployment.api_key.reveal(),
         dialect=cast(Dialect, deployment.engine),
         allow_private=True,

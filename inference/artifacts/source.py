@@ -46,9 +46,12 @@ class Source(BaseModel, frozen=True):
     def __getitem__(self, name: str) -> SourceFile:
         return {file.name: file for file in self.files}[name]
 
-    def artifact_key(self, quantization: str | None = None) -> str:
-        """Names the stored files. Submissions with equal keys can share them."""
-        parts = (self.repo, self.revision, self.gguf_file, quantization or None)
+    def artifact_key(self, variant: str | None = None) -> str:
+        """Names the stored files. Submissions with equal keys can share them.
+
+        `variant` stands for a model's quantization, or for an adapter's base.
+        """
+        parts = (self.repo, self.revision, self.gguf_file, variant or None)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 

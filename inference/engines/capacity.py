@@ -21,6 +21,10 @@ class Demand:
     gpu_bytes: int = 0  # Weights and cache, which are divided among the GPUs.
     gpu_splits: tuple[int, ...] = (1,)  # The numbers of GPUs that the model can run on.
 
+    def __add__(self, other: "Demand") -> "Demand":
+        memory, gpu = self.memory_bytes + other.memory_bytes, self.gpu_bytes + other.gpu_bytes
+        return Demand(memory, gpu, self.gpu_splits)
+
 
 class Placement(BaseModel, frozen=True):
     """What one deployment has reserved."""
@@ -63,11 +67,12 @@ def beside(demand: Demand, base: Placement) -> Placement:
     return Placement(memory_bytes=demand.memory_bytes, gpus=base.gpus, gpu_percent=percent)
 
 
-def fits(extra: Placement, machine: Machine, running: Iterable[Placement]) -> bool:
-    together = [extra, *running]
+def fits(extra: Sequence[Placement], machine: Machine, running: Iterable[Placement]) -> bool:
+    together = [*extra, *running]
     return sum(each.memory_bytes for each in together) <= machine.memory_bytes and all(
         sum(each.gpu_percent for each in together if gpu in each.gpus) <= USABLE_GPU_PERCENT
-        for gpu in extra.gpus
+        for placement in extra
+        for gpu in placement.gpus
     )
 
 

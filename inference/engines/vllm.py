@@ -8,13 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from inference.artifacts.adapters import MAX_RANK, AdapterInfo
 from inference.artifacts.model_info import ModelInfo
-from inference.engines.base import Engine, Launch, ServerSpec
+from inference.engines.base import MAX_ADAPTERS, Engine, Launch, ServerSpec
 from inference.engines.capacity import Demand
 
 VERSION = "0.32.0"  # The release whose flags these are.
 MODULE = "vllm.entrypoints.openai.api_server"
 PLUGINS = Path(__file__).with_name("vllm_plugins")
+KEY_GUARD = ("--middleware", "ringside_key_guard.RequireKey")
 PROCESS_BYTES = 4_000_000_000
 MAX_SEQUENCES = 64
 # vLLM's processes talk to each other over sockets with no key, so those stay on loopback.
@@ -30,6 +32,17 @@ ONLINE_METHODS = {
     "fp8_per_channel": "fp8_per_channel",
     "fp8_per_block": "fp8_per_block",
 }
+ADAPTERS_IN_A_BATCH = 4
+# The dense families that vLLM marks `SupportsLoRA`. It would not start with LoRA on a model that
+# lacks the mark, and it would set gigabytes aside for the experts of a sparse one.
+LORA_FAMILIES = (
+    *("Apertus", "Cohere", "Cohere2", "Ernie4_5", "Exaone4", "Gemma", "Gemma2", "Gemma3", "Glm4"),
+    *("Granite", "Lfm2", "Llama", "Ministral3", "Mistral", "Nemotron", "OPT", "Phi3", "Qwen2"),
+    *("Qwen3", "Qwen3_5"),
+)
+LORA_ARCHITECTURES = frozenset(
+    {"Gemma3ForConditionalGeneration", *(f"{family}ForCausalLM" for family in LORA_FAMILIES)}
+)
 
 
 class VllmEngine(Engine):
@@ -37,6 +50,7 @@ class VllmEngine(Engine):
     key_variable = "VLLM_API_KEY"
     bits_per_weight: ClassVar = dict.fromkeys(ONLINE_METHODS, 10.0)
     image_program: ClassVar = ["python3", "-m", MODULE]
+    plugin_folder = PLUGINS
 
     def __init__(self, max_context_tokens: int, python: str | None = None) -> None:
         super().__init__(max_context_tokens)
@@ -55,12 +69,28 @@ class VllmEngine(Engine):
 
     def demand(self, info: ModelInfo, quantization: str | None, *, on_gpu: bool) -> Demand:
         weights = self.weights_bytes(info, quantization)
-        model = int(1.1 * weights) + self.cache_bytes(info)
+        slots = 2 * ADAPTERS_IN_A_BATCH * MAX_RANK * info.lora_parameters_per_rank
+        # The slots for adapters come out of the margin. A small model's need more than that.
+        margin = max(weights // 10, slots if self.takes_adapters(info) else 0)
+        model = weights + margin + self.cache_bytes(info)
         if not on_gpu:
             return Demand(PROCESS_BYTES + model)
         # Tensor parallelism gives each GPU an equal number of attention heads.
         splits = tuple(count for count in (1, 2, 4, 8) if info.attention_heads % count == 0)
         return Demand(PROCESS_BYTES, model, splits)
+
+    def takes_adapters(self, info: ModelInfo) -> bool:
+        return info.architecture in LORA_ARCHITECTURES
+
+    def adapter_demand(self, adapter: AdapterInfo, *, on_gpu: bool) -> Demand:
+        """It waits in main memory, and takes turns in the slots."""
+        return Demand(2 * adapter.num_parameters)
+
+    def adapter_uploads(self, folder: Path, plugins: Path) -> Launch:
+        # The last middleware is the outermost.
+        arguments = ["--middleware", "ringside_uploads.ReceiveAdapters", *KEY_GUARD]
+        environment = {"PYTHONPATH": str(plugins), "RINGSIDE_ADAPTER_UPLOADS": str(folder)}
+        return Launch([], arguments, environment)
 
     def launch(self, spec: ServerSpec, folder: Path, *, host: str, port: int) -> Launch:
         arguments = ["--model", str(folder), "--served-model-name", spec.name]
@@ -77,11 +107,16 @@ class VllmEngine(Engine):
             arguments += ["--kv-cache-memory-bytes", str(self.cache_bytes(spec.info))]
         if spec.quantization:
             arguments += ["--quantization", ONLINE_METHODS[spec.quantization]]
-        # Part of the program, because a pod lacks this folder. A NetworkPolicy guards it instead.
-        guard = ["--middleware", "ringside_key_guard.RequireKey"]
+        environment = dict(ENVIRONMENT)
+        if self.takes_adapters(spec.info):  # From the start, or the first would need a restart.
+            arguments += ["--enable-lora", "--max-lora-rank", str(MAX_RANK)]
+            arguments += ["--max-loras", str(ADAPTERS_IN_A_BATCH)]
+            arguments += ["--max-cpu-loras", str(MAX_ADAPTERS)]
+            environment["VLLM_ALLOW_RUNTIME_LORA_UPDATING"] = "1"
+        # The guard is part of the program, because only a pod that takes adapters has this folder.
         path = os.pathsep.join(filter(None, [str(PLUGINS), os.environ.get("PYTHONPATH")]))
-        program = [self._python, "-P", "-m", MODULE, *guard]
-        return Launch(program, arguments, ENVIRONMENT | {"PYTHONPATH": path})
+        program = [self._python, "-P", "-m", MODULE, *KEY_GUARD]
+        return Launch(program, arguments, environment | {"PYTHONPATH": path})
 
     def quantizer(self, info: ModelInfo, method: str, source: Path, target: Path) -> None:
         """vLLM quantizes as it loads."""

@@ -1,6 +1,11 @@
 """LoRA adapters, made and run by PEFT itself."""
 
+import atexit
 import copy
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
 
 import peft
 import torch
@@ -27,11 +32,14 @@ def random_adapter(model, folder, *, base="owner/model", seed=1, **settings):
     return _save(adapted, folder, base)
 
 
-def taught_adapters(root):
+@cache
+def taught_adapters():
     """For each of `ANSWERS`, a folder with an adapter that makes the real chat model say that.
 
     Taught, because a random adapter leaves near ties that rounding decides.
     """
+    root = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, root)
     tokenizer = AutoTokenizer.from_pretrained(CHAT_MODEL)
     prompt = _prompt(tokenizer)
     model = AutoModelForCausalLM.from_pretrained(CHAT_MODEL, dtype=torch.float32)

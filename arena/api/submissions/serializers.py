@@ -123,6 +123,10 @@ class SubmissionSerializer(StandingSerializer):
     model_name = OptionalText()
     revision = serializers.SerializerMethodField()
     pinned_revision = OptionalText()
+    base_model = serializers.CharField(
+        source="artifact.base.source.repo", allow_null=True, help_text="Of a LoRA adapter."
+    )
+    base_revision = serializers.CharField(source="artifact.base.source.revision", allow_null=True)
     gguf_file = OptionalText()
     engine = OptionalText()
     quantization = OptionalText()
@@ -150,10 +154,10 @@ class SubmissionSerializer(StandingSerializer):
     model_num_parameters = serializers.IntegerField(allow_null=True)
     model_size = OptionalText()
     bytes_before_quantization = serializers.IntegerField(
-        source="artifact.bytes_before", allow_null=True
+        source="artifact.whole_model.bytes_before", allow_null=True
     )
     bytes_after_quantization = serializers.IntegerField(
-        source="artifact.bytes_after", allow_null=True
+        source="artifact.whole_model.bytes_after", allow_null=True
     )
     best_of = _parameter("best_of")
     max_input_tokens = _parameter("max_input_tokens")
@@ -186,7 +190,7 @@ def shown_submissions() -> QuerySet[Submission]:
     retirements = StatusChange.objects.filter(previous_status__in=RUNNING, status=Status.INACTIVE)
     return (
         submitted()
-        .select_related("previous", "reward_model", "guard_model", "artifact", "provider")
+        .select_related("previous", "reward_model", "guard_model", "artifact__base", "provider")
         .prefetch_related(
             Prefetch("members", BlendMember.objects.select_related("member")),
             Prefetch("status_changes", retirements, to_attr="retirements"),

@@ -8,10 +8,11 @@ from django.utils import timezone
 
 from arena.core.leases import held_leases
 from arena.submissions.deployments import hosting
+from arena.submissions.deployments.adapters import adapters_differ
 from arena.submissions.deployments.supervisor import needs_sync
 from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.lifecycle.webhooks import due_deliveries
-from arena.submissions.models import PLACED, Deployment, DeploymentState, Submission
+from arena.submissions.models import PLACED, Artifact, Deployment, DeploymentState, Submission
 from arena.submissions.pipeline.runner import LEASE_PREFIX
 from arena.submissions.queueing import request_deliveries, request_sync, wake
 from inference.errors import RetryableError
@@ -49,10 +50,15 @@ def _check_deployments() -> None:
     # Listed before the rows are read: a deployment's row is always older than its process.
     running = set(hosting.deployer().running())
     deployments = Deployment.objects.exclude(state=DeploymentState.STOPPED).annotate(
-        in_use=Exists(Submission.objects.filter(deployment=OuterRef("pk")))
+        in_use=Exists(Submission.objects.filter(deployment=OuterRef("pk"))),
+        is_base=Exists(Artifact.objects.filter(base=OuterRef("artifact"))),
     )
     for orphan in running - {each.name for each in deployments if each.state in PLACED}:
         request_sync(orphan)
     for deployment in deployments:
-        if not deployment.in_use or needs_sync(deployment):
+        if (
+            not deployment.in_use
+            or needs_sync(deployment)
+            or (deployment.is_base and adapters_differ(deployment))
+        ):
             request_sync(deployment.name)

@@ -6,18 +6,26 @@ from contextlib import suppress
 from django.utils import timezone
 
 from arena.core.encryption import Secret
+from arena.submissions.availability import FAILURES_TO_SET_ASIDE, FIRST_REST
 from arena.submissions.deployments import hosting
-from arena.submissions.deployments.capacity import demand_of, find_room, reservations
+from arena.submissions.deployments.capacity import adapter_reservations, find_room_for, reservations
 from arena.submissions.lifecycle.roster import roster_lock
-from arena.submissions.models import PLACED, Deployment, DeploymentState, Submission
+from arena.submissions.models import (
+    PLACED,
+    RUNNING,
+    Artifact,
+    Deployment,
+    DeploymentState,
+    Submission,
+)
 from arena.submissions.queueing import wake
 from inference.errors import PermanentError
 
 
-def join_deployment(submission: Submission) -> Deployment:
+def join_deployment(submission: Submission, weights: Artifact) -> Deployment:
     """Points a submission at the deployment of its weights. The caller holds the roster lock."""
     deployment, _ = Deployment.objects.get_or_create(
-        artifact=submission.artifact,
+        artifact=weights,
         engine=submission.engine,
         defaults={"name": _new_name(submission)},
     )
@@ -44,8 +52,8 @@ def _admit_waiting() -> None:
     line = Deployment.objects.filter(state=DeploymentState.WAITING).select_related("artifact")
     for deployment in line.order_by("queued_at", "id"):
         with suppress(PermanentError):  # The budget has shrunk; its pipeline will say so.
-            if room := find_room(demand_of(deployment.artifact, deployment.engine), reserved):
-                reserved.append(room)
+            if room := find_room_for(deployment, reserved):
+                reserved += [room, *adapter_reservations(deployment, room)]
                 placement = room.model_dump(mode="json")
                 update(deployment, state=DeploymentState.STARTING, placement=placement)
                 wake(deployment.submissions.all())
@@ -60,6 +68,13 @@ def mark_ready(deployment: Deployment, base_url: str) -> None:
     # Replies that failed while it was down say nothing about it now.
     deployment.submissions.update(failed_replies=0, set_aside_until=None)
     wake(deployment.submissions.all())
+
+
+def mark_not_loaded(deployment: Deployment, adapters: list[Artifact]) -> None:
+    """Their submissions sit out of battles for a while. The caller holds the roster lock."""
+    deployment.submissions.filter(artifact__in=adapters, status__in=RUNNING).update(
+        failed_replies=FAILURES_TO_SET_ASIDE, set_aside_until=timezone.now() + FIRST_REST
+    )
 
 
 def mark_down(deployment: Deployment) -> None:

@@ -8,15 +8,27 @@ import logging
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from arena.core.encryption import UnreadableSecret
 from arena.core.leases import hold_lease
-from arena.submissions.deployments import hosting, states
+from arena.submissions.deployments import adapters, hosting, states
 from arena.submissions.lifecycle import transitions
 from arena.submissions.lifecycle.actions import give_up_on
 from arena.submissions.lifecycle.roster import roster_lock
-from arena.submissions.models import PLACED, RUNNING, Deployment, DeploymentState, Status
+from arena.submissions.models import (
+    PLACED,
+    RUNNING,
+    Artifact,
+    Deployment,
+    DeploymentState,
+    Status,
+    Submission,
+)
+from arena.submissions.queueing import wake
+from inference.artifacts.adapters import MERGE
+from inference.deployers.adapters import AdapterClient, LoadInterrupted
 from inference.deployers.base import State
 from inference.engines.base import ServerSpec
 from inference.engines.capacity import Placement
@@ -79,7 +91,7 @@ def _keep_running(deployment: Deployment) -> None:
         states.mark_down(deployment)
     if status.state == State.READY:
         assert status.base_url, "A ready process has an address."
-        states.mark_ready(deployment, status.base_url)
+        _make_ready(deployment, status.base_url)
     elif status.state == State.DEAD:
         _recover(deployment, storable(status.reason))
     elif status.state == State.MISSING:
@@ -91,6 +103,56 @@ def _keep_running(deployment: Deployment) -> None:
         states.update(deployment, detail=status.reason)
 
 
+def _make_ready(deployment: Deployment, base_url: str) -> None:
+    """Its adapters are loaded first, so that no battle asks for one in vain."""
+    try:
+        delayed = _sync_adapters(deployment, base_url)
+    except UnreadableSecret as error:
+        _give_up(deployment.submissions.all(), str(error))
+    except RetryableError as error:
+        _log(deployment, str(error))
+    else:
+        with roster_lock():
+            states.mark_ready(deployment, base_url)
+            states.mark_not_loaded(deployment, delayed)
+
+
+def _sync_adapters(deployment: Deployment, base_url: str) -> list[Artifact]:
+    """Returns those that could not be loaded yet, which hold up nobody else."""
+    if not deployment.artifact.adapters.exists():
+        return []
+    client = adapters.adapter_client(deployment, base_url)
+    loaded, wanted = client.loaded(), adapters.wanted_adapters(deployment)
+    for name in loaded - wanted.keys():
+        client.unload(name)
+    missing = [adapter for name, adapter in wanted.items() if name not in loaded]
+    return [adapter for adapter in missing if not _load_adapter(deployment, adapter, client)]
+
+
+def _load_adapter(deployment: Deployment, adapter: Artifact, client: AdapterClient) -> bool:
+    users = deployment.submissions.filter(artifact=adapter)
+    try:
+        if not hosting.store().has(adapter.key):
+            _fetch_again(users)
+            return False
+        client.load(adapter.adapter_name, hosting.store().local_folder(adapter.key))
+    except LoadInterrupted as error:
+        # Or it would take every new process down, until the arena gave up on all who share it.
+        has_run = users.filter(status__in=RUNNING).exists()
+        if not has_run or deployment.crashes >= RESTARTS_WHILE_PENDING:
+            _give_up(users, f"{str(error).removesuffix('.')}; {MERGE}.")
+        raise
+    except PermanentError as error:
+        _give_up(users, str(error))
+        return False
+    except RetryableError as error:
+        _log(deployment, str(error))
+        return False
+    with roster_lock():
+        wake(users)
+    return True
+
+
 def _recover(deployment: Deployment, reason: str) -> None:
     now = timezone.now()
     was_steady = deployment.ready_at and now - deployment.ready_at > STEADY_AFTER
@@ -99,7 +161,9 @@ def _recover(deployment: Deployment, reason: str) -> None:
     _log(deployment, reason)
     if restarts >= (len(RESTART_SECONDS) if has_run else RESTARTS_WHILE_PENDING):
         cause = reason.removesuffix(".")
-        _give_up(deployment, f"{cause} (it failed {restarts + 1} times in a row).")
+        _give_up(
+            deployment.submissions.all(), f"{cause} (it failed {restarts + 1} times in a row)."
+        )
         return
     restart_at = now + timedelta(seconds=RESTART_SECONDS[restarts])
     states.update(
@@ -114,11 +178,11 @@ def _start(deployment: Deployment) -> None:
         return
     try:
         if not hosting.store().has(deployment.artifact.key):
-            _fetch_again(deployment)
+            _fetch_again(deployment.submissions.all())
             raise RetryableError("The model's files are not in the store.")
         hosting.deployer().start(_spec(deployment))
     except (PermanentError, UnreadableSecret) as error:
-        _give_up(deployment, str(error))
+        _give_up(deployment.submissions.all(), str(error))
     except RetryableError as error:
         _log(deployment, str(error))
         states.update(deployment, restart_at=timezone.now() + RETRY_START_AFTER, detail=str(error))
@@ -140,10 +204,10 @@ def _spec(deployment: Deployment) -> ServerSpec:
 
 
 @roster_lock()
-def _fetch_again(deployment: Deployment) -> None:
+def _fetch_again(submissions: QuerySet[Submission]) -> None:
     """As after a restore on another machine, since a backup holds no weights."""
     reason = "Its stored files are missing."
-    for submission in deployment.submissions.all():
+    for submission in submissions.all():
         if submission.is_running:
             goal = Status(submission.status)
             transitions.make_transition(submission, transitions.FETCH_AGAIN, reason=reason)
@@ -154,8 +218,8 @@ def _fetch_again(deployment: Deployment) -> None:
 
 
 @roster_lock()
-def _give_up(deployment: Deployment, reason: str) -> None:
-    for submission in deployment.submissions.all():
+def _give_up(submissions: QuerySet[Submission], reason: str) -> None:
+    for submission in submissions.all():
         give_up_on(submission, reason)
 
 

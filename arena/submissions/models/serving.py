@@ -3,13 +3,18 @@
 from django.db import models
 
 from arena.core.encryption import SecretField
+from inference.artifacts.adapters import AdapterInfo
 from inference.artifacts.model_info import ModelInfo
 
 
 class Artifact(models.Model):
-    """One model's files at one revision and quantization. The row outlives the files."""
+    """One model's files at one revision and quantization. The row outlives the files.
+
+    With a `base`, they are those of a LoRA adapter, which runs in that base's deployment.
+    """
 
     key = models.CharField(max_length=64, unique=True)
+    base = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="adapters")
     source = models.JSONField()
     info = models.JSONField()
     quantization = models.CharField(max_length=32, blank=True)
@@ -20,8 +25,25 @@ class Artifact(models.Model):
         return self.key
 
     @property
+    def whole_model(self) -> "Artifact":
+        return self.base or self
+
+    @property
+    def parts(self) -> list["Artifact"]:
+        """All whose files it needs."""
+        return [self.base, self] if self.base else [self]
+
+    @property
     def model_info(self) -> ModelInfo:
-        return ModelInfo.model_validate(self.info)
+        return ModelInfo.model_validate(self.whole_model.info)
+
+    @property
+    def adapter_info(self) -> AdapterInfo:
+        return AdapterInfo.model_validate(self.info)
+
+    @property
+    def adapter_name(self) -> str:
+        return f"lora-{self.key}"
 
 
 class DeploymentState(models.TextChoices):

@@ -1,6 +1,7 @@
 """The fetch, quantize and store stages.
 
-Each makes sure of the one before it, which may have run on another machine.
+Each makes sure of the one before it, which may have run on another machine. For an adapter,
+each works on the base first.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from inference.artifacts.source import Source
 from inference.engines.quantize import Quantized, quantize
 
 
-def holding_files(work: Callable[[Attempt], None]) -> Callable[[Attempt], StageResult]:
+def holding_files(work: Callable[[Attempt, Artifact], None]) -> Callable[[Attempt], StageResult]:
     """Makes a stage that waits its turn: one submission at a time writes an artifact's files."""
 
     def stage(attempt: Attempt) -> StageResult:
@@ -24,30 +25,32 @@ def holding_files(work: Callable[[Attempt], None]) -> Callable[[Attempt], StageR
         if attempt.submission.artifact is None:
             attempt.log("It has no files.")
             return Done()
-        with hold_lease(f"artifact:{attempt.artifact.key}") as claim:
-            if claim is None:
-                return Wait(
-                    "Waiting for another submission that is working on the same files.", seconds=2
-                )
-            work(attempt)
+        for artifact in attempt.artifact.parts:
+            with hold_lease(f"artifact:{artifact.key}") as claim:
+                if claim is None:
+                    reason = "Waiting for another submission that is working on the same files."
+                    return Wait(reason, seconds=2)
+                if attempt.artifact.base:
+                    attempt.log("The adapter:" if artifact.base else "Its base:")
+                work(attempt, artifact)
         return Done()
 
     return stage
 
 
 @holding_files
-def fetch_files(attempt: Attempt) -> None:
-    if not _is_stored(attempt):
-        source = Source.model_validate(attempt.artifact.source)
+def fetch_files(attempt: Attempt, artifact: Artifact) -> None:
+    if not _is_stored(attempt, artifact):
+        source = Source.model_validate(artifact.source)
         attempt.log(f"Fetching {len(source.files)} files, {format_bytes(source.size)}.")
-        _fetched(attempt)
+        _fetched(attempt, artifact)
 
 
 @holding_files
-def quantize_files(attempt: Attempt) -> None:
-    if _is_stored(attempt):
+def quantize_files(attempt: Attempt, artifact: Artifact) -> None:
+    if not artifact.quantization or _is_stored(attempt, artifact):
         return
-    artifact, result = attempt.artifact, _quantized(attempt)
+    result = _quantized(attempt, artifact)
     if result.at_load:
         attempt.log(f"The engine quantizes to {artifact.quantization} as it loads the weights.")
         return
@@ -59,36 +62,37 @@ def quantize_files(attempt: Attempt) -> None:
 
 
 @holding_files
-def store_files(attempt: Attempt) -> None:
-    artifact = attempt.artifact
-    if not _is_stored(attempt):
-        folder = _quantized(attempt).folder if artifact.quantization else _fetched(attempt)
+def store_files(attempt: Attempt, artifact: Artifact) -> None:
+    if not _is_stored(attempt, artifact):
+        if artifact.quantization:
+            folder = _quantized(attempt, artifact).folder
+        else:
+            folder = _fetched(attempt, artifact)
         hosting.store().put(artifact.key, folder, attempt.progress)
         attempt.log("Stored.")
     remove_folder(hosting.work_folder(artifact.key))
 
 
-def _is_stored(attempt: Attempt) -> bool:
-    if stored := hosting.store().has(attempt.artifact.key):
+def _is_stored(attempt: Attempt, artifact: Artifact) -> bool:
+    if stored := hosting.store().has(artifact.key):
         attempt.log("These weights are stored already.")
     return stored
 
 
-def _fetched(attempt: Attempt) -> Path:
-    folder = hosting.work_folder(attempt.artifact.key) / "fetched"
-    source = Source.model_validate(attempt.artifact.source)
+def _fetched(attempt: Attempt, artifact: Artifact) -> Path:
+    folder = hosting.work_folder(artifact.key) / "fetched"
+    source = Source.model_validate(artifact.source)
     token = attempt.submission.hf_auth_token.reveal()
     fetch(source, folder, token=token, progress=attempt.progress)
     return folder
 
 
-def _quantized(attempt: Attempt) -> Quantized:
-    artifact = attempt.artifact
+def _quantized(attempt: Attempt, artifact: Artifact) -> Quantized:
     return quantize(
         hosting.engines()[attempt.submission.engine],
         artifact.model_info,
         artifact.quantization,
-        source=_fetched(attempt),
+        source=_fetched(attempt, artifact),
         target=hosting.work_folder(artifact.key) / "quantized",
         timeout_seconds=attempt.remaining_seconds,
     )

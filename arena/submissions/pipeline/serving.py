@@ -7,15 +7,24 @@ from django.conf import settings
 from django.utils import timezone
 
 from arena.submissions.availability import healthy_submissions
+from arena.submissions.deployments.adapters import adapter_client, adapters_differ
 from arena.submissions.deployments.capacity import (
     check_room_beside_helpers,
     demand_of,
     place_in_line,
+    why_adapter_must_wait,
 )
 from arena.submissions.deployments.states import join_deployment
 from arena.submissions.deployments.supervisor import needs_sync, sync_deployment
 from arena.submissions.lifecycle.roster import dependencies_of
-from arena.submissions.models import PLACED, Deployment, DeploymentState, Submission, SubmissionType
+from arena.submissions.models import (
+    PLACED,
+    Artifact,
+    Deployment,
+    DeploymentState,
+    Submission,
+    SubmissionType,
+)
 from arena.submissions.pipeline.stage import Attempt, Done, StageResult, Wait
 from arena.submissions.recipes import guard_of, recipe_of, scorer_of, with_servers
 from inference.artifacts.disk import format_bytes
@@ -30,10 +39,13 @@ def deploy(attempt: Attempt) -> StageResult:
     # First, or it might take the room that its own helper needs.
     if pending := dependencies_of(submission).exclude(deployment__state__in=PLACED).first():
         return Wait(f"Waiting for {pending} to be deployed.", seconds=5)
-    demand = demand_of(attempt.artifact, submission.engine)
-    check_room_beside_helpers(submission, demand)
+    artifact = attempt.artifact
+    demand = demand_of(artifact, submission.engine)
+    check_room_beside_helpers(submission, artifact.whole_model, demand)
     with attempt.locked():
-        deployment = join_deployment(submission)
+        if artifact.base and (reason := why_adapter_must_wait(artifact, submission.engine)):
+            return Wait(reason, seconds=5)
+        deployment = join_deployment(submission, artifact.whole_model)
     if deployment.state == DeploymentState.STOPPING:
         return Wait("Waiting for an earlier deployment of this model to stop.", seconds=2)
     if deployment.state not in PLACED:
@@ -45,15 +57,15 @@ def deploy(attempt: Attempt) -> StageResult:
         attempt.log(f"Sharing a {submission.engine} deployment with {others} more.")
     else:
         attempt.log(f"Starting a {submission.engine} deployment.")
-    _catch_up(deployment)
+    _catch_up(deployment, artifact)
     return Done()
 
 
 def wait_until_ready(attempt: Attempt) -> StageResult:
     """Holds no thread while the model loads: `mark_ready` wakes it."""
     deployment = Deployment.objects.get(submissions=attempt.submission)
-    _catch_up(deployment)
-    if deployment.state == DeploymentState.READY:
+    _catch_up(deployment, attempt.artifact)
+    if deployment.state == DeploymentState.READY and _is_loaded(attempt.artifact, deployment):
         attempt.log("The deployment is ready.")
         return Done()
     # From the deployment's latest start, so that the time the arena was down does not count.
@@ -113,7 +125,11 @@ def _subject(submission: Submission) -> Recipe | Scorer | Guard:
     return scorer_of(submission) if submission.is_helper else recipe_of(submission)
 
 
-def _catch_up(deployment: Deployment) -> None:
-    if needs_sync(deployment):
+def _is_loaded(artifact: Artifact, deployment: Deployment) -> bool:
+    return not artifact.base or artifact.adapter_name in adapter_client(deployment).loaded()
+
+
+def _catch_up(deployment: Deployment, artifact: Artifact) -> None:
+    if needs_sync(deployment) or (artifact.base and adapters_differ(deployment)):
         sync_deployment(deployment.name)
         deployment.refresh_from_db()

@@ -2,22 +2,14 @@
 
 from arena.submissions.deployments import hosting
 from arena.submissions.deployments.capacity import demand_of
-from arena.submissions.models import Artifact, Submission, SubmissionType
+from arena.submissions.models import Artifact, Submission
+from arena.submissions.pipeline.description import describe
 from arena.submissions.pipeline.stage import Attempt, Done
+from inference.artifacts.adapters import AdapterInfo
 from inference.artifacts.disk import format_bytes
-from inference.artifacts.inspect import inspect_model
-from inference.artifacts.model_info import ModelInfo, Task
-from inference.artifacts.resolve import resolve
+from inference.artifacts.model_info import ModelInfo
 from inference.chat.params import MAX_OUTPUT_TOKENS
 from inference.errors import PermanentError
-
-_TASKS: dict[str, Task | None] = {
-    SubmissionType.BASIC: "generate",
-    SubmissionType.GGUF: "generate",
-    SubmissionType.REWARD: "classify",
-    SubmissionType.MULTIHEAD_REWARD: "classify",
-    SubmissionType.GUARD: None,
-}
 
 
 def validate(attempt: Attempt) -> Done:
@@ -25,9 +17,12 @@ def validate(attempt: Attempt) -> Done:
     if not submission.is_hosted:
         attempt.log(f"This {submission.submission_type} has no weights of its own to check.")
         return Done()
-    artifact = submission.artifact or _describe(attempt)
+    artifact = submission.artifact or describe(attempt)
     info = artifact.model_info
     engine = hosting.engines().for_model(info, submission.quantization, name=submission.engine)
+    if artifact.base:
+        engine.check_adapters(info)
+        _check_adapter_template(submission, artifact.adapter_info)
     demand = demand_of(artifact, submission.engine)
     if submission.is_helper:
         _check_labels(submission, info)
@@ -36,47 +31,40 @@ def validate(attempt: Attempt) -> Done:
         _fit_context(attempt, engine.context_tokens(info))
     _adopt(attempt, artifact)
     memory = format_bytes(demand.gpu_bytes or demand.memory_bytes)
-    attempt.log(
-        f"{info.architecture}, {info.model_size} parameters, at {submission.pinned_revision}."
-    )
+    if artifact.base:
+        rank, base = artifact.adapter_info.rank, artifact.base.source["repo"]
+        attempt.log(f"A LoRA adapter of rank {rank}, at {submission.pinned_revision}, on {base}.")
+    revision = artifact.whole_model.source["revision"]
+    attempt.log(f"{info.architecture}, {info.model_size} parameters, at {revision}.")
     attempt.log(f"It needs about {memory} of memory on the {engine.name} engine.")
     return Done()
 
 
-def _describe(attempt: Attempt) -> Artifact:
-    """Always with the submitter's own token: that is what earns a share in stored files."""
-    submission = attempt.submission
-    token = submission.hf_auth_token.reveal()
-    source = resolve(
-        submission.model_repo,
-        revision=submission.revision,
-        token=token,
-        gguf_file=submission.gguf_file,
-        allow_folder=submission.allow_private,
-    )
-    attempt.checkpoint()
-    info = inspect_model(source, task=_TASKS[submission.submission_type], token=token)
-    # Two engines may give one name to different methods.
-    method = submission.quantization and f"{submission.engine}:{submission.quantization}"
-    return Artifact(
-        key=source.artifact_key(method),
-        source=source.model_dump(mode="json"),
-        info=info.model_dump(mode="json"),
-        quantization=submission.quantization,
-    )
-
-
 def _adopt(attempt: Attempt, artifact: Artifact) -> None:
     with attempt.locked():
-        if known := Artifact.objects.filter(key=artifact.key).first():
-            artifact = known
-        else:
-            artifact.save()
+        artifact.base = artifact.base and _saved(artifact.base)
+        artifact = _saved(artifact)
         attempt.update_submission(
             artifact=artifact,
             pinned_revision=artifact.source["revision"],
             model_architecture=artifact.model_info.architecture,
             model_num_parameters=artifact.model_info.num_parameters,
+        )
+
+
+def _saved(artifact: Artifact) -> Artifact:
+    if known := Artifact.objects.filter(key=artifact.key).first():
+        return known
+    artifact.save()
+    return artifact
+
+
+def _check_adapter_template(submission: Submission, adapter: AdapterInfo) -> None:
+    """A server has one template, and the wrong one would lower the adapter's rating unseen."""
+    if submission.formatter is None and adapter.has_own_chat_template:
+        raise PermanentError(
+            "The adapter's chat template differs from its base's, which is the one that is served;"
+            " submit it with a formatter, or remove its template."
         )
 
 

@@ -57,6 +57,25 @@ class Workers:
         wait_for(lambda: self.tick() or condition(), lambda: f"the stages: {list(logs)}", seconds)
 
 
+class ScriptedAdapters:
+    """Those of one server. `on_load` may raise."""
+
+    def __init__(self):
+        self.names = set()
+        self.on_load = lambda name: None
+
+    def loaded(self):
+        return set(self.names)
+
+    def load(self, name, folder):
+        assert (folder / "adapter_model.safetensors").exists()
+        self.on_load(name)
+        self.names.add(name)
+
+    def unload(self, name):
+        self.names.discard(name)
+
+
 class ScriptedDeployer(Deployer):
     """Every server that it starts is the scripted one."""
 
@@ -65,9 +84,11 @@ class ScriptedDeployer(Deployer):
         self.after_start = self.ready
         self.servers = {}
         self.started = []
+        self.adapter_client = ScriptedAdapters()
 
     def start(self, spec):
         self.started.append(spec)
+        self.adapter_client.names.clear()
         self.servers[spec.name] = self.after_start
         return self.after_start
 
@@ -79,6 +100,9 @@ class ScriptedDeployer(Deployer):
 
     def running(self):
         return list(self.servers)
+
+    def adapters(self, base_url, api_key):
+        return self.adapter_client
 
     def set_all(self, status):
         self.servers = dict.fromkeys(self.servers, status)

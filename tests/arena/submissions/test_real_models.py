@@ -1,5 +1,7 @@
 """The pipeline with real weights and real server processes."""
 
+import asyncio
+
 import psutil
 import pytest
 from asgiref.sync import async_to_sync
@@ -12,6 +14,7 @@ from arena.submissions.deployments.supervisor import stop_local_deployments
 from arena.submissions.lifecycle import actions
 from inference.chat.request import ChatRequest, Message
 from tests.arena.submissions.harness import fresh
+from tests.inference import lora
 from tests.site import is_alive
 from tests.support import CHAT_MODEL, SCORING_MODEL
 
@@ -82,3 +85,38 @@ def test_a_model_takes_the_room_that_a_retirement_frees(submit, deployed, worker
     actions.retire(incumbent, reason="Lost.", evidence={})
     deployed(newcomer)
     assert not is_alive(process)
+
+
+def test_adapters_say_what_peft_says_through_a_kill_and_a_teardown(
+    submit, deployed, workers, operator
+):
+    def answers(*submissions):
+        request = ChatRequest((Message("user", lora.QUESTION),))
+
+        async def at_once(rows):
+            return await asyncio.gather(*(chat_with(row, request, actor=operator) for row in rows))
+
+        return [reply.text for reply in async_to_sync(at_once)([fresh(s) for s in submissions])]
+
+    folders = list(lora.taught_adapters().values())
+    expected = [*map(lora.answer_of_peft, folders), lora.BASE_ANSWER]
+    assert len(set(expected)) == 3
+    base = deployed(submit(chat_model(temperature=0, max_output_tokens=16)))
+    process = process_of(base)
+    assert answers(base) == [lora.BASE_ANSWER]
+    recipe = chat_model(temperature=0, max_output_tokens=16)
+    first, second = (deployed(submit(recipe | {"model_repo": str(each)})) for each in folders)
+    assert process_of(first) == process_of(second) == process
+    assert answers(first, second, base) == expected
+
+    process.kill()
+    workers.until(lambda: not battle_ready().exists())
+    workers.until(lambda: battle_ready().count() == 3)
+    assert answers(first, second, base) == expected
+
+    process = process_of(base)
+    for submission in (first, base):
+        actions.teardown(submission, actor=None)
+    workers.until(lambda: fresh(first).status == fresh(base).status == "torndown")
+    assert answers(second) == [expected[1]]
+    assert process_of(second) == process

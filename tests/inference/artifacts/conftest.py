@@ -17,11 +17,12 @@ ROUTE = re.compile(r"(?:/api/models)?/([^/]+/[^/]+)/(?:revision|resolve)/([^/]+)
 
 
 class Hub(ThreadingHTTPServer):
-    """Holds one repo, owner/model."""
+    """Holds owner/model, and the open repos in `others`."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files = model_files()
+        self.others = {}
         self.gate_token = None
         self.status = None
         self.cut_after = None
@@ -34,21 +35,23 @@ class Handler(BaseHTTPRequestHandler):
         hub = self.server
         repo, revision, name = ROUTE.fullmatch(unquote(urlsplit(self.path).path)).groups()
         hub.authorizations.append(self.headers["Authorization"])
+        files = hub.others.get(repo, hub.files)
+        gate_token = None if repo in hub.others else hub.gate_token
         if hub.status:
             self.reply(hub.status)
-        elif repo != "owner/model":
+        elif repo not in ("owner/model", *hub.others):
             self.reply(401, {"X-Error-Message": "Invalid username or password."})
         elif revision not in ("main", COMMIT):
             self.reply(404, {"X-Error-Code": "RevisionNotFound"})
         elif name is None:
-            siblings = [{"rfilename": name} for name in hub.files]
+            siblings = [{"rfilename": name} for name in files]
             self.reply(
                 200, {}, json.dumps({"id": repo, "sha": COMMIT, "siblings": siblings}).encode()
             )
-        elif hub.gate_token and self.headers["Authorization"] != f"Bearer {hub.gate_token}":
+        elif gate_token and self.headers["Authorization"] != f"Bearer {gate_token}":
             self.reply(401, {"X-Error-Code": "GatedRepo"})
         else:
-            self.send_file(name, hub.files[name])
+            self.send_file(name, files[name])
 
     def do_HEAD(self):
         self.do_GET()

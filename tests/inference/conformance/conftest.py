@@ -9,6 +9,7 @@ import pytest
 from inference.artifacts.resolve import resolve
 from inference.artifacts.store import FolderStore
 from inference.chat.recipes import Server
+from inference.deployers.adapters import AdapterClient
 from inference.deployers.base import State
 from inference.deployers.local import LocalDeployer
 from inference.engines.choice import Engines
@@ -22,6 +23,7 @@ from tests.support import CHAT_MODEL, program
 class Deployed:
     server: Server
     process: psutil.Process
+    adapters: AdapterClient
 
 
 def engines_and_source(name):
@@ -49,7 +51,9 @@ def deployed(request, tmp_path_factory):
         server = Server(
             status.base_url, spec.name, spec.api_key, dialect=spec.engine, allow_private=True
         )
-        yield Deployed(server, psutil.Process(status.pid))
+        yield Deployed(
+            server, psutil.Process(status.pid), deployer.adapters(status.base_url, spec.api_key)
+        )
     finally:
         deployer.stop_all()
 

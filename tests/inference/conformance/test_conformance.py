@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import aclosing
+from dataclasses import replace
 
 import pytest
 
@@ -14,9 +15,12 @@ from inference.chat.params import GenerationParams
 from inference.chat.recipes import ServedModel
 from inference.chat.request import ChatRequest, Message
 from inference.chat.transport import Budget
+from inference.errors import ModelFailed, PermanentError
 from inference.prompts.fitting import tokenize
 from inference.prompts.formatter import Formatter
 from inference.prompts.personas import Persona
+from tests.inference import lora
+from tests.inference.artifacts.models import adapter_files, write_folder
 from tests.inference.scripted import ask
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1500)]
@@ -174,3 +178,44 @@ async def test_closing_a_stream_stops_the_work(deployed):
         previous, latest = latest, processor_seconds(deployed.process)
     assert latest - at_closing < 10 * (at_closing - before)
     assert await complete(deployed.server, DAYS, max_output_tokens=1) == "Tuesday"
+
+
+@pytest.fixture
+def adapters(deployed):
+    """The server as each adapter is asked through it."""
+    if deployed.server.dialect == "llama_cpp":
+        pytest.skip("llama.cpp is given no adapters")
+    for name, folder in lora.taught_adapters().items():
+        deployed.adapters.load(name, folder)
+    yield {name: replace(deployed.server, model=name) for name in lora.ANSWERS}
+    for name in deployed.adapters.loaded():
+        deployed.adapters.unload(name)
+
+
+async def answer(server):
+    served = model(server, None, max_output_tokens=20)
+    return (await ask(served, saying(lora.QUESTION), timeout_seconds=SECONDS)).text
+
+
+async def test_adapters_and_their_base_answer_one_prompt_each_in_its_own_way(server, adapters):
+    # In turn first, so that each could find the others' prefixes in the cache.
+    servers = [server, *adapters.values()]
+    in_turn = [await answer(each) for each in servers]
+    at_once = await asyncio.gather(*map(answer, servers))
+    assert in_turn == at_once == [lora.BASE_ANSWER, *lora.ANSWERS.values()]
+
+
+async def test_unloading_an_adapter_spares_the_others(deployed, adapters):
+    deployed.adapters.unload("pirate")
+    assert deployed.adapters.loaded() == {"robot"}
+    with pytest.raises(ModelFailed):
+        await answer(adapters["pirate"])
+    assert await answer(adapters["robot"]) == lora.ANSWERS["robot"]
+
+
+async def test_a_broken_adapter_is_refused_and_spares_the_others(deployed, adapters, tmp_path):
+    write_folder(tmp_path, adapter_files(shape=(1000, 1000)))
+    with pytest.raises(PermanentError, match="refused the adapter"):
+        deployed.adapters.load("broken", tmp_path)
+    assert deployed.adapters.loaded() == adapters.keys()
+    assert await answer(adapters["robot"]) == lora.ANSWERS["robot"]

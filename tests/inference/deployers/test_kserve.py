@@ -4,6 +4,7 @@ import base64
 import json
 import uuid
 from contextlib import suppress
+from itertools import pairwise
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -118,6 +119,27 @@ def test_the_key_is_only_in_a_secret_that_the_service_owns(deployer, service, cl
     assert base64.b64decode(secret["data"]["api-key"]).decode() == API_KEY
     assert secret["metadata"]["ownerReferences"][0]["uid"] == service()["metadata"]["uid"]
     assert API_KEY not in json.dumps(service())
+
+
+def test_a_vllm_pod_can_be_sent_adapters_by_whoever_has_the_key(
+    deployer, service, cluster, namespace
+):
+    deployer.start(SPEC)
+    made, volumes = container(service), service()["spec"]["predictor"]["volumes"]
+    environment = {entry["name"]: entry.get("value") for entry in made["env"]}
+    mounts = {mount["mountPath"]: mount["name"] for mount in made["volumeMounts"]}
+    uploads = str(deployer.adapters("http://model-1/v1", API_KEY).upload_folder)
+    assert environment["RINGSIDE_ADAPTER_UPLOADS"] == uploads
+    assert {"name": mounts[uploads], "emptyDir": {}} in volumes
+
+    [secret] = cluster.request("GET", f"/api/v1/namespaces/{namespace}/secrets")["items"]
+    [plugins] = [v["secret"] for v in volumes if v["name"] == mounts[environment["PYTHONPATH"]]]
+    modules = {item["key"] for item in plugins["items"]}
+    assert plugins["secretName"] == secret["metadata"]["name"]
+    assert modules == secret["data"].keys() - {"api-key"}
+    middleware = [value for flag, value in pairwise(made["args"]) if flag == "--middleware"]
+    assert [f"{each.partition('.')[0]}.py" in modules for each in middleware] == [True, True]
+    assert middleware[-1].endswith("RequireKey")
 
 
 def test_starting_twice_changes_nothing(deployer, service):
