@@ -87,6 +87,7 @@ def test_a_model_takes_the_room_that_a_retirement_frees(submit, deployed, worker
     assert not is_alive(process)
 
 
+@pytest.mark.long
 def test_adapters_say_what_peft_says_through_a_kill_and_a_teardown(
     submit, deployed, workers, operator
 ):
