@@ -7,7 +7,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('submissions', '0003_keep_what_endpoints_were_sent'),
+        ('submissions', '0004_benching_and_failure_rate'),
     ]
 
     operations = [
