@@ -15,6 +15,8 @@ from arena.leaderboard.axes import Axis, Tick
 NUM_COLOURS = 4
 MAX_MARKS_ON_A_CURVE = 12
 MAX_LABELS = 20
+# In percent of a plot on a phone.
+_LETTER_WIDTH, _LINE_HEIGHT = 2.2, 5.5
 
 
 class Point(NamedTuple):
@@ -118,7 +120,24 @@ def draw(chart: Chart) -> Drawing | None:
         _shape(series, place % NUM_COLOURS + 1, across, up, labelled=labelled)
         for place, series in enumerate(chart.series)
     ]
+    _hide_crowded_labels(shapes)
     return Drawing(across.ticks(), up.ticks(at_most=7), shapes, across.is_logarithmic)
+
+
+def _hide_crowded_labels(shapes: list[Shape]) -> None:
+    """The earlier series keeps its label. Every name stays in its dot's title and in the table."""
+    taken: list[tuple[float, float, float]] = []
+    for shape in shapes:
+        for place, mark in enumerate(shape.marks):
+            width, y = _LETTER_WIDTH * min(len(mark.label), 24), float(mark.y)
+            left = float(mark.x) - width * mark.label_on_left
+            if any(
+                abs(y - at) < _LINE_HEIGHT and left < end and start < left + width
+                for start, end, at in taken
+            ):
+                shape.marks[place] = mark._replace(label="")
+            elif mark.label:
+                taken.append((left, left + width, y))
 
 
 def _shape(series: Series, colour: int, across: Axis, up: Axis, *, labelled: bool) -> Shape:

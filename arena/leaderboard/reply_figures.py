@@ -24,12 +24,13 @@ def refresh_reply_figures() -> None:
     newest = Vote.objects.aggregate(pk=Max("pk"))["pk"] or 0
     seen = Submission.objects.aggregate(pk=Max("figures_vote_id"))["pk"] or 0
     votes = Vote.objects.filter(pk__gt=seen, pk__lte=newest)
-    is_due = Q(figures_at=None) & Exists(Reply.objects.filter(submission=OuterRef("pk")))
-    is_due |= Q(pk__in=votes.values("submission_a")) | Q(pk__in=votes.values("submission_b"))
+    is_stale = Q(figures_at=None) & Exists(Reply.objects.filter(submission=OuterRef("pk")))
+    has_a_vote = Q(pk__in=votes.values("submission_a")) | Q(pk__in=votes.values("submission_b"))
     outages = Failure.objects.filter(submission=OuterRef("pk"), cause=Failure.Cause.OUTAGE)
     is_due |= Q(figures_at=None) & Exists(outages)
     is_due |= Exists(outages.filter(created_at__gt=OuterRef("figures_at")))
-    due = [(row, _figures(row)) for row in Submission.objects.filter(is_due).only("price")]
+    rows = Submission.objects.filter(is_stale | has_a_vote).only("price")
+    due = [(row, _figures(row)) for row in rows]
     if not due:
         return
     with write_transaction():

@@ -24,7 +24,7 @@ def over_budget() -> QuerySet[Provider]:
     return Provider.objects.filter(monthly_budget_usd__lte=spent)
 
 
-def require_budget(provider_id: int | None) -> None:
+def require_budget(provider_id: int) -> None:
     """Raises `OverBudget`. Replies that are under way when the money runs out still finish."""
     if provider := over_budget().filter(pk=provider_id).first():
         raise OverBudget(f"The provider {provider} has spent its budget for this month.")

@@ -29,7 +29,8 @@ class EditForm(PathForm):
         fields = make_fields()
         self.fields = {k: fields[k] for k in (*_SHOWN, *_SECRETS) if k.partition(".")[0] in taken}
         for name in self.fields.keys() & _SECRETS:
-            self.fields[name].widget.attrs["placeholder"] = "Unchanged"
+            if submission.webhook_url or not name.startswith("webhook."):
+                self.fields[name].widget.attrs["placeholder"] = "Unchanged"
         if submission.webhook_url:
             self.fields["webhook.remove"] = flag("Remove the webhook")
         self.give_ids()

@@ -10,7 +10,10 @@ from arena.submissions.models import Submission
 
 def values_of(submission: Submission) -> dict[str, Any]:
     """From what was sent, so that a default stays a default."""
-    values = {"submission_type": submission.submission_type, "model_repo": submission.model_repo}
+    values: dict[str, Any] = {
+        "submission_type": submission.submission_type,
+        "model_repo": submission.model_repo,
+    }
     for name, value in submission.sent.items():
         if name == "members":
             values |= {f"members.{row['submission_id']}": row.get("weight", 1) for row in value}

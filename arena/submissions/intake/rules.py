@@ -20,8 +20,10 @@ Fault = tuple[str, Any]
 
 _ALWAYS = ("submission_type", "model_repo", "model_name", "webhook")
 _WEIGHTS = ("revision", "hf_auth_token", "engine", "quantization")
-_CHAT = ("generation_params", "formatter", "reward_model", "guard_model")
-_CHAT += ("system_prompt", "price", "capabilities")
+_CHAT = (
+    *("generation_params", "formatter", "reward_model", "guard_model"),
+    *("system_prompt", "price", "capabilities"),
+)
 FIELDS_BY_TYPE: dict[str, tuple[str, ...]] = {
     SubmissionType.BASIC: (*_ALWAYS, *_WEIGHTS, *_CHAT),
     SubmissionType.GGUF: (*_ALWAYS, *_WEIGHTS, *_CHAT, "gguf_file"),

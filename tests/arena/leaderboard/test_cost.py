@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from arena.battles.models import Reply
 from arena.leaderboard import reply_figures
 from arena.leaderboard.axes import Axis
-from arena.leaderboard.charts import Point, pareto_front
+from arena.leaderboard.charts import Chart, Point, draw, pareto_front, pareto_series
 from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.reply_figures import FIGURE_FIELDS, refresh_reply_figures
 from arena.submissions.intake.editing import edit_submission
@@ -96,3 +96,9 @@ def test_costs_far_apart_get_a_log_axis_unless_one_is_free():
     assert axis.percent(1) == "50.00"
     assert [tick.label for tick in axis.ticks()] == ["0.01", "0.1", "1", "10", "100"]
     assert Axis.around([0, 100], may_be_logarithmic=True).percent(50) == "50.00"
+
+
+def test_of_two_labels_that_would_overlap_the_fronts_is_shown():
+    points = [Point(1, 1000, label="best"), Point(1.1, 999, label="near"), Point(9, 0, label="far")]
+    drawing = draw(Chart("", "", "", pareto_series(points, less_is_better=True)))
+    assert [mark.label for shape in drawing.shapes for mark in shape.marks] == ["best", "", "far"]
