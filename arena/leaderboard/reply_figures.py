@@ -27,9 +27,11 @@ def refresh_reply_figures() -> None:
     is_stale = Q(figures_at=None) & Exists(Reply.objects.filter(submission=OuterRef("pk")))
     has_a_vote = Q(pk__in=votes.values("submission_a")) | Q(pk__in=votes.values("submission_b"))
     outages = Failure.objects.filter(submission=OuterRef("pk"), cause=Failure.Cause.OUTAGE)
-    is_due |= Q(figures_at=None) & Exists(outages)
-    is_due |= Exists(outages.filter(created_at__gt=OuterRef("figures_at")))
-    rows = Submission.objects.filter(is_stale | has_a_vote).only("price")
+    first_outage = Q(figures_at=None) & Exists(outages)
+    new_outage = Exists(outages.filter(created_at__gt=OuterRef("figures_at")))
+    rows = Submission.objects.filter(is_stale | has_a_vote | first_outage | new_outage).only(
+        "price"
+    )
     due = [(row, _figures(row)) for row in rows]
     if not due:
         return
