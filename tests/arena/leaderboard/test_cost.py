@@ -7,7 +7,7 @@ from arena.leaderboard import reply_figures
 from arena.leaderboard.axes import Axis
 from arena.leaderboard.charts import Chart, Point, draw, pareto_front, pareto_series
 from arena.leaderboard.compute.recompute import recompute_ratings
-from arena.leaderboard.reply_figures import FIGURE_FIELDS, refresh_reply_figures
+from arena.leaderboard.reply_figures import refresh_reply_figures
 from arena.submissions.intake.editing import edit_submission
 from tests.arena.battles.factories import make_vote
 from tests.arena.submissions.factories import make_submission
@@ -29,7 +29,7 @@ def test_the_api_gives_the_mean_cost_the_median_time_and_the_share_cut(api, pair
         reply(pair[0], *figures)
     refresh_reply_figures()
     rows = api().get("/api/v1/leaderboard/?sort=cost_per_reply").json()["results"]
-    figures = [[row[name] for name in FIGURE_FIELDS] for row in rows]
+    figures = [[row["cost_per_reply"], row["latency_p50"], row["cut_rate"]] for row in rows]
     assert figures == [[pytest.approx(0.03), 2.5, 0.25], [None, None, None]]
 
 
