@@ -102,7 +102,7 @@ def _dashboard_context() -> dict[str, Any]:
     setup = current_setup()
     scorers = (setup.judge and setup.judge.submission, setup.baseline, setup.safety_model)
     return {
-        "num_held": chat_models.exclude(pk__in=battle_ready()).count(),
+        "num_held": chat_models.filter(benched_at=None).exclude(pk__in=battle_ready()).count(),
         "stopped_scorers": [each for each in scorers if each and each.status not in ACTIVE],
         "disputes": list_disputes(state=Dispute.State.OPEN)[:ROWS_ON_THE_DASHBOARD],
         "short_of_sources": short_of_sources()[:ROWS_ON_THE_DASHBOARD],

@@ -82,7 +82,8 @@ class NameMask:
         }
 
     def _release(self, *, is_last: bool) -> str:
-        text, shown = self._text, []
+        text = self._text
+        shown: list[str] = []
         end = len(text) if is_last else self._start_of_unfinished_name()
         while (name := self._names.pattern.search(text, self._passed)) and name.start() < end:
             if not is_last and len(text) < name.end() + _AFTER:

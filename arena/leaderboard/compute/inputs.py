@@ -20,13 +20,13 @@ from ratings.retirement import Policy
 
 
 class RunningSubmission(NamedTuple):
-    """A running model. `in_a_blend` means benched: it runs only for a blend."""
+    """A running model. A benched one runs only for a blend."""
 
     key: int
     model: str
     activated_at: datetime
     protected: bool
-    in_a_blend: bool
+    benched: bool
     healthy: bool
 
 

@@ -12,7 +12,7 @@ from arena.submissions.models import RUNNING, Status, StatusChange, Submission
 from ratings import Table
 from ratings.retirement import Contender, judge
 
-IN_A_BLEND = "A running blend needs it."
+BENCHED = "It has left the battles, and runs only because a blend needs it."
 
 
 def risks_of(table: Table, vote_cache: VoteCache, inputs: RatingInputs) -> list[RetirementRisk]:
@@ -21,7 +21,7 @@ def risks_of(table: Table, vote_cache: VoteCache, inputs: RatingInputs) -> list[
         return []
     counts = vote_cache.live_counts({each.key: each.activated_at for each in inputs.running})
     contenders = [
-        Contender(each.model, each.protected or each.in_a_blend, each.healthy, *counts[each.key])
+        Contender(each.model, each.protected or each.benched, each.healthy, *counts[each.key])
         for each in inputs.running
     ]
     verdicts = judge(table, contenders, inputs.policy)
@@ -29,7 +29,7 @@ def risks_of(table: Table, vote_cache: VoteCache, inputs: RatingInputs) -> list[
         RetirementRisk(
             submission_id=running.key,
             action=verdict.action.value,
-            reason=IN_A_BLEND if running.in_a_blend and not running.protected else verdict.reason,
+            reason=BENCHED if running.benched and not running.protected else verdict.reason,
             bar=verdict.bar or "",
             gap=verdict.gap,
             error=verdict.error,

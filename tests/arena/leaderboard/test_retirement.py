@@ -10,7 +10,7 @@ from arena.evaluations.configuration import update_setup
 from arena.leaderboard.compute.recompute import recompute_ratings
 from arena.leaderboard.models import DryRun
 from arena.leaderboard.retirement import review
-from arena.leaderboard.retirement.risk import IN_A_BLEND, latest_risks, retirement_events
+from arena.leaderboard.retirement.risk import BENCHED, latest_risks, retirement_events
 from arena.leaderboard.standings import latest_snapshot
 from arena.leaderboard.tasks import THROTTLED_JOBS
 from arena.submissions.availability import battle_ready
@@ -100,7 +100,7 @@ def blend(loser):
 
 
 def test_a_hopeless_member_leaves_the_battles_and_still_serves_its_blend(loser, blend):
-    assert (status_of(loser), risk_of(loser).reason) == ("deployed", IN_A_BLEND)
+    assert (status_of(loser), risk_of(loser).reason) == ("deployed", BENCHED)
     assert (loser in battle_ready(), blend in battle_ready()) == (False, True)
 
 
