@@ -134,7 +134,7 @@ def test_a_developer_goes_from_sign_up_to_a_second_version(site, models, page):
     expect_status(page, "Deployed")
     play_a_battle(site)
     for tab, text in [
-        ("Versions", "1.0 →became 0.3"),
+        ("Versions", "the endpoint's default →became 0.3"),
         ("Details", "KEEPER:"),
         ("Pipeline", "5 requests"),
         ("Battles", "Will the boat come?"),
