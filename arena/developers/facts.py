@@ -64,7 +64,10 @@ def measured_facts(submission: Submission) -> Facts:
 
 def recipe_facts(submission: Submission) -> dict[str, Facts]:
     """All that decides its replies, by section. Fields that do not apply are left out."""
+    base = submission.artifact.base if submission.artifact else None
     model = _columns(submission, _MODEL) | {
+        "base_model": base and base.source["repo"],
+        "base_revision": base and base.source["revision"],
         "endpoint.provider": submission.provider,
         "endpoint.model": submission.endpoint_model,
         "endpoint.api": submission.endpoint_api,

@@ -76,7 +76,9 @@ def read_adapter_config(source: Source, *, token: str | None = None) -> AdapterC
 
 def parse_adapter_config(settings: dict[str, Any]) -> AdapterConfig:
     if settings.get("peft_type") != "LORA":
-        raise PermanentError(f"Only LoRA adapters are served, and this is another kind; {MERGE}.")
+        raise PermanentError(
+            f"Only LoRA is served, and the adapter's peft_type is not LORA; {MERGE}."
+        )
     if settings.get("task_type") not in (None, "CAUSAL_LM"):
         raise PermanentError(f"The adapter was not trained to generate text; {MERGE}.")
     unserved = [name for name in VARIANTS if settings.get(name)]

@@ -70,6 +70,10 @@ def test_the_api_names_an_adapters_pinned_base(tune, client, developer):
     assert shown["model_architecture"] == "LlamaForCausalLM"
 
 
+def test_an_adapters_page_names_its_base(tune, client):
+    assert "owner/model" in client.get(f"/submissions/{tune('wren')}/?tab=details").text
+
+
 def test_an_adapter_brings_its_base_and_the_last_one_takes_it_away(tune, workers, deployer, loaded):
     wren, lark = tune("wren"), tune("lark")
     actions.teardown(wren, actor=None)

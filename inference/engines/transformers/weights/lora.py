@@ -62,6 +62,8 @@ def _read_updates(model: PreTrainedModel, folder: Path) -> Iterator[tuple[nn.Mod
     checked = parse_adapter_config(json.loads((folder / ADAPTER_CONFIG).read_bytes()))
     config = LoraConfig.from_pretrained(str(folder))
     alphas = checked.alpha_pattern or {}
+    # A processor multiplies matrices this small faster in float32, as PEFT does too.
+    dtype = torch.float32 if model.device.type == "cpu" else model.dtype
     pairs: dict[str, dict[str, torch.Tensor]] = defaultdict(dict)
     for key, tensor in load_peft_weights(str(folder), device="cpu").items():
         if not (found := MATRIX.fullmatch(key)):
@@ -73,7 +75,7 @@ def _read_updates(model: PreTrainedModel, folder: Path) -> Iterator[tuple[nn.Mod
         if {k: v.shape for k, v in pair.items()} != {"A": (rank, inputs), "B": (outputs, rank)}:
             raise UnusableModel(f"The adapter's {name} does not have that layer's shape.")
         # Copies, since the file's own pages would stay mapped for as long as one is in use.
-        down, up = (pair[key].T.to(model.device, model.dtype, copy=True) for key in "AB")
+        down, up = (pair[key].T.to(model.device, dtype, copy=True) for key in "AB")
         if not (down.isfinite().all() and up.isfinite().all()):
             raise UnusableModel(f"The adapter's {name} holds values that are not numbers.")
         alpha = alphas.get(get_pattern_key(list(alphas), name), config.lora_alpha)
@@ -115,7 +117,8 @@ def _add_updates(
     arguments: tuple[torch.Tensor, ...],
     result: torch.Tensor,
 ) -> torch.Tensor:
-    inputs, outputs = arguments[0].flatten(0, -2), result.flatten(0, -2)
+    inputs = arguments[0].flatten(0, -2).to(updates[0][1].down.dtype)
+    outputs = result.flatten(0, -2)
     for tokens, update in updates:
-        outputs[tokens].addmm_(inputs[tokens] @ update.down, update.up, alpha=update.scale)
+        outputs[tokens].add_(inputs[tokens] @ update.down @ update.up, alpha=update.scale)
     return outputs.view(result.shape)
