@@ -45,8 +45,8 @@ def rank_shifts(snapshot_key: int | Subquery, path: str = "") -> dict[str, Coale
     A base ranks the past models among themselves, so that a new vote rewrites none of them.
     `path` leads from the outer query's model to that standing.
     """
-    rivals = Standing.objects.filter(snapshot=snapshot_key, group=OuterRef(f"{path}group"))
-    rivals = rivals.exclude(snapshot=OuterRef(f"{path}snapshot")).values("snapshot")
+    in_group = Standing.objects.filter(snapshot=snapshot_key, group=OuterRef(f"{path}group"))
+    rivals = in_group.exclude(snapshot=OuterRef(f"{path}snapshot")).values("snapshot")
     ahead = {
         "rank": Q(celo_rating__gt=OuterRef(f"{path}celo_rating")),
         "rank_best": Q(elo_lower__gt=OuterRef(f"{path}elo_upper")),

@@ -16,6 +16,7 @@ from ratings.table import Z_95
 MAX_STRETCH = 6.0
 MAX_LABELS_PER_ROW = 4  # Sparser labels, such as hashes, are numbered afresh.
 DRIFT_IN_VARIANCE = 2.0
+MAX_DOUBLE_CELLS = 4_000_000  # Beyond this, single precision halves the time and memory.
 
 
 class Clusters(NamedTuple):
@@ -103,7 +104,7 @@ def _cluster(
         residuals[unknown] /= np.sqrt(battles.count[unknown])
     sums = _cluster_sums(battles, clusters, residuals, style)
     scatter = sums.T @ sums
-    dense = scatter if isinstance(scatter, np.ndarray) else scatter.toarray()
+    dense = scatter.astype(float) if isinstance(scatter, np.ndarray) else scatter.toarray()
     correction = num_clusters / (num_clusters - 1)
     held = votes if battles.weight is None else np.bincount(clusters, battles.mass())
     stretch = max(few_clusters_factor(held[:named], held[named:].sum()) / correction, 1)
@@ -150,7 +151,8 @@ def _cluster_sums(
             for side in (battles.a, battles.b)
         )
         return sparse.hstack([a - b, *(sparse.csr_array(s[:, None]) for s in styles)], format="csr")
-    sums = np.zeros(height * size)
+    sums = np.zeros(height * size, np.float32 if height * size > MAX_DOUBLE_CELLS else np.float64)
+    residuals = residuals.astype(sums.dtype, copy=False)
     for rows in blocks(len(battles)):
         starts = clusters[rows] * size
         np.add.at(sums, starts + battles.a[rows], residuals[rows])
