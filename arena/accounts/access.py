@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect
 
 from arena.accounts.models import User
@@ -49,7 +52,7 @@ _SELF_GUARDED_FOLDERS = ("/accounts/", "/api/v1/", "/static/")
 
 
 class SignInMiddleware(MiddlewareMixin):
-    """Enforces RINGSIDE_REQUIRE_SIGN_IN, and takes a live page whose session ended to sign-in."""
+    """Enforces RINGSIDE_REQUIRE_SIGN_IN, and leads a page whose sign-in lapsed back to itself."""
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if not settings.RINGSIDE_REQUIRE_SIGN_IN:
@@ -62,10 +65,22 @@ class SignInMiddleware(MiddlewareMixin):
     def process_response(
         self, request: HttpRequest, response: HttpResponseBase
     ) -> HttpResponseBase:
+        if not response.get("Location", "").startswith(f"{reverse(settings.LOGIN_URL)}?"):
+            return response
         htmx = getattr(request, "htmx", None)
-        if htmx and response.get("Location", "").startswith(reverse(settings.LOGIN_URL)):
+        if request.method == "POST":
+            messages.warning(request, "Your sign-in has lapsed. Sign in, and then try that again.")
+        if htmx:
             # Otherwise htmx would put the whole sign-in page in place of a fragment.
             return HttpResponseClientRedirect(
                 redirect_to_login(htmx.current_url_abs_path or "/").url
             )
-        return response
+        # Signing in ends with a GET, which a form's own address may not take.
+        return redirect_to_login(_page_of_form(request)) if request.method == "POST" else response
+
+
+def _page_of_form(request: HttpRequest) -> str:
+    referrer = request.headers.get("Referer", "")
+    if not url_has_allowed_host_and_scheme(referrer, request.get_host()):
+        return reverse(settings.LOGIN_REDIRECT_URL)
+    return urlsplit(referrer)._replace(scheme="", netloc="").geturl()

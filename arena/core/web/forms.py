@@ -30,7 +30,9 @@ class EditForm(forms.Form):
         if self.is_bound:
             self._merge(stored)
             self.data[SEEN] = seen_now  # type: ignore[index]
-        self.fields[SEEN] = forms.CharField(widget=forms.HiddenInput, initial=seen_now)
+        # A restored draft is as stale as the page that it was typed on.
+        widget = forms.HiddenInput({"data-draft": True})
+        self.fields[SEEN] = forms.CharField(widget=widget, initial=seen_now)
 
     def edits(self) -> dict[str, Any]:
         return {name: self.cleaned_data[name] for name in self._edited}

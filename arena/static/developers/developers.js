@@ -1,4 +1,4 @@
-// Dialogs, and the playground's keyboard.
+// Dialogs, and the playground's message box.
 document.addEventListener("click", ({ target }) => {
   const opener = target.closest("[data-opens]");
   if (opener) document.getElementById(opener.dataset.opens).showModal();
@@ -12,6 +12,31 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-document.addEventListener("htmx:afterSettle", ({ target }) => {
-  if (target.id === "playground") document.getElementById("id_message").focus();
-});
+// A sent message leaves the box free for the next one, and comes back if it gets no reply.
+(() => {
+  const byId = (id) => document.getElementById(id);
+  let sentText = "";
+
+  function giveBack() {
+    const box = byId("id_message");
+    if (box.value !== sentText) box.value = [sentText, box.value].filter(Boolean).join("\n\n");
+    byId("sent").hidden = true;
+    drafts.save(box.form);
+  }
+
+  document.addEventListener("htmx:beforeSend", ({ target }) => {
+    if (target.id !== "playground") return;
+    sentText = byId("id_message").value;
+    Object.assign(byId("sent"), { textContent: sentText, hidden: false });
+    byId("id_message").value = "";
+    byId("id_message").focus();
+  });
+
+  for (const failure of ["htmx:sendError", "htmx:responseError"]) {
+    document.addEventListener(failure, ({ target }) => target.id === "playground" && giveBack());
+  }
+
+  document.addEventListener("htmx:afterSwap", ({ target }) => {
+    if (target.id === "playground" && byId("id_message").defaultValue) giveBack();
+  });
+})();

@@ -1,4 +1,4 @@
-// What every page shares: a visible word when a request fails, polls, confirmations, and copying.
+// What every page shares: a visible word when a request fails, polls, the CSRF token, and copying.
 let toastTimer;
 
 function showToast(text) {
@@ -26,9 +26,17 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   if (document.hidden || isSelecting) event.preventDefault();
 });
 
-document.addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+// Signing in, in any tab, replaces the token that this page was given.
+const csrfToken = () => document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1];
+
+document.addEventListener("submit", ({ target }) => {
+  const field = target.elements.csrfmiddlewaretoken;
+  if (field) field.value = csrfToken() ?? field.value;
+}, true);
+
+document.addEventListener("htmx:configRequest", ({ detail: { headers, formData } }) => {
+  headers["X-CSRFToken"] = csrfToken() ?? headers["X-CSRFToken"];
+  formData.delete("csrfmiddlewaretoken");
 });
 
 // <button data-copy="#selector"> copies that element's text. Left empty, it copies the code beside it.
