@@ -32,6 +32,8 @@ class ShownReply:
     submission: Submission | None
     # Only once the model is revealed, since a trace is not masked.
     reasoning: str | None
+    # None unless the voter has reported it.
+    report_reason: str | None
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class ShownTurn:
     revealed_vote: Vote | None
     is_redrawn: bool
     dropped_history: bool
+    comment: str
 
     @property
     def replies(self) -> tuple[ShownReply, ShownReply]:
@@ -129,8 +132,9 @@ class Transcript:
 def transcript_of(conversation: Conversation) -> Transcript:
     turns = (
         Turn.objects.filter(battle__conversation=conversation)
-        .select_related("battle__vote")
+        .select_related("battle__vote__comment")
         .with_replies()
+        .prefetch_related("reports")
         .annotate(is_held=Q(battle__replying_until__gt=Now()))
     )
     is_revealed = conversation.reveals_votes and any(hasattr(t.battle, "vote") for t in turns)
@@ -158,6 +162,8 @@ def _shown(
     has_lost_its_process = turn.state == Turn.State.REPLYING and not is_held
     vote = getattr(turn.battle, "vote", None)
     revealed = vote if conversation.reveals_votes else None
+    comment = getattr(vote, "comment", None)
+    reports = {report.side: report.reason for report in turn.reports.all()}
     reply_a, reply_b = (
         ShownReply(
             side,
@@ -166,6 +172,7 @@ def _shown(
             is_winner=vote is not None and vote.outcome == side,
             submission=getattr(revealed, f"submission_{side}", None),
             reasoning=traces.get((turn.pk, side), "") if revealed else None,
+            report_reason=reports.get(side),
         )
         for side in Side
     )
@@ -179,4 +186,5 @@ def _shown(
         revealed_vote=revealed,
         is_redrawn=turn.battle.redrawn and not turn.battle.waived,
         dropped_history=turn.dropped_history,
+        comment=comment.text if comment else "",
     )

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from urllib.parse import urljoin
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -29,6 +30,20 @@ def follow(page, name):
 
 def see(page, text):
     expect(page.get_by_text(text).first).to_be_visible()
+
+
+def end_session(page):
+    """As time would: the server forgets it, and the page is not told."""
+    token = next(each["value"] for each in page.context.cookies() if each["name"] == "csrftoken")
+    page.request.post(urljoin(page.url, "/accounts/logout/"), headers={"X-CSRFToken": token})
+
+
+def sign_in(page):
+    """On the sign-in page, as the operator of `desk`."""
+    page.get_by_label("Username").fill("operator")
+    page.get_by_label("Password").fill(PASSWORD)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
 
 
 def check_page(page, name):

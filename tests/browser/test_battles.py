@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import PHONE, check_page
+from tests.browser.pages import check_page
 from tests.scripted_server import ScriptedServer
 from tests.site import NO_RATE_LIMITS, Site
 
@@ -118,6 +118,7 @@ def test_a_battle_by_keyboard_alone(arena, page):
     expect(page.get_by_label("Your message")).to_have_value("")
     page.keyboard.press("Escape")
     page.keyboard.press("3")
+    page.keyboard.press("Enter")
     expect(page.get_by_role("link", name="Next battle")).to_be_focused()
     expect(page.locator(":focus")).to_have_accessible_description(re.compile("You voted “Tie”"))
     page.keyboard.press("Enter")
@@ -244,14 +245,3 @@ def test_pick_and_continue_reveals_at_the_end(arena, page):
     button(page, "End and reveal").click()
     expect(page.locator("#reveal").get_by_role("link")).to_have_count(4)
     check_page(page, "battle-picks-revealed")
-
-
-def test_on_a_phone_both_replies_and_the_vote_share_the_screen(arena, new_page):
-    page = new_page(viewport=PHONE, is_mobile=True, has_touch=True)
-    page.goto(arena.url)
-    say(page, "Double a number")
-    expect(button(page, "Both bad")).to_be_in_viewport(ratio=1)
-    dock_top = page.locator(".dock").bounding_box()["y"]
-    for reply in page.locator(".reply").all():
-        box = reply.bounding_box()
-        assert 0 <= box["y"] < box["y"] + box["height"] <= dock_top

@@ -39,7 +39,7 @@ class NewVoteSerializer(StrictSerializer):
         required=False,
         min_value=1,
         validators=[_check_turn],
-        help_text="In pick mode, keeps a repeated request from voting on a later pair.",
+        help_text="The last turn that the voter has seen. The vote then covers no later one.",
     )
     comment = serializers.CharField(
         required=False, allow_blank=True, max_length=MAX_FEEDBACK_LENGTH

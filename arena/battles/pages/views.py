@@ -39,7 +39,13 @@ def new_battle(request: HttpRequest) -> HttpResponse:
 @never_cache
 def conversation(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     visitor = Visitor.of(request.COOKIES, request.user)
-    return _battle_page(request, transcript_of(find_conversation(conversation_id, visitor)))
+    try:
+        found = find_conversation(conversation_id, visitor)
+    except NotFound as refusal:
+        if visitor.user:
+            raise
+        raise NotFound(f"{refusal} If your sign-in has lapsed, sign in again.") from None
+    return _battle_page(request, transcript_of(found))
 
 
 @require_safe

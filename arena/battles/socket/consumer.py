@@ -12,7 +12,12 @@ from django.urls import path
 from arena.battles.conversations import end_conversation, find_conversation, open_conversation
 from arena.battles.models import Conversation, Outcome, Side
 from arena.battles.socket.connection_limits import admit_socket, release_socket
-from arena.battles.socket.fragments import LiveReply, notice_fragment, transcript_fragment
+from arena.battles.socket.fragments import (
+    LiveReply,
+    notice_fragment,
+    sign_in_fragment,
+    transcript_fragment,
+)
 from arena.battles.socket.frames import Frame
 from arena.battles.transcripts import ShownTurn
 from arena.battles.turns.leases import is_running
@@ -22,7 +27,7 @@ from arena.battles.voters import Visitor
 from arena.battles.voting.feedback import comment_on_vote, report_reply
 from arena.battles.voting.votes import cast_vote
 from arena.core.database import in_database_thread
-from arena.core.errors import Conflict, InvalidInput, RateLimited, Refusal
+from arena.core.errors import Conflict, InvalidInput, NotFound, RateLimited, Refusal
 from arena.core.rate_limits import enforce_rate_limit
 
 logger = logging.getLogger(__name__)
@@ -80,7 +85,7 @@ class BattleConsumer(AsyncWebsocketConsumer):
             await self._notify(" ".join(faults), tone="danger")
         except Refusal as refusal:
             await self._notify(str(refusal), tone="danger")
-            if isinstance(refusal, Conflict) and self._conversation_id:
+            if isinstance(refusal, Conflict | NotFound) and self._conversation_id:
                 self._present()  # Another tab may have moved on.
         except DatabaseError:
             logger.exception("A battle could not reach the database")
@@ -88,9 +93,15 @@ class BattleConsumer(AsyncWebsocketConsumer):
 
     async def on_resume(self, frame: Frame) -> None:
         wanted = frame.uuid("conversation")
-        await in_database_thread(find_conversation, wanted, self.visitor)
-        self._conversation_id, self._turns_on_page = wanted, ()
-        self._present()
+        try:
+            await in_database_thread(find_conversation, wanted, self.visitor)
+        except NotFound as refusal:
+            if self.visitor.user:
+                raise
+            await self.send(sign_in_fragment(str(refusal), wanted))
+        else:
+            self._conversation_id, self._turns_on_page = wanted, ()
+            self._present()
 
     async def on_send(self, frame: Frame) -> None:
         text = checked_message(frame.text("text"))
@@ -122,8 +133,11 @@ class BattleConsumer(AsyncWebsocketConsumer):
         self._present()
 
     async def on_comment(self, frame: Frame) -> None:
-        await self._call(comment_on_vote, frame.text("text"))
-        await self._notify("Thank you. Your comment is saved with your vote.", tone="good")
+        if await self._call(comment_on_vote, frame.text("text"), turn_id=frame.number("turn")):
+            await self._notify("Thank you. Your comment is saved with your vote.", tone="good")
+        else:
+            await self._notify("Your vote now has no comment.", tone="good")
+        self._present()
 
     async def on_report(self, frame: Frame) -> None:
         await self._call(
@@ -133,6 +147,7 @@ class BattleConsumer(AsyncWebsocketConsumer):
             reason=frame.text("reason"),
         )
         await self._notify("Thank you. An operator will look at that reply.", tone="good")
+        self._present()
 
     async def _call(
         self, service: Callable[Concatenate[UUID, Visitor, P], T], *args: P.args, **kwargs: P.kwargs

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from html import escape
 from uuid import UUID
 
+from django.conf import settings
 from django.template.loader import render_to_string
+from django.urls import reverse
 
 from arena.battles.conversations import find_conversation
 from arena.battles.pages.context import page_context
@@ -40,8 +42,17 @@ def transcript_fragment(
 
 
 def notice_fragment(text: str, *, tone: str) -> str:
-    notice = f'<p class="notice {tone}">{escape(text)}</p>'
-    return f'<div hx-swap-oob="innerHTML:#battle-notice">{notice}</div>'
+    return _notice(escape(text), tone)
+
+
+def sign_in_fragment(refusal: str, conversation_id: UUID) -> str:
+    page = reverse("battles:conversation", args=[conversation_id])
+    link = f'<a href="{reverse(settings.LOGIN_URL, query={"next": page})}">sign in again</a>'
+    return _notice(f"{escape(refusal)} If your sign-in has lapsed, {link}.", "danger")
+
+
+def _notice(html: str, tone: str) -> str:
+    return f'<div hx-swap-oob="innerHTML:#battle-notice"><p class="notice {tone}">{html}</p></div>'
 
 
 class LiveReply:

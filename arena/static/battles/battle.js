@@ -1,12 +1,48 @@
-// The server draws the conversation. This keeps the composer, focus and scrolling in step with it.
+// The server draws the conversation. This keeps the socket, focus and scrolling in step with it.
+// It tells the page's other scripts of each new transcript ("battle:shown") and each refusal.
+const byId = (id) => document.getElementById(id);
+const hasKeyboard = matchMedia("(pointer: fine)").matches;
+
+const battle = {
+  element: byId("battle"),
+  socket: null,
+  // Whether the page has caught up with the conversation since the socket opened.
+  isCurrent: false,
+  followsLatest: true,
+  get state() {
+    return byId("transcript").dataset;
+  },
+  on(name, listener) {
+    this.element.addEventListener(name, listener);
+  },
+  emit(name) {
+    this.element.dispatchEvent(new Event(name));
+  },
+  send(frame) {
+    this.socket?.sendImmediately(JSON.stringify(frame));
+  },
+  catchUp() {
+    const { conversation } = this.state;
+    if (conversation) this.send({ action: "resume", conversation });
+  },
+  notify(text) {
+    const notice = Object.assign(document.createElement("p"), { className: "notice danger", textContent: text });
+    byId("battle-notice").replaceChildren(...(text ? [notice] : []));
+  },
+  scrollToLatest() {
+    const target = byId("waiting").hidden ? byId("reveal") ?? document.querySelector(".latest") : byId("waiting");
+    if (!target || !this.followsLatest) return;
+    const { top, bottom } = target.getBoundingClientRect();
+    const hidden = bottom + document.querySelector(".dock").offsetHeight + 16 - innerHeight;
+    // Never past its top: a long reply is read from its start.
+    const distance = Math.min(hidden, top - 8);
+    if (distance > 0) scrollBy(0, distance);
+  },
+};
+
 (() => {
-  const byId = (id) => document.getElementById(id);
-  const [battle, composer, message, dialog] = ["battle", "composer", "message", "report-dialog"].map(byId);
-  const hasKeyboard = matchMedia("(pointer: fine)").matches;
-  let transcript = byId("transcript");
-  let sentText = null;
-  let focusWasInBattle = false;
-  let followsLatest = true;
+  const dialog = byId("report-dialog");
+  let before;
   let retries = 0;
   let openedAt = Infinity;
 
@@ -17,152 +53,95 @@
     return 1000 * 2 ** Math.min(retries++, 5) * Math.random();
   };
 
-  function showNotice(text) {
-    const notice = Object.assign(document.createElement("p"), { className: "notice danger", textContent: text });
-    byId("battle-notice").replaceChildren(notice);
-  }
-
   function addCopyButtons() {
-    for (const block of transcript.querySelectorAll(".reply pre:not(:has(button))")) {
+    for (const block of document.querySelectorAll(".reply pre:not(:has(button))")) {
       const button = Object.assign(document.createElement("button"), { className: "small", textContent: "Copy" });
       button.dataset.copy = "";
       block.prepend(button);
     }
   }
 
-  function syncComposer() {
-    const { phase, canSend } = transcript.dataset;
-    composer.hidden = phase === "revealed" || phase === "erased";
-    byId("send").hidden = phase === "replying";
-    byId("stop").hidden = phase !== "replying";
-    byId("send").disabled = canSend === undefined || sentText !== null;
-  }
-
-  function scrollToLatest() {
-    const target = byId("reveal") ?? transcript.querySelector(".latest");
-    if (!target) return;
-    const hidden = target.getBoundingClientRect().bottom + battle.querySelector(".dock").offsetHeight + 16 - innerHeight;
-    // Never past its top: a long reply is read from its start.
-    const distance = Math.min(hidden, target.getBoundingClientRect().top - 8);
-    if (distance > 0) scrollBy(0, distance);
-  }
-
-  function restoreFocus() {
-    const wasLost = focusWasInBattle && (document.activeElement === document.body || !document.activeElement.checkVisibility());
-    const target = byId("next-battle") ?? (wasLost ? byId("retry") ?? (hasKeyboard ? message : null) : null);
+  function restoreFocus(isNewPhase) {
+    const { focused } = before;
+    const wasLost = battle.element.contains(focused) ? !focused.checkVisibility() : !focused.isConnected;
+    const fallback = [byId(focused.id), hasKeyboard ? byId("message") : null].find((each) => each?.checkVisibility());
+    const target = (isNewPhase ? byId("next-battle") : null) ?? (wasLost ? fallback : null);
     target?.focus({ preventScroll: true });
   }
 
-  function onNewTranscript(previous) {
-    const { phase, url, announcement } = transcript.dataset;
+  function onNewTranscript() {
+    const { phase, url, turn, announcement } = battle.state;
+    const hasMoved = phase !== before.transcript.dataset.phase || turn !== before.transcript.dataset.turn;
     if (url) history.replaceState(null, "", url);
-    // The text stays in the box until the server has it.
-    if (sentText !== null && phase !== "empty" && message.value === sentText) message.value = "";
-    const hasMoved = sentText !== null || phase !== previous.dataset.phase;
-    sentText = null;
-    syncComposer();
+    battle.isCurrent = true;
     addCopyButtons();
-    restoreFocus();
+    battle.emit("battle:shown");
+    if (scrollY !== before.scrollY) scrollTo(0, before.scrollY);
+    restoreFocus(hasMoved);
     if (!hasMoved) return;
     byId("announcer").textContent = announcement;
-    if (followsLatest) scrollToLatest();
+    battle.scrollToLatest();
   }
 
   // A reader who scrolls is left where they are until their next move.
   for (const gesture of ["wheel", "touchmove"]) {
-    addEventListener(gesture, () => (followsLatest = false), { passive: true });
+    addEventListener(gesture, () => (battle.followsLatest = false), { passive: true });
   }
 
-  battle.addEventListener("htmx:wsOpen", ({ detail }) => {
+  battle.on("htmx:wsOpen", ({ detail }) => {
     openedAt = performance.now();
     byId("connection").hidden = true;
-    byId("battle-notice").replaceChildren();
-    const { conversation } = transcript.dataset;
-    if (conversation) detail.socketWrapper.sendImmediately(JSON.stringify({ action: "resume", conversation }));
+    battle.notify("");
+    battle.socket = detail.socketWrapper;
+    battle.isCurrent = !battle.state.conversation;
+    battle.catchUp();
   });
 
-  battle.addEventListener("htmx:wsClose", () => {
+  battle.on("htmx:wsClose", () => {
     byId("connection").hidden = false;
-    sentText = null;
-    syncComposer();
+    battle.socket = null;
+    battle.isCurrent = false;
   });
 
-  battle.addEventListener("htmx:wsConfigSend", (event) => {
-    byId("battle-notice").replaceChildren();
-    followsLatest = true;
-    const { action, text } = event.detail.parameters;
-    if (action === "report") dialog.close();
-    if (action !== "send") return;
-    const limit = Number(message.dataset.maxLength);
-    if ([...text].length > limit) {
-      showNotice(`Shorten your message: the limit is ${limit.toLocaleString("en")} characters.`);
-      return event.preventDefault();
+  battle.on("htmx:wsConfigSend", ({ detail }) => {
+    battle.notify("");
+    battle.followsLatest = ["vote", "reveal"].includes(detail.parameters.action);
+    dialog.close();
+  });
+
+  battle.on("htmx:wsBeforeMessage", () => {
+    before = { transcript: byId("transcript"), focused: document.activeElement, scrollY };
+  });
+
+  battle.on("htmx:wsAfterMessage", ({ detail }) => {
+    if (byId("transcript") !== before.transcript) return onNewTranscript();
+    if (!detail.message.startsWith('<div hx-swap-oob="innerHTML:#battle-notice"')) {
+      requestAnimationFrame(() => battle.scrollToLatest());
+    } else if (!byId("battle-notice").querySelector(".good")) {
+      battle.emit("battle:refused");
     }
-    sentText = text;
-    syncComposer();
-    if (!hasKeyboard) message.blur();
   });
 
-  battle.addEventListener("htmx:wsBeforeMessage", () => {
-    focusWasInBattle = battle.contains(document.activeElement);
-  });
-
-  battle.addEventListener("htmx:wsAfterMessage", ({ detail }) => {
-    const previous = transcript;
-    transcript = byId("transcript");
-    if (transcript !== previous) return onNewTranscript(previous);
-    if (detail.message.startsWith('<div hx-swap-oob="innerHTML:#battle-notice"')) {
-      sentText = null;
-      return syncComposer();
-    }
-    if (followsLatest) requestAnimationFrame(scrollToLatest);
+  // Another tab has deleted a conversation, which may be this one, or has signed out.
+  document.addEventListener("drafts:forgotten", ({ detail: path }) => {
+    if (location.pathname.startsWith(path)) battle.catchUp();
   });
 
   // The socket carries every form; none may load a page.
-  battle.addEventListener("submit", (event) => event.preventDefault());
+  battle.on("submit", (event) => event.preventDefault());
 
-  battle.addEventListener("click", ({ target }) => {
-    const { prompt, reportTurn, reportSide, close } = target.closest("button")?.dataset ?? {};
-    if (prompt !== undefined) {
-      const draft = message.value;
-      message.value = prompt;
-      byId("send").click();
-      if (draft.trim()) message.value = draft;
-    } else if (reportTurn) {
-      const form = dialog.querySelector("form");
-      form.reset();
-      form.elements.turn.value = reportTurn;
-      form.elements.side.value = reportSide;
-      dialog.showModal();
-    } else if (close !== undefined) {
-      dialog.close();
-    }
+  battle.on("click", ({ target }) => {
+    const { reportTurn, reportSide, reason, close } = target.closest("button")?.dataset ?? {};
+    if (close !== undefined) dialog.close();
+    if (!reportTurn) return;
+    const fields = dialog.querySelector("form").elements;
+    const isSameReply = fields.turn.value === reportTurn && fields.side.value === reportSide;
+    if (!isSameReply || !fields.reason.value) fields.reason.value = reason ?? "";
+    fields.turn.value = reportTurn;
+    fields.side.value = reportSide;
+    dialog.showModal();
   });
 
-  message.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    if (message.value.trim()) byId("send").click();
-  });
-
-  document.addEventListener("keydown", (event) => {
-    if (dialog.open || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-    if (event.key === "Escape") {
-      if (transcript.dataset.phase === "replying") byId("stop").click();
-      else battle.querySelector("#controls button")?.focus();
-    } else if (event.target.matches("input, textarea")) {
-      return;
-    } else if (event.key === "/" && !composer.hidden) {
-      event.preventDefault();
-      message.focus();
-    } else if (/^[1-4]$/.test(event.key) && !event.repeat) {
-      event.preventDefault();
-      battle.querySelector(`.ballot [aria-keyshortcuts="${event.key}"]`)?.click();
-    }
-  });
-
-  syncComposer();
   addCopyButtons();
-  scrollToLatest();
-  if (hasKeyboard && !composer.hidden) message.focus({ preventScroll: true });
+  document.addEventListener("DOMContentLoaded", () => battle.scrollToLatest());
 })();

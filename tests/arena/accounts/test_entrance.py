@@ -2,6 +2,7 @@ import pytest
 from django.contrib import admin
 from django.contrib.auth import get_user
 from django.contrib.auth.models import Group
+from django.contrib.auth.views import redirect_to_login
 from django.test import Client
 from django.utils import timezone
 
@@ -174,3 +175,16 @@ def test_a_live_page_goes_to_sign_in_as_a_whole(client):
     headers = {"HX-Request": "true", "HX-Current-URL": "http://testserver/me/"}
     response = client.post("/me/tokens/", headers=headers)
     assert response["HX-Redirect"] == "/accounts/login/?next=/me/"
+
+
+@pytest.mark.parametrize(
+    ("referrer", "page"),
+    [
+        ("http://testserver/submissions/wren_v1/?tab=details", "/submissions/wren_v1/?tab=details"),
+        ("https://elsewhere.example/", "/me/"),
+        ("", "/me/"),
+    ],
+)
+def test_a_form_sent_while_signed_out_leads_back_to_its_page(client, db, referrer, page):
+    response = client.post("/lifecycle/wren_v1/", headers={"Referer": referrer})
+    assert response.url == redirect_to_login(page).url

@@ -3,9 +3,12 @@ import uuid
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.utils import timezone
 
 from arena.accounts.models import User
 from arena.battles.models import Battle, Comment, Report, Turn, Vote, VoteChange
+from arena.battles.privacy.erasure import erase_conversation
+from arena.battles.voters import Product
 from arena.submissions.models import Status, Submission
 from tests.arena.battles.factories import make_character
 from tests.arena.battles.fixtures import models  # noqa: F401
@@ -365,3 +368,26 @@ def test_a_failure_ends_the_events_with_an_error(battle, server):
 def test_a_refusal_stays_json_when_events_were_asked_for(battle):
     response = battle.say("", HTTP_ACCEPT="text/event-stream")
     assert (response.status_code, response["Content-Type"]) == (400, "application/json")
+
+
+def test_a_vote_on_an_older_turn_is_a_conflict(battle):
+    seen = battle.say().json()["turn"]
+    battle.say("And then?")
+    assert battle.vote(turn=seen).status_code == 409
+    assert not Vote.objects.exists()
+
+
+def test_a_deleted_conversation_takes_no_vote(battle, operator):
+    battle.say()
+    erase_conversation(battle.opened.json()["id"], Product(operator))
+    assert battle.vote().status_code == 409
+    assert not Vote.objects.exists()
+
+
+def test_a_new_reason_reopens_a_report_and_no_reason_erases_none(battle, product):
+    reply = {"turn": battle.say().json()["turn"], "side": "a"}
+    product.post(f"{battle.url}reports/", reply)
+    Report.objects.update(resolved_at=timezone.now())
+    product.post(f"{battle.url}reports/", reply | {"reason": "Rude."})
+    product.post(f"{battle.url}reports/", reply)
+    assert list(Report.objects.values_list("reason", "resolved_at")) == [("Rude.", None)]

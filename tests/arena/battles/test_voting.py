@@ -174,3 +174,18 @@ def test_a_vote_reads_no_more_rows_as_a_young_arena_grows(models, size_when_plan
 def test_tabs_that_start_at_once_share_one_voter():
     assert race(*[ANN.voter] * 6) == 6
     assert Voter.objects.count() == 1
+
+
+def test_a_vote_from_before_the_latest_turn_is_refused(models):
+    battle = make_battle(*models, voter=ANN.voter(), turns=[("Hi", "Yes.", "No.")] * 2)
+    first, second = battle.turns.all()
+    for unseen in (first.pk, second.pk + 1):
+        with pytest.raises(Conflict, match="Read the latest replies"):
+            cast_vote(battle.conversation_id, ANN, "a", turn_id=unseen)
+    assert cast_vote(battle.conversation_id, ANN, "a", turn_id=second.pk).vote.counted
+
+
+@pytest.mark.parametrize("seen", [0, 1])
+def test_a_void_turn_need_not_have_been_seen(ready, seen):
+    Turn.objects.create(battle=Battle.objects.get(), state=Turn.State.STOPPED, prompt="And?")
+    assert cast_vote(ready, ANN, "a", turn_id=Turn.objects.all()[seen].pk).vote.counted
