@@ -5,11 +5,20 @@ import threading
 from playwright.sync_api import expect
 
 from tests.browser.pages import PHONE, check_page, end_session, follow, press, see, sign_in
+from tests.support import wait_for
 
 ADD_BUTTON = """() => {
   const button = Object.assign(document.createElement("button"), { id: "counter", textContent: 0 });
   button.addEventListener("click", () => button.textContent++);
   document.querySelector("main").prepend(button);
+}"""
+# As a phone does that counts no taps.
+TAP_TWICE = """(button) => {
+  for (const clientX of [10, 20]) {
+    button.dispatchEvent(new PointerEvent("pointerdown", { pointerType: "touch", bubbles: true }));
+    button.dispatchEvent(new MouseEvent("click", { detail: 1, clientX, bubbles: true }));
+  }
+  return button.textContent;
 }"""
 
 
@@ -31,15 +40,12 @@ def test_a_double_click_presses_once(site, page):
     expect(page.locator("#counter")).to_have_text("1")
 
 
-def test_a_double_tap_presses_once(site, new_page):
-    page = new_page(viewport=PHONE, is_mobile=True, has_touch=True)
-    page.clock.set_fixed_time(1e9)
+def test_a_double_tap_presses_once_and_a_later_tap_again(site, page):
     page.goto(f"{site.url}/privacy/")
     page.evaluate(ADD_BUTTON)
-    for seconds, presses in [(0, "1"), (0.3, "1"), (2, "2")]:
-        page.clock.set_fixed_time(1e9 + seconds)
-        page.locator("#counter").tap()
-        expect(page.locator("#counter")).to_have_text(presses)
+    counter = page.locator("#counter")
+    assert counter.evaluate(TAP_TWICE) == "1"
+    wait_for(lambda: counter.evaluate(TAP_TWICE) == "2", "a later tap")
 
 
 def test_a_form_on_its_way_is_not_sent_again(site, page):
@@ -84,7 +90,7 @@ def test_signing_out_clears_the_drafts_of_every_tab(site, desk):
     other.goto(f"{site.url}/me/")
     press(other, "Sign out")
     expect(other.get_by_role("link", name="Sign in")).to_be_visible()
-    assert "Night Owl" not in stored(desk)
+    wait_for(lambda: "Night Owl" not in stored(desk), "the other tab to forget")
 
 
 def test_revoke_after_a_lapsed_sign_in_leads_back_to_its_page(site, desk):
@@ -125,16 +131,17 @@ def test_a_page_still_works_after_signing_in_again_in_another_tab(site, desk):
     see(desk, "The token is revoked.")
 
 
-def test_a_restored_draft_overwrites_no_change_made_since(site, desk):
+def test_a_restored_draft_overwrites_no_change_made_since(site, desk, console_errors):
     card = {"name": "Tallow", "memory": "Tallow dips candles.", "description": "A chandler."}
     slug = site.api("POST", "characters/", card)["slug"]
-    desk.goto(f"{site.url}/operate/characters/{slug}/")
+    desk.goto(f"{site.url}/operate/characters/{slug}/edit/")
     desk.get_by_label("Description").fill("Mine.")
     site.api("PATCH", f"characters/{slug}/", {"description": "Theirs."})
     desk.reload()
     see(desk, "unsaved changes")
     press(desk, "Save")
     see(desk, "someone changed this to “Theirs.”")
+    assert "400" in console_errors.pop()
     with desk.expect_navigation():
         press(desk, "Save")
     assert site.api("GET", f"characters/{slug}/")["description"] == "Mine."

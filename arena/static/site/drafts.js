@@ -134,7 +134,7 @@ const drafts = (() => {
     markSent(form);
     if (!form.dataset.forgetsDrafts) return;
     forget(form.dataset.forgetsDrafts);
-    otherTabs.postMessage(form.dataset.forgetsDrafts);
+    sessionStorage.setItem("forgotten", form.dataset.forgetsDrafts);
   });
 
   document.addEventListener("htmx:beforeRequest", ({ target }) => keys.has(target) && typedLater.set(target, new Set()));
@@ -142,6 +142,9 @@ const drafts = (() => {
   document.addEventListener("htmx:afterSwap", adoptForms);
   document.addEventListener("htmx:wsAfterMessage", adoptForms, true);
 
+  // The other tabs are told from the next page, when the server has acted.
+  if (sessionStorage.getItem("forgotten")) otherTabs.postMessage(sessionStorage.getItem("forgotten"));
+  sessionStorage.removeItem("forgotten");
   judgeSentDrafts();
   adoptForms();
   return { save };
