@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
-from arena.battles.models import Battle, Conversation, Exclusion, Side, Vote, VoteChange
+from arena.battles.models import Battle, Conversation, Exclusion, Side, Turn, Vote, VoteChange
 from arena.battles.turns.leases import require_no_running_turn
 from arena.battles.voters import Caller, Visitor
 from arena.battles.voting.exclusions import standing_reason
@@ -29,7 +29,7 @@ class Ballot:
 def cast_vote(
     conversation_id: uuid.UUID, caller: Caller, outcome: str, *, turn_id: int | None = None
 ) -> Ballot:
-    """The first vote stands. `turn_id` keeps a stale tab from voting on a pick it has not seen."""
+    """The first vote stands. `turn_id` keeps a stale page from voting on what it has not seen."""
     conversation = lock_for_vote(conversation_id, caller)
     if conversation.mode == Conversation.Mode.PICK and outcome not in Side.values:
         raise InvalidInput({"winner": "Pick a or b: the conversation goes on from that reply."})
@@ -46,11 +46,23 @@ def cast_vote(
 def _battle_to_vote_on(conversation: Conversation, turn_id: int | None) -> Any:
     is_pick = conversation.mode == Conversation.Mode.PICK
     battle = find_battle(conversation, turn_id if is_pick else None)
+    if conversation.erased_at and (battle is None or battle.vote_key is None):
+        raise Conflict("This conversation was deleted, so it takes no vote.")
     if battle is not None:
         require_no_running_turn(battle)
     if battle is None or not battle.complete_turns:
         raise Conflict("A vote needs a complete reply from both models.")
+    if turn_id is not None and battle.vote_key is None and not is_pick:
+        _require_all_seen(battle, turn_id)
     return battle
+
+
+def _require_all_seen(battle: Battle, turn_id: int) -> None:
+    """A void turn has nothing to see, and the next one replaces it."""
+    turns = dict(Turn.objects.filter(battle=battle.pk).values_list("pk", "state"))
+    last_complete = max(key for key, state in turns.items() if state == Turn.State.COMPLETE)
+    if not last_complete <= turn_id <= max(turns):
+        raise Conflict("The conversation has moved on. Read the latest replies, then vote.")
 
 
 def store_vote(

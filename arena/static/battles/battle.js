@@ -30,7 +30,9 @@ const battle = {
     byId("battle-notice").replaceChildren(...(text ? [notice] : []));
   },
   scrollToLatest() {
-    const target = byId("waiting").hidden ? byId("reveal") ?? document.querySelector(".latest") : byId("waiting");
+    const target = ["#waiting", "#unsent", "#reveal", ".latest"]
+      .map((selector) => document.querySelector(`${selector}:not([hidden])`))
+      .find(Boolean);
     if (!target || !this.followsLatest) return;
     const { top, bottom } = target.getBoundingClientRect();
     const hidden = bottom + document.querySelector(".dock").offsetHeight + 16 - innerHeight;

@@ -9,6 +9,8 @@
 const drafts = (() => {
   const PREFIX = "draft:";
   const REFUSALS = "[data-keeps-drafts], .errorlist, .notice.danger[role=alert]:not([hidden]), .messages .danger";
+  // Beside password fields. A webhook's or a function's address can itself be the key.
+  const SECRET_NAME = /(key|secret|token|password|headers|\.url|login|username)$/;
   const URL_WITH_SECRET = /^\s*https?:\/\/([^/\s]*@|\S*[?&][\w-]*(key|token|secret|sig|code|auth))/i;
   const account = document.body.dataset.account;
   const otherTabs = new BroadcastChannel("drafts");
@@ -25,8 +27,9 @@ const drafts = (() => {
   const isTyped = (field) => field.type !== "hidden";
 
   function fieldsOf(form) {
-    const never = "[type=password], [type=file], [type=hidden]:not([data-draft]), [name=login], [name=username]";
-    return [...form.querySelectorAll(`:is(input, textarea, select)[name]:not(${never})`)];
+    const never = "[type=password], [type=file], [type=hidden]:not([data-draft])";
+    const fields = form.querySelectorAll(`:is(input, textarea, select)[name]:not(${never})`);
+    return [...fields].filter((field) => !SECRET_NAME.test(field.name));
   }
 
   function isAsGiven(field, value) {
