@@ -19,10 +19,11 @@ from arena.battles.voting.votes import cast_vote
 from arena.core.errors import Conflict
 from arena.core.leases import renewing
 from arena.submissions.models import Submission
+from inference.chat.events import Completion
 from tests.arena.battles.factories import make_battle
 
 ANN = Visitor("ann")
-ANSWERED = TurnResult(Turn.State.COMPLETE, "North.", "South.")
+ANSWERED = TurnResult(Turn.State.COMPLETE, Completion(text="North."), Completion(text="South."))
 
 
 @pytest.fixture
@@ -104,7 +105,10 @@ def test_a_running_turn_keeps_its_lease_until_it_is_stopped_elsewhere(ready):
 
 
 def test_a_name_seen_in_a_stopped_turn_still_excludes_the_vote(ready):
-    finish_turn(start_turn(ready, ANN, "Who?"), TurnResult(Turn.State.STOPPED, "I am Kestrel, and"))
+    finish_turn(
+        start_turn(ready, ANN, "Who?"),
+        TurnResult(Turn.State.STOPPED, Completion(text="I am Kestrel, and")),
+    )
     assert cast_vote(ready, ANN, "a").vote.excluded_reason == Exclusion.LEAK
 
 
