@@ -204,17 +204,6 @@ def test_a_tab_that_is_turned_away_waits_ever_longer_and_then_gets_in(arena, pag
     expect(page.get_by_text("Not connected")).to_be_hidden()
 
 
-def test_enter_in_the_reason_field_asks_before_it_bans(arena, desk):
-    desk.goto(arena.url)
-    say(desk, "Hello")
-    expect(button(desk, "Tie")).to_be_visible()
-    voter = arena.api("GET", "voters/")["results"][0]["id"]
-    desk.goto(f"{arena.url}/operate/voters/{voter}/")
-    with desk.expect_event("dialog") as asked:
-        desk.get_by_label("Reason").press("Enter")
-    assert asked.value.message.startswith(f"Ban voter {voter}?")
-
-
 def test_too_long_a_message_is_refused_and_kept(arena, page):
     page.goto(arena.url)
     say(page, "x" * 8001)

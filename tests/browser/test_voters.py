@@ -82,6 +82,13 @@ def control_at(page, point):
     return page.evaluate(script, list(point))
 
 
+def swipe_left(page):
+    touch = page.context.new_cdp_session(page)
+    for kind, x in [("touchStart", 330), *(("touchMove", x) for x in range(300, 30, -30))]:
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": 400}]})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
 def phase(page, name):
     expect(page.locator("#transcript")).to_have_attribute("data-phase", name)
 
@@ -104,6 +111,7 @@ def test_a_double_click_on_send_sends_one_message_and_stops_nothing(site, page):
 
 @pytest.mark.parametrize(("query", "after"), [("?mode=pick", "picked"), ("", "revealed")])
 def test_no_control_takes_the_place_of_the_ballot(site, phone, query, after):
+    phone.set_viewport_size({"width": 340, "height": 640})
     begin(site, phone, query)
     points = [centre(button) for button in phone.locator(".ballot button").all()]
     phone.touchscreen.tap(*points[1])
@@ -233,7 +241,8 @@ def test_deleting_a_conversation_clears_its_draft_and_its_ballot_in_every_tab(si
 
 def test_a_second_report_adds_its_reason_and_the_reply_shows_as_reported(site, page):
     begin(site, page)
-    press(page, "Report reply B")
+    page.get_by_role("button", name="Report reply B").dblclick()
+    expect(page.get_by_label("What is wrong with it?")).to_be_focused()
     press(page, "Send report")
     press(page, "Reported")
     page.get_by_label("What is wrong with it?").fill("It is rude.")
@@ -285,7 +294,8 @@ def test_on_a_phone_long_replies_are_whole_pages_that_keep_their_places(site, ph
     assert a.bounding_box()["height"] > PHONE["height"]
     phone.evaluate("scrollBy(0, 400)")
     place_in_a = a.bounding_box()["y"]
-    phone.touchscreen.tap(*centre(phone.get_by_role("button", name="Read B not seen")))
+    expect(phone.get_by_role("button", name="Read B not seen")).to_be_in_viewport()
+    swipe_left(phone)
     expect(b.get_by_text("Step 1:")).to_be_in_viewport(ratio=1)
     expect(phone.get_by_role("button", name="Both bad")).to_be_in_viewport(ratio=1)
     phone.touchscreen.tap(*centre(phone.get_by_role("button", name="Read A")))

@@ -46,6 +46,8 @@
 
   function send(text) {
     const limit = Number(message.dataset.maxLength);
+    const awaitsVote = byId("send").disabled && !waiting.value && battle.state.phase === "voting";
+    if (text.trim() && awaitsVote) battle.notify("Choose between the replies first. Your message stays in the box.");
     if (byId("send").disabled || !text.trim()) return;
     if ([...text].length > limit) return battle.notify(`Shorten your message: the limit is ${limit.toLocaleString("en")} characters.`);
     if (isSame(message.value, text)) message.value = "";

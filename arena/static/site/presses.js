@@ -6,6 +6,7 @@
   const RESUBMIT_MS = 10_000;
   const CONTROLS = "button, a[href], [type=submit]";
   let isTouch = false;
+  let beganOnControl = false;
   let submittedAt = new WeakMap();
 
   // A mouse's clicks come counted, but not every phone's taps. The first may have loaded this page.
@@ -24,6 +25,12 @@
 
   addEventListener("pointerdown", (event) => (isTouch = event.pointerType !== "mouse"), true);
   addEventListener("input", () => sessionStorage.removeItem("tap"), true);
+
+  // Nor does a second press move the focus, or select the text that has come under it.
+  addEventListener("mousedown", (event) => {
+    if (event.detail === 1) beganOnControl = Boolean(event.target.closest(CONTROLS));
+    else if (beganOnControl) event.preventDefault();
+  }, true);
 
   addEventListener("click", (event) => {
     // A click from the keyboard or a script has no count.
