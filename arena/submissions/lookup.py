@@ -1,6 +1,6 @@
 """Finding submissions, and who may manage them."""
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from arena.accounts.access import is_operator
 from arena.accounts.models import User
@@ -19,6 +19,22 @@ def find_submission(submission_id: str, among: QuerySet[Submission] | None = Non
     if not found:
         raise NotFound("There is no such submission.")
     return found
+
+
+def submissions_named(text: str) -> list[Submission]:
+    """The one with this id, or else all with this display name or label. Newest first."""
+    if not (text and text.isprintable()):
+        return []
+    if exact := list(Submission.objects.filter(submission_id=text)):
+        return exact
+    names = Q(model_name__iexact=text) | Q(model_name__iexact=text.rpartition(" (")[0] or text)
+    rows = Submission.objects.filter(names | Q(submission_id__iexact=text)).order_by("-pk")
+    wanted = text.lower()
+    return [
+        row
+        for row in rows
+        if wanted in map(str.lower, (row.submission_id, row.display_name, row.label))
+    ]
 
 
 def may_manage(user: object, submission: Submission) -> bool:

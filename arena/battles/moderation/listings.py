@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import F, Func, IntegerField, OuterRef, Q, QuerySet, Subquery
 
 from arena.battles.models import Dispute, Report, Vote, Voter
+from arena.submissions.lookup import submissions_named
 
 STANDINGS = {
     "flagged": Q(flagged_at__isnull=False, banned_at=None),
@@ -29,9 +30,10 @@ def list_votes(
         _whether(Q(battle=None), imported),
         _given(excluded_reason=excluded_reason, category=category, created_at__gte=since),
         _given(voter=voter) | _given(source=voter),
-        _given(submission_a__submission_id=submission)
-        | _given(submission_b__submission_id=submission),
     )
+    if submission is not None:
+        models = submissions_named(submission)
+        votes = votes.filter(Q(submission_a__in=models) | Q(submission_b__in=models))
     named = votes.annotate(
         model_a=F("submission_a__submission_id"), model_b=F("submission_b__submission_id")
     )

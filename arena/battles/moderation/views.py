@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from arena.accounts.access import SignedInRequest, operator_required
-from arena.battles.models import Exclusion, Turn, Voter
+from arena.battles.models import Exclusion, Turn, Vote, Voter
 from arena.battles.moderation import listings
 from arena.battles.moderation.actions import MAX_REASON_LENGTH, Actions
 from arena.battles.texts import checked_text
@@ -43,7 +43,7 @@ class VoteFilter(forms.Form):
             ]
         ),
     )
-    submission = forms.CharField(label="Submission id", empty_value=None, required=False)
+    submission = forms.CharField(label="Model's name or id", empty_value=None, required=False)
 
 
 class VoterFilter(forms.Form):
@@ -59,7 +59,7 @@ class VoterFilter(forms.Form):
 @require_safe
 def votes(request: SignedInRequest) -> HttpResponse:
     form = VoteFilter(request.GET)
-    page = _page(request, listings.list_votes(**_sound_filters(form)))
+    page = _page(request, _votes(**_sound_filters(form)))
     return render(request, "moderation/votes.html", {"form": form, "page": page})
 
 
@@ -96,7 +96,7 @@ def voter(request: SignedInRequest, pk: int) -> HttpResponse:
     context = {
         "voter": found,
         "name": listings.known_name(found),
-        "page": _page(request, listings.list_votes(voter=pk)),
+        "page": _page(request, _votes(voter=pk)),
         "exclusions": [
             (Exclusion.explain(reason), count)
             for reason, count in excluded.annotate(count=Count("pk")).order_by("-count")[:10]
@@ -135,6 +135,10 @@ def _sound_filters(form: forms.Form) -> dict[str, Any]:
     """Leaves out a faulty filter, which the form then names."""
     form.is_valid()
     return form.cleaned_data
+
+
+def _votes(**filters: Any) -> QuerySet[Vote]:
+    return listings.list_votes(**filters).prefetch_related("submission_a", "submission_b")
 
 
 def _page(request: SignedInRequest, rows: QuerySet[Any]) -> Page[Any]:

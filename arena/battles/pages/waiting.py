@@ -31,7 +31,7 @@ def arrivals() -> list[Arrival]:
 
 
 def _arrival(submission: Submission, is_ready: bool, stage: StageRun | None) -> Arrival:
-    known = submission.submission_id, submission.display_name, is_ready
+    known = submission.submission_id, submission.label, is_ready
     if is_ready:
         return Arrival(*known, "Ready")
     if submission.benched_at:

@@ -33,7 +33,7 @@ def rating_against_throughput(cards: Sequence[Scorecard]) -> Chart | None:
         run, standing = card.scores[Kind.PROFILE].run, standings[card.submission.pk]
         # Ratings compare only within a group of models that have met.
         if run and run.result and not run.result["under_load"] and standing["group"] == 0:
-            speed, name = run.result["peak_throughput"], card.submission.display_name
+            speed, name = run.result["peak_throughput"], card.submission.label
             points.append(Point(speed, standing["elo_rating"], label=name))
     if not points:
         return None

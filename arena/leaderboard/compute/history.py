@@ -35,7 +35,7 @@ def record_history(rows: Sequence[Row], keys: Mapping[str, int], at: datetime) -
 
 
 def history_chart(*standings: Standing) -> Chart:
-    series = [Series(each.submission.display_name, _points(each)) for each in standings]
+    series = [Series(each.submission.label, _points(each)) for each in standings]
     return Chart("Rating over time, with its 95% interval", "Time (UTC)", "Rating", series)
 
 

@@ -1,9 +1,13 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django import forms
 
 from arena.leaderboard.board import SIZES, SORTS, STATUSES, Board, developers, rated_categories
+from arena.leaderboard.models import Snapshot, Standing
+from arena.leaderboard.standings import standings_in
+from arena.submissions.lookup import submissions_named
+from arena.submissions.models import Submission
 
 
 class QueryCheckbox(forms.CheckboxInput):
@@ -49,6 +53,11 @@ class BoardForm(forms.Form):
         self.fields[field].widget.choices = [("", blank), *((value, value) for value in offered)]
 
 
+def chosen_filters(query: Mapping[str, Any]) -> dict[str, str]:
+    """Those in an address, which go along from one of the board's tabs to the next."""
+    return {name: query[name] for name in BoardForm.base_fields if query.get(name)}
+
+
 class PairForm(forms.Form):
     a = forms.CharField(label="First model", required=False, max_length=200)
     b = forms.CharField(label="Second model", required=False, max_length=200)
@@ -57,3 +66,37 @@ class PairForm(forms.Form):
         super().__init__(data)
         for field in self.fields.values():
             field.widget.attrs |= {"list": "models", "autocomplete": "off"}
+
+    def standings(
+        self, snapshot: Snapshot | None, *, best_first: Sequence[Submission]
+    ) -> list[Standing]:
+        """The two to compare, or none. The best other model stands in for one that is not named.
+
+        A display name that several share means the newest that the other box has not taken.
+        """
+        if not self.is_valid():
+            return []
+        names = dict(self.cleaned_data)
+        options = {
+            side: self._rated(side, name, snapshot)
+            if name
+            else standings_in(snapshot, [each.pk for each in best_first[:2]])
+            for side, name in names.items()
+        }
+        chosen: dict[str, Standing] = {}
+        for side in sorted(names, key=lambda side: (not names[side], len(options[side]))):
+            if free := [each for each in options[side] if each not in chosen.values()]:
+                chosen[side] = free[0]
+                self.data = {**self.data, side: names[side] or free[0].submission.submission_id}
+            elif options[side] and names[side]:
+                self.add_error(side, "Choose two different models.")
+        return [chosen["a"], chosen["b"]] if len(chosen) == 2 else []
+
+    def _rated(self, side: str, name: str, snapshot: Snapshot | None) -> list[Standing]:
+        named = submissions_named(name)
+        standings = standings_in(snapshot, [each.pk for each in named])
+        if not named:
+            self.add_error(side, "No model has this name or id. Choose one from the list.")
+        elif not standings:
+            self.add_error(side, "This model has had no battle yet.")
+        return standings

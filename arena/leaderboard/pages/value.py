@@ -27,7 +27,7 @@ def _points(rows: Sequence[Any], field: str, *, scale: float = 1) -> list[Point]
             row.elo_rating,
             row.elo_lower,
             row.elo_upper,
-            row.display_name,
+            row.label,
         )
         for row in measured
         if row.group == shown

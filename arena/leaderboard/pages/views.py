@@ -14,8 +14,8 @@ from arena.core.web.polling import render_live
 from arena.leaderboard.board import Board
 from arena.leaderboard.charts import Axis
 from arena.leaderboard.compute.history import history_chart
-from arena.leaderboard.models import DryRun, Snapshot, Standing
-from arena.leaderboard.pages.forms import BoardForm, PairForm
+from arena.leaderboard.models import DryRun, Snapshot
+from arena.leaderboard.pages.forms import BoardForm, PairForm, chosen_filters
 from arena.leaderboard.pages.matchups import matchup_of, matrix_of
 from arena.leaderboard.pages.value import rating_against_cost, rating_against_latency
 from arena.leaderboard.retirement.risk import latest_risks, retirement_events
@@ -69,11 +69,11 @@ def cost(request: HttpRequest) -> HttpResponse:
 def compare(request: HttpRequest) -> HttpResponse:
     board = Board()
     rated = board.rows(by_group=True).filter(num_battles__gt=0)
-    suggested = list(rated.values_list("submission_id", flat=True)[:MODELS_SUGGESTED])
-    form = PairForm(_completed_pair(request, suggested))
+    suggested = list(rated[:MODELS_SUGGESTED])
+    form = PairForm({side: request.GET.get(side, "") for side in "ab"})
     context: dict[str, Any] = {"form": form, "suggested": suggested}
-    pair = [_standing_named(form, side, board.snapshot) for side in "ab"] if form.is_valid() else []
-    if len(standings := [each for each in pair if each]) == 2:
+    context["filters"] = chosen_filters(request.GET).items()
+    if standings := form.standings(board.snapshot, best_first=suggested):
         matchup = matchup_of(*standings)
         context |= {
             "pair": standings,
@@ -125,7 +125,10 @@ def _board_page(
     def context() -> dict[str, Any]:
         if "HX-Request" not in request.headers:
             form.offer_choices()
-        return {"form": form, "board": board, "snapshot": board.snapshot} | results(board)
+        # The tabs' links carry the filters, so a change of filter redraws them too.
+        is_filtering = request.headers.get("HX-Trigger") == "board-filters"
+        shared = {"form": form, "board": board, "snapshot": board.snapshot}
+        return shared | {"is_filtering": is_filtering} | results(board)
 
     figures_at = Submission.objects.aggregate(at=Max("figures_at"))["at"]
     version = f"{getattr(board.snapshot, 'pk', 0)}-{figures_at and figures_at.timestamp()}"
@@ -157,28 +160,3 @@ def _exclusions(snapshot: Snapshot | None) -> list[tuple[str, int]]:
     counts = snapshot.excluded if snapshot else {}
     ordered = sorted(counts, key=lambda reason: -counts[reason])
     return [(Exclusion.explain(reason), counts[reason]) for reason in ordered]
-
-
-def _completed_pair(request: HttpRequest, best_first: list[str]) -> dict[str, str]:
-    """The best other model stands in for one that is not named."""
-    named = {side: request.GET.get(side, "").strip() for side in "ab"}
-    others = (model for model in best_first if model not in named.values())
-    return {side: model or next(others, "") for side, model in named.items()}
-
-
-def _standing_named(form: PairForm, side: str, snapshot: Snapshot | None) -> Standing | None:
-    """None, with an error on the form, if that side cannot be compared."""
-    name = form.cleaned_data[side]
-    keys = list(Submission.objects.filter(submission_id=name).values_list("pk", flat=True))
-    standings = standings_in(snapshot, keys)
-    if not name:
-        return None
-    if not keys:
-        form.add_error(side, "No model has this id. Choose one from the list.")
-    elif not standings:
-        form.add_error(side, "This model has had no battle yet.")
-    elif side == "b" and name == form.cleaned_data.get("a"):
-        form.add_error(side, "Choose two different models.")
-    else:
-        return standings[0]
-    return None

@@ -8,10 +8,13 @@ from django import template
 from django.template.defaultfilters import date
 from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html
+from django.utils.http import urlencode
+from django.utils.text import Truncator
 
 from arena.leaderboard.charts import Axis, Chart, draw
 from arena.leaderboard.compute.history import history_chart
 from arena.leaderboard.models import Standing
+from arena.leaderboard.pages.forms import chosen_filters
 from arena.leaderboard.pages.matchups import most_played
 from arena.leaderboard.retirement.risk import latest_risks, retirement_events
 from arena.leaderboard.standings import latest_snapshot, standings_in
@@ -20,6 +23,7 @@ from arena.submissions.models import Submission
 register = template.Library()
 
 OPPONENTS_SHOWN = 15
+NAME_CHARACTERS_SHOWN = 80
 
 
 @register.inclusion_tag("leaderboard/_chart.html")
@@ -54,12 +58,38 @@ def retirement_evidence(submission: Submission) -> dict[str, Any]:
 
 
 @register.simple_tag
+def model_name(submission: Submission) -> str:
+    """How every page names a submission. Where markup cannot go, use its `label`."""
+    qualifier = submission.qualifier
+    return format_html(
+        '<span class="model-name" title="{}"><bdi>{}</bdi>{}</span>',
+        submission.label,
+        Truncator(submission.display_name).chars(NAME_CHARACTERS_SHOWN)
+        if qualifier
+        else submission.display_name,
+        qualifier and format_html(' <span class="model-qualifier">{}</span>', qualifier),
+    )
+
+
+@register.simple_tag
 def model_link(submission: Submission) -> str:
     try:
         url = reverse("developers:submission", args=[submission.submission_id])
     except NoReverseMatch:  # An imported name can be anything.
-        return format_html('<span class="model-name">{}</span>', submission.display_name)
-    return format_html('<a class="model-name" href="{}">{}</a>', url, submission.display_name)
+        return model_name(submission)
+    return format_html('<a class="model-link" href="{}">{}</a>', url, model_name(submission))
+
+
+@register.inclusion_tag("leaderboard/_rating.html")
+def rating(standing: Standing | dict[str, Any]) -> dict[str, Any]:
+    """A rating never stands without its interval, and a thin one says so."""
+    return {"standing": standing}
+
+
+@register.simple_tag(takes_context=True)
+def board_filters(context: template.Context) -> str:
+    filters = chosen_filters(context["request"].GET)
+    return f"?{urlencode(filters)}" if filters else ""
 
 
 @register.simple_tag

@@ -174,6 +174,20 @@ class Submission(IdentityFields, RecipeFields, SecretFields, WorkflowFields, Mea
         return self.model_name or self.submission_id
 
     @property
+    def qualifier(self) -> str:
+        """What tells it from all others of its display name: its id, less what the name says."""
+        if self.display_name == self.submission_id:
+            return ""
+        stem, _, version = self.submission_id.rpartition("_")
+        is_named_after = stem == self.model_name.lower().replace(" ", "-").replace(".", "-")
+        return version if is_named_after else self.submission_id
+
+    @property
+    def label(self) -> str:
+        """Its name in plain text, as in "Cal Bot (v2)". Pages have `{% model_name %}`."""
+        return f"{self.display_name} ({self.qualifier})" if self.qualifier else self.display_name
+
+    @property
     def model_group(self) -> str:
         return self.model_repo[:24]
 

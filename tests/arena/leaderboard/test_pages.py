@@ -193,7 +193,7 @@ def test_a_long_board_comes_in_pages(client):
 def test_the_matrix_sets_the_observed_beside_the_expected(client, field):
     text = text_of(client.get(MATRIX))
     assert "zephyr_v1 80% exp. 80% 100 battles – exp. 92% never met" in text
-    assert "Tiny Bird 20% exp. 20% 100 battles 75% exp. 75% 120 battles" in text
+    assert "Tiny Bird mini_v1 20% exp. 20% 100 battles 75% exp. 75% 120 battles" in text
 
 
 def test_a_comparison_names_the_leader_whichever_comes_first(client, field):
@@ -212,7 +212,7 @@ def test_a_narrow_lead_is_too_close_to_call(client):
 @pytest.mark.parametrize(
     ("other", "message"),
     [
-        ("nobody", "No model has this id"),
+        ("nobody", "No model has this name or id"),
         ("fresh_v1", "no battle yet"),
         ("zephyr_v1", "two different models"),
         ("a\0", "Null characters"),
