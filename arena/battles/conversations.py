@@ -1,5 +1,6 @@
 """Opening, finding and ending a voter's conversation."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
@@ -9,6 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from arena.battles.models import Battle, Character, Conversation, Turn
+from arena.battles.texts import checked_tags
 from arena.battles.turns.history import opening_of
 from arena.battles.turns.leases import require_no_running_turn
 from arena.battles.voters import Caller
@@ -20,9 +22,14 @@ PICKS_LAPSE_AFTER = timedelta(days=1)
 
 
 def open_conversation(
-    caller: Caller, *, mode: str = Conversation.Mode.COMPARE, character_slug: str = ""
+    caller: Caller,
+    *,
+    mode: str = Conversation.Mode.COMPARE,
+    character_slug: str = "",
+    tags: str | Sequence[str] = (),
 ) -> Conversation:
     """Its pair is drawn with the first message."""
+    stored_tags = checked_tags(tags)
     character = find_character(character_slug) if character_slug else None
     if character_slug and character is None:
         raise InvalidInput({"character": "There is no such character."})
@@ -31,7 +38,7 @@ def open_conversation(
     enforce_rate_limit("new battles", voter.pk, settings.RINGSIDE_VOTER_RATE)
     opening = opening_of(character) if character else {}
     with write_transaction():
-        return Conversation.objects.create(voter=voter, source=source, mode=mode, **opening)
+        return Conversation.objects.create(voter=voter, source=source, mode=mode, tags=stored_tags, **opening)
 
 
 @write_transaction()

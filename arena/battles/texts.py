@@ -1,4 +1,7 @@
+from collections.abc import Iterable
+
 from arena.core.errors import InvalidInput
+from ratings.formats.labels import MAX_TAG_CHARACTERS, MAX_TAGS, is_tag, split_tags
 
 
 def checked_text(field: str, text: str, *, max_length: int, required: bool = True) -> str:
@@ -12,3 +15,13 @@ def checked_text(field: str, text: str, *, max_length: int, required: bool = Tru
     if "\0" in text or text.encode(errors="replace").decode() != text:
         raise InvalidInput({field: "This holds a character that is not text."})
     return text
+
+
+def checked_tags(tags: str | Iterable[str], *, field: str = "tags") -> str:
+    """A list or a comma-separated text, as it is stored: in lower case, joined by commas."""
+    names = split_tags(tags)
+    if len(names) > MAX_TAGS:
+        raise InvalidInput({field: f"These are {len(names):,} tags; the limit is {MAX_TAGS}."})
+    if not all(map(is_tag, names)):
+        raise InvalidInput({field: f"A tag has at most {MAX_TAG_CHARACTERS} printable characters."})
+    return ",".join(names)

@@ -36,10 +36,14 @@ class Conversation(models.Model):
         Character, null=True, blank=True, on_delete=models.SET_NULL, related_name="conversations"
     )
     category = models.CharField(max_length=50, blank=True)
+    tags = models.TextField(blank=True, default="", help_text="The caller's, joined by commas.")
     # As they were when it began, whatever happens to the character afterwards.
     system_text = models.TextField(blank=True)
     persona = models.JSONField(default=dict, blank=True)
     greeting = models.TextField(blank=True)
+    history = models.JSONField(
+        default=list, blank=True, help_text="The caller's chat before the first turn, as messages."
+    )
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     ended_at = models.DateTimeField(
         null=True, blank=True, help_text="When the models behind its picks were revealed."

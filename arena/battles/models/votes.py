@@ -36,7 +36,7 @@ class Exclusion(models.TextChoices):
 
 
 class Vote(models.Model):
-    """Never deleted, and never edited but for its exclusion."""
+    """Never deleted, and never edited but for its exclusion, language and topic."""
 
     key = models.CharField(max_length=64, unique=True)
     battle = models.OneToOneField(
@@ -63,6 +63,10 @@ class Vote(models.Model):
     )
     created_at = models.DateTimeField(default=timezone.now, null=True, blank=True, db_index=True)
     category = models.CharField(max_length=200, blank=True)
+    tags = models.TextField(blank=True, default="", db_default="", help_text="Joined by commas.")
+    # Workers fill these in. Null is "not looked at yet", and blank "could not be told".
+    language = models.CharField(max_length=50, null=True, blank=True)  # noqa: DJ001
+    topic = models.CharField(max_length=20, null=True, blank=True)  # noqa: DJ001
     is_forfeit = models.BooleanField(
         default=False, db_default=False, help_text="The loser failed to answer the voter's prompt."
     )
@@ -97,6 +101,13 @@ class Vote(models.Model):
             models.CheckConstraint(
                 condition=models.Q(outcome__in=Outcome.values), name="vote_has_an_outcome"
             ),
+        ]
+        indexes = [
+            models.Index(
+                fields=["id"],
+                condition=models.Q(language__isnull=True, battle__isnull=False),
+                name="votes_without_language",
+            )
         ]
 
     def __str__(self) -> str:
