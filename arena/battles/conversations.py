@@ -38,7 +38,9 @@ def open_conversation(
     enforce_rate_limit("new battles", voter.pk, settings.RINGSIDE_VOTER_RATE)
     opening = opening_of(character) if character else {}
     with write_transaction():
-        return Conversation.objects.create(voter=voter, source=source, mode=mode, tags=stored_tags, **opening)
+        return Conversation.objects.create(
+            voter=voter, source=source, mode=mode, tags=stored_tags, **opening
+        )
 
 
 @write_transaction()

@@ -11,6 +11,8 @@ from arena.battles.voting.votes import is_past_allowance, store_vote
 from arena.core.database import write_transaction
 from arena.core.encryption import fingerprint
 
+_KEY_PREFIX = "forfeit-"
+
 
 @write_transaction()
 def store_forfeit(
@@ -25,7 +27,7 @@ def store_forfeit(
     voter = Voter.objects.select_for_update(no_key=True).get(pk=battle.conversation.voter_id)
     if network := battle.conversation.source_id:  # So that none slips past a flag on it.
         battle.conversation.source = Voter.objects.select_for_update(no_key=True).get(pk=network)
-    key = f"forfeit-{battle.draw.hex}"
+    key = _KEY_PREFIX + battle.draw.hex
     if Vote.objects.filter(key=key).exists():
         return None
     # Forfeits have an allowance of their own, so they use up none of the voter's.
@@ -43,11 +45,20 @@ def store_forfeit(
     return store_vote(conversation, forfeited, winner, caller, key=key, is_forfeit=True)
 
 
+def battle_behind(vote: Vote) -> int | None:
+    """The battle that holds a live vote's prompt. A forfeit's own has no text."""
+    if not vote.is_forfeit:
+        return vote.battle_id
+    draw = uuid.UUID(vote.key.removeprefix(_KEY_PREFIX))
+    tried = Battle.objects.filter(conversation__voter=vote.voter_id, draw=draw)
+    return tried.exclude(turns=None).values_list("pk", flat=True).first()
+
+
 def _blank_copy(conversation: Conversation) -> Conversation:
-    """Of the same voter, source and category."""
+    """Of the same voter, source, category and tags."""
     blank = copy.copy(conversation)
     blank.pk, blank.mode, blank.ended_at = uuid.uuid4(), Conversation.Mode.COMPARE, None
-    blank.system_text, blank.persona, blank.greeting = "", {}, ""
+    blank.system_text, blank.persona, blank.greeting, blank.history = "", {}, "", []
     blank.created_at = blank.erased_at = timezone.now()
     blank.save(force_insert=True)
     return blank

@@ -88,6 +88,7 @@ def store_vote(
         voter=conversation.voter,
         source_id=conversation.source_id,
         category=conversation.category,
+        tags=conversation.tags,
         original_reason=reason,
         excluded_reason=standing_reason(conversation.voter, conversation.source) or reason,
         **battle.style,
