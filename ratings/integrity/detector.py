@@ -138,10 +138,12 @@ class _VotesByVoter:
         came_earlier = np.zeros_like(guests)
         came_earlier[self.row_voter[: rows[0]]] = True
         # What guests have said since the model's score shifted is itself in doubt.
-        shifts = Record.of(everyone.battles, everyone.strengths, model).shifts()
         in_doubt = trust.by_guests(self.battles)
+        shifts = Record.of(everyone.battles, everyone.strengths, model).shifts(in_doubt)
         in_doubt[: min((shift.row for shift in shifts), default=len(in_doubt))] = False
-        fit = self.fit(fitted & (came_earlier | ~guests), without=in_doubt)
+        # A shift makes suspects of the honest, and without them only the most sour would be heard.
+        heard = np.arange(len(guests)) != voter if shifts else fitted
+        fit = self.fit(heard & (came_earlier | ~guests), without=in_doubt)
         witnesses = np.unique(Record.of(fit.battles, fit.strengths, model).sources)
         if len(witnesses) < 2 and guests[witnesses].all():
             return -math.inf

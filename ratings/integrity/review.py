@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ratings.arrays import Floats
+from ratings.arrays import Flags, Floats
 from ratings.battles import Battles
 from ratings.champion import Choice, choose_champion
 from ratings.fitting.bradley_terry import ELO_PER_LOGIT
@@ -124,6 +124,10 @@ class _Votes:
     dismissed: Mapping[str, Dismissal]
 
     @cached_property
+    def by_guests(self) -> Flags:
+        return self.trust.by_guests(self.battles)
+
+    @cached_property
     def weighted(self) -> Battles:
         return cap_networks(self.battles, self.trust.networks)
 
@@ -140,7 +144,6 @@ class _Votes:
         """Those that nobody has dismissed or confirmed, in the model itself or in an opponent."""
         if not self.trust.guests.any():
             return []
-        by_guests = self.trust.by_guests(self.battles)
         changed = {model: dismissal.start for model, dismissal in self.dismissed.items()}
         while True:
             found = {model: self._shifts(model, changed) for model in models}
@@ -149,7 +152,7 @@ class _Votes:
                 shift
                 for record, shifts in found.values()
                 for shift in shifts
-                if record.is_confirmed(shift, by_guests)
+                if record.is_confirmed(shift, self.by_guests)
             ]
             unconfirmed = [s for _, shifts in found.values() for s in shifts if s not in confirmed]
             news = [shift for shift in confirmed if shift.model not in changed]
@@ -163,12 +166,12 @@ class _Votes:
         record = Record.of(self.weighted, self.strengths, model, start=start)
         for opponent in changed.keys() & self.battles.models:
             record = record.allowing_for(self.battles.models.index(opponent), changed[opponent])
-        return record, record.shifts(first_row=end)
+        return record, record.shifts(self.by_guests, first_row=end)
 
     def without_suspects(self, shift: Shift) -> "_Votes":
         """Their counts become zero, so that every row keeps its number."""
         battles, place = self.battles, self.battles.models.index(shift.model)
-        suspect = self.trust.by_guests(battles) & ((battles.a == place) | (battles.b == place))
+        suspect = self.by_guests & ((battles.a == place) | (battles.b == place))
         suspect[: shift.row] = False
         count = np.where(suspect, 0, 1 if battles.count is None else battles.count)
         return replace(self, battles=replace(battles, count=count))

@@ -92,11 +92,11 @@ class Record:
                 residuals[met] -= np.average(residuals[met], weights=mass[met])
         return replace(self, residuals=residuals)
 
-    def shifts(self, *, first_row: int = 0) -> list[Shift]:
+    def shifts(self, by_guests: Flags, *, first_row: int = 0) -> list[Shift]:
         """Its sharpest fall and sharpest rise past SHIFT_Z, among the cuts from `first_row` on.
 
-        A shift that is one source's doing is left to the cap and the detector. Otherwise anyone
-        could put off their own model's retirement, by voting it down.
+        A shift that is one guest's doing, before the cut or after it, is left to the cap and the
+        detector. Otherwise anyone could put off their own model's retirement.
         """
         if len(self.rows) < 2:
             return []
@@ -107,7 +107,13 @@ class Record:
             cut = int((sign * z).argmax())
             if sign * z[cut] <= SHIFT_Z:
                 continue
-            if (sign * self._contrasts(~self._of_heaviest_since(cut + 1))[0]).max() > SHIFT_Z:
+            is_late = np.arange(len(self.rows)) > cut
+            pulls = sign * np.where(
+                is_late, self.residuals - before[cut], after[cut] - self.residuals
+            )
+            guests = by_guests[self.rows]
+            others = (~self._of_strongest(pulls * (guests & side)) for side in (is_late, ~is_late))
+            if all((sign * self._contrasts(rest)[0]).max() > SHIFT_Z for rest in others):
                 found.append(self._shift(cut + 1, z[cut], before[cut], after[cut]))
         return found
 
@@ -117,10 +123,11 @@ class Record:
         z = self._contrasts(chosen)[0][self.rows.searchsorted(shift.row) - 1]
         return bool(np.sign(shift.z) * z > SHIFT_Z)
 
-    def _of_heaviest_since(self, start: int) -> Flags:
-        held = np.bincount(self.sources[start:] + 1, (self.count * self.weight)[start:])
-        held[0] = 0  # Unknown voters are not one source.
-        return (self.sources + 1 == held.argmax()) & (self.sources >= 0)
+    def _of_strongest(self, pulls: Floats) -> Flags:
+        """The votes of the source that pulls hardest, if any does."""
+        totals = np.bincount(self.sources + 1, self.count * self.weight * pulls)
+        totals[0] = 0  # Unknown voters are not one source.
+        return (self.sources + 1 == totals.argmax()) & (self.sources >= 0)
 
     def _contrasts(self, chosen: Flags) -> tuple[Floats, Floats, Floats]:
         """At every cut: Welch's z of the later residuals over the earlier, and the two means."""

@@ -146,6 +146,12 @@ def test_burying_a_weak_model_does_not_save_it():
     assert "e" in reviewed(weak, burial)[0]
 
 
+def test_one_guest_who_lifts_a_weak_newcomer_at_first_does_not_save_it():
+    earlier = honest_votes({model: POOL[model] for model in ("best", "b", "c", "d")}, 1000)
+    lifting = [v | {"winner": 1.0} for v in burying(90, sources=1, model="e", rivals=["b", "c"])]
+    assert reviewed(earlier, lifting, honest_votes(POOL | {"e": 850}, 1000, seed=1)) == ({"e"}, {})
+
+
 @pytest.mark.parametrize("current", ["best", None])
 def test_a_shift_crowns_no_champion(current):
     lifting = [v | {"winner": 1.0} for v in burying(600, sources=150, model="e", rivals=["b", "c"])]
