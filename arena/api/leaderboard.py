@@ -45,6 +45,9 @@ class LeaderboardRowSerializer(StandingSerializer):
     attempts = serializers.IntegerField(read_only=True, help_text="Submissions with this name.")
     developer_uid = serializers.CharField(read_only=True)
     model_size = serializers.CharField(read_only=True, allow_null=True)
+    disputed = serializers.BooleanField(
+        read_only=True, help_text="Guests' votes have shifted its score, and await an operator."
+    )
     cost_per_reply = serializers.FloatField(
         read_only=True, allow_null=True, help_text="US dollars, over its latest replies in battles."
     )

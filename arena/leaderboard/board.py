@@ -4,9 +4,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Expression, F, FilteredRelation, OrderBy, Q, QuerySet, Value
+from django.db.models import (
+    Exists,
+    Expression,
+    F,
+    FilteredRelation,
+    OrderBy,
+    OuterRef,
+    Q,
+    QuerySet,
+    Value,
+)
 from django.db.models.functions import Coalesce, Lower, NullIf
 
+from arena.battles.moderation.disputes import open_disputes
 from arena.core.database import containing
 from arena.leaderboard.models import Snapshot
 from arena.leaderboard.reply_figures import FIGURE_FIELDS
@@ -27,6 +38,7 @@ ROW_FIELDS = (
     *("attempts", "developer_uid", "model_size"),
     *FIGURE_FIELDS,
     *RUNNING_RANK_FIELDS,
+    "disputed",
 )
 
 
@@ -126,6 +138,7 @@ class Board:
                 standing=FilteredRelation("standings", condition=in_snapshot)
             )
             .annotate(**fields)
+            .annotate(disputed=Exists(open_disputes().filter(submission=OuterRef("pk"))))
             .filter(listed)
             .exclude(submission_type__in=HELPER_TYPES)
         )

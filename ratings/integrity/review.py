@@ -61,10 +61,7 @@ class Review:
             again = judge(clean, contenders, self.policy)
             held = due - {verdict.model for verdict in again if verdict.action is Action.RETIRE}
         self._dispute(shifts, is_holding=bool(held))
-        return [
-            replace(each, action=Action.AT_RISK, reason=HELD) if each.model in held else each
-            for each in verdicts
-        ]
+        return on_hold(verdicts, held)
 
     def champion(
         self, contenders: Sequence[Contender], current: str | None, *, tags: int = 1
@@ -110,6 +107,16 @@ class Review:
         for shift in shifts:
             if is_holding or _is_glaring(shift):
                 self.disputes.setdefault(shift.model, shift)
+
+
+def on_hold(verdicts: Sequence[Verdict], models: Collection[str]) -> list[Verdict]:
+    """Those of `models` that were due to retire are only at risk."""
+    return [
+        replace(each, action=Action.AT_RISK, reason=HELD)
+        if each.model in models and each.action is Action.RETIRE
+        else each
+        for each in verdicts
+    ]
 
 
 def _is_glaring(shift: Shift) -> bool:

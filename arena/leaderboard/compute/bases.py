@@ -59,7 +59,9 @@ def update_of(variant: Variant, vote_cache: VoteCache, inputs: RatingInputs) -> 
         return None
     if arrivals and base.standings.filter(submission__in=arrivals).exists():
         return None
-    fit = refit(summary, variant.battles(current, with_style=variant.has_style(vote_cache)))
+    with_style = variant.has_style(vote_cache)
+    battles = vote_cache.battles_among(keys.values(), variant.category, with_style=with_style)
+    fit = refit(summary, battles)
     if fit is None or (inputs.anchor_name(fit.table) and not base.anchor):
         return None
     lifetimes = [age for drift, age in LIFETIME_BY_DRIFT.items() if fit.drift > drift]

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import Max
 from django.db.models.functions import Coalesce
 
+from arena.battles.models import Dispute
 from arena.core.models import Policy as SitePolicy
 from arena.core.policy import current_policy
 from arena.leaderboard.models import Rebuild
@@ -30,6 +31,15 @@ class RunningSubmission(NamedTuple):
     healthy: bool
 
 
+class Doubt(NamedTuple):
+    """An open or dismissed dispute about a running model. Only a dismissed one has `last_vote`."""
+
+    model: str
+    first_vote: int
+    last_vote: int | None
+    holds: list[str]
+
+
 @dataclass(frozen=True)
 class RatingInputs:
     policy: Policy
@@ -37,6 +47,7 @@ class RatingInputs:
     running: tuple[RunningSubmission, ...]
     anchor: tuple[str, float] | None
     last_rebuild: int | None
+    doubts: tuple[Doubt, ...]
 
     def anchor_name(self, rated: Battles | Table) -> str:
         """Blank if there is no anchor, or it has had no battle."""
@@ -67,11 +78,20 @@ def current_inputs(unsaved: SitePolicy | None = None) -> RatingInputs:
         running=_running_submissions(policy.min_family_friendly_score or 0),
         anchor=settings.RINGSIDE_ANCHOR,
         last_rebuild=finished.aggregate(last=Max("pk"))["last"],
+        doubts=_doubts(),
     )
 
 
 def signature_of(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+
+
+def _doubts() -> tuple[Doubt, ...]:
+    disputes = Dispute.objects.filter(
+        state__in=[Dispute.State.OPEN, Dispute.State.DISMISSED], submission__status__in=RUNNING
+    )
+    rows = disputes.values_list("submission__submission_id", "first_vote", "last_vote", "holds")
+    return tuple(Doubt(*row) for row in rows.order_by("pk"))
 
 
 def _running_submissions(min_safety: float) -> tuple[RunningSubmission, ...]:

@@ -21,7 +21,7 @@ from arena.leaderboard.compute.snapshots import insert_in_batches, publish
 from arena.leaderboard.compute.throttled_jobs import rest
 from arena.leaderboard.compute.variant import PLAIN
 from arena.leaderboard.models import PastSummary, Progress, Rebuild
-from arena.leaderboard.retirement.risk import risks_of
+from arena.leaderboard.retirement.risk import deciding_votes, risks_of
 from arena.leaderboard.standings import latest_snapshot
 from arena.leaderboard.vote_cache.loading import load_vote_cache, stored_digests
 from arena.leaderboard.vote_cache.packing import absorb_changes, mark_stale_blocks
@@ -98,7 +98,7 @@ def _recompute(claim: Claim) -> None:
     vote_cache, inputs = load_vote_cache(), current_inputs()
     draft = draft_snapshot(PLAIN, vote_cache, inputs, _signature(vote_cache.digests, inputs))
     snapshot = draft.snapshot
-    recent = vote_cache.recent(each.key for each in inputs.running)
+    recent = deciding_votes(vote_cache, inputs)
     judged = draft.table if recent is vote_cache else inputs.rate(recent.battles())
     risks = risks_of(judged, vote_cache, inputs)
     for risk in risks:

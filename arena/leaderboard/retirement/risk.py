@@ -1,5 +1,7 @@
 """What the retirement policy makes of each running model, and who has left."""
 
+from collections.abc import Sequence
+
 from django.db.models import F, QuerySet
 
 from arena.core.models import Policy
@@ -10,21 +12,37 @@ from arena.leaderboard.vote_cache.loading import VoteCache
 from arena.leaderboard.vote_cache.packing import current_vote_cache
 from arena.submissions.models import RUNNING, Status, StatusChange, Submission
 from ratings import Table
-from ratings.retirement import Contender, judge
+from ratings.integrity.review import on_hold
+from ratings.retirement import Contender, Verdict, judge
 
 BENCHED = "It has left the battles, and runs only because a blend needs it."
 
 
-def risks_of(table: Table, vote_cache: VoteCache, inputs: RatingInputs) -> list[RetirementRisk]:
-    """Unsaved, and in the order of `inputs.running`."""
-    if not inputs.running:
-        return []
+def deciding_votes(vote_cache: VoteCache, inputs: RatingInputs) -> VoteCache:
+    """Imported votes have no say in who retires or becomes champion."""
+    return vote_cache.live.recent(each.key for each in inputs.running)
+
+
+def contenders_of(vote_cache: VoteCache, inputs: RatingInputs) -> list[Contender]:
+    """In the order of `inputs.running`, which is oldest first."""
     counts = vote_cache.live_counts({each.key: each.activated_at for each in inputs.running})
-    contenders = [
+    return [
         Contender(each.model, each.protected or each.benched, each.healthy, *counts[each.key])
         for each in inputs.running
     ]
-    verdicts = judge(table, contenders, inputs.policy)
+
+
+def risks_of(table: Table, vote_cache: VoteCache, inputs: RatingInputs) -> list[RetirementRisk]:
+    """What holds as of the last review. `table` rates the deciding votes."""
+    if not inputs.running:
+        return []
+    held = {model for doubt in inputs.doubts if doubt.last_vote is None for model in doubt.holds}
+    verdicts = judge(table, contenders_of(vote_cache, inputs), inputs.policy)
+    return as_risks(on_hold(verdicts, held), inputs)
+
+
+def as_risks(verdicts: Sequence[Verdict], inputs: RatingInputs) -> list[RetirementRisk]:
+    """Unsaved, and in the order of `inputs.running`."""
     return [
         RetirementRisk(
             submission_id=running.key,
@@ -52,7 +70,7 @@ def latest_risks() -> QuerySet[RetirementRisk]:
 def preview_risks(policy: Policy | None = None) -> list[RetirementRisk]:
     """As of this moment, with every vote that no worker has seen yet. It stores nothing."""
     vote_cache, inputs = current_vote_cache(), current_inputs(policy)
-    recent = vote_cache.recent(each.key for each in inputs.running)
+    recent = deciding_votes(vote_cache, inputs)
     risks = risks_of(inputs.rate(recent.battles()), vote_cache, inputs)
     submissions = Submission.objects.in_bulk([each.submission_id for each in risks])
     for risk in risks:

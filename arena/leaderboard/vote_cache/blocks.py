@@ -32,7 +32,8 @@ ROW = np.dtype(
         ("id", "<i8"),
         ("a", "<i4"),
         ("b", "<i4"),
-        ("voter", "<i4"),
+        ("voter", "<i4"),  # The source: a guest's network, or else the voter.
+        ("by_network", "?"),
         ("prompt", "<i4"),  # A hash. A rare clash joins two prompts, which does no harm.
         ("score", "<f8"),
         ("cast_live_at", "<f8"),  # NaN for an imported vote.
@@ -71,6 +72,20 @@ class Block:
     def models(self) -> frozenset[int]:
         return frozenset(np.union1d(self.rows["a"], self.rows["b"]).tolist())
 
+    @cached_property
+    def has_networks(self) -> bool:
+        return bool(self.rows["by_network"].any())
+
+    @property
+    def live(self) -> "Block":
+        """Without its imported votes."""
+        return self._without_imports or self
+
+    @cached_property
+    def _without_imports(self) -> "Block | None":
+        is_live = ~np.isnan(self.rows["cast_live_at"])
+        return None if is_live.all() else Block(self.labels, self.rows[is_live])
+
     def part(self, models: frozenset[int], *, both_sides: bool) -> "Block":
         """The votes that have one of `models` on a side, or on both."""
         key = self.models & models, both_sides
@@ -98,7 +113,7 @@ def pack_block(number: int) -> Block:
         .order_by("id")
     )
     names = ["id", "submission_a", "submission_b", "voter", "outcome", "chance_a", "cast_live_at"]
-    names += ["prompt_hash", "category", "excluded_reason", *STYLE_FIELDS]
+    names += ["source", "prompt_hash", "category", "excluded_reason", *STYLE_FIELDS]
     records = list(votes.values_list(*names))
     if not records:
         return Block([""], np.zeros(0, ROW))
@@ -111,7 +126,9 @@ def _pack(columns: dict[str, tuple[Any, ...]]) -> Block:
     rows = np.zeros(len(columns["id"]), ROW)
     rows["id"] = columns["id"]
     rows["a"], rows["b"] = columns["submission_a"], columns["submission_b"]
-    rows["voter"] = [UNKNOWN_VOTER if voter is None else voter for voter in columns["voter"]]
+    casters = zip(columns["source"], columns["voter"], strict=True)
+    rows["voter"] = [source or voter or UNKNOWN_VOTER for source, voter in casters]
+    rows["by_network"] = [source is not None for source in columns["source"]]
     rows["prompt"] = [
         zlib.crc32(text.encode()) >> 1 if text else UNKNOWN_PROMPT
         for text in columns["prompt_hash"]

@@ -1,8 +1,8 @@
 """All the packed votes at one moment, and what the ratings need from them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -15,8 +15,9 @@ from arena.leaderboard.vote_cache.blocks import ROW, Block, pack_block
 from arena.leaderboard.vote_cache.totals import Totals, added
 from arena.submissions.models import Submission
 from ratings import Battles
-from ratings.arrays import Flags
+from ratings.arrays import Flags, Floats
 from ratings.battles import UNKNOWN_VOTER
+from ratings.integrity import cap_networks
 from ratings.rating import LONG_HISTORY
 
 RECENT_OPPONENTS = 50
@@ -53,6 +54,27 @@ class VoteCache:
     @cached_property
     def counted(self) -> Flags:
         return self._column("reason") == 0
+
+    @cached_property
+    def counted_ids(self) -> NDArray[np.int64]:
+        """The vote behind each row of `battles()`."""
+        return self._column("id")[self.counted]
+
+    @property
+    def live(self) -> "VoteCache":
+        """The votes that were cast here, which alone decide anything."""
+        blocks = {number: block.live for number, block in self.blocks.items()}
+        return self if blocks == self.blocks else VoteCache(blocks)
+
+    @property
+    def has_networks(self) -> bool:
+        return any(block.has_networks for block in self.blocks.values())
+
+    def networks(self, voters: int) -> Flags:
+        """Which of the first so many voters are networks."""
+        flags = np.zeros(max(voters, self._voter.max(initial=0) + 1), dtype=bool)
+        flags[self._voter[self._column("by_network")]] = True
+        return flags[:voters]
 
     def in_category(self, category: str) -> Flags:
         """Every vote is in the blank category."""
@@ -105,7 +127,33 @@ class VoteCache:
         return self.among([*keys, *list(opponents)[:RECENT_OPPONENTS]])
 
     def battles(self, rows: Flags | None = None, *, with_style: bool = False) -> Battles:
-        """The chosen rows that count. Models go by submission id, and voters by primary key."""
+        """The chosen rows that count, with networks capped."""
+        battles = self.uncapped_battles(rows, with_style=with_style)
+        if not self.has_networks:
+            return battles
+        return cap_networks(battles, self.networks(len(battles.voters)))
+
+    def battles_among(self, models: Collection[int], category: str, *, with_style: bool) -> Battles:
+        """The votes between two of these submissions, weighted as they are among all the votes."""
+        among, wider = self.among(models), self.involving(models)
+        battles = among.uncapped_battles(among.in_category(category), with_style=with_style)
+        if not among.has_networks:
+            return battles
+        return replace(battles, weight=wider.weights_among(models, category))
+
+    def weights_among(self, models: Collection[int], category: str) -> Floats | None:
+        """A vote's weight rests on its own two models' votes, so the rest can pass for one."""
+        rows, other = self.in_category(category) & self.counted, len(models)
+        places = np.full(max(self.models.union(models)) + 1, other)
+        places[list(models)] = range(other)
+        a, b, voter = places[self._a[rows]], places[self._b[rows]], self._voter[rows]
+        names, voters = tuple(map(str, range(other + 1))), range(voter.max(initial=-1) + 1)
+        lumped = Battles(names, a, b, self._column("score")[rows], voter=voter, voters=voters)
+        capped = cap_networks(lumped, self.networks(len(voters)))
+        return capped.select((a != other) & (b != other)).weight
+
+    def uncapped_battles(self, rows: Flags | None = None, *, with_style: bool = False) -> Battles:
+        """Models go by submission id, and sources by primary key."""
         rows = self.counted if rows is None else rows & self.counted
         a, b, voter = self._a[rows], self._b[rows], self._voter[rows]
         played = np.zeros(max(self.names, default=0) + 1, bool)

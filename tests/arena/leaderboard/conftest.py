@@ -17,7 +17,7 @@ def trio(db):
     """Three running models that have proven equal."""
     models = [make_submission(name) for name in ("ada", "bo", "cy")]
     for one, other in itertools.combinations(models, 2):
-        play(one, other, 30, 30)
+        play(one, other, 30, 30, live=True)
     return models
 
 

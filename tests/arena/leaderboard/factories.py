@@ -26,6 +26,10 @@ def play(a, b, wins=0, losses=0, ties=0, *, voters=None, live=False, **columns):
     if live and voters is None:
         voters = [make_voter() for _ in range(10)]
     casters = list(itertools.islice(itertools.cycle(voters or [None]), len(outcomes)))
+    if live:  # Spread evenly over time, as a run of wins and then one of losses is a shift.
+        times = [(n + 0.5) / count for count in (wins, losses, ties) for n in range(count)]
+        order = sorted(range(len(times)), key=times.__getitem__)
+        outcomes, casters = ([column[n] for n in order] for column in (outcomes, casters))
     battles = _battles(a, b, casters) if live else [None] * len(outcomes)
     votes = Vote.objects.bulk_create(
         Vote(

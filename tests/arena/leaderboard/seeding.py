@@ -39,3 +39,23 @@ def _set_up(environment):
     os.environ.clear()
     os.environ.update(environment, DJANGO_SETTINGS_MODULE="arena.settings")
     django.setup()
+
+
+def store_shift(model, rival):
+    """Twelve days of even votes, and then three of nothing but losses."""
+    from datetime import timedelta
+
+    from django.utils import timezone
+
+    from arena.submissions.models import Submission
+    from tests.arena.battles.factories import make_voter
+    from tests.arena.leaderboard.factories import play
+
+    a, b = (Submission.objects.get(submission_id=name) for name in (model, rival))
+    for hour in range(-360, 0, 3):
+        outcome = (2, 1) if hour % 7 < 4 else (1, 2)
+        at = timezone.now() + timedelta(hours=hour)
+        columns = {"source": make_voter(kind="network"), "created_at": at}
+        play(
+            a, b, *(outcome if hour < -72 else (0, 5)), live=True, voters=[make_voter()], **columns
+        )

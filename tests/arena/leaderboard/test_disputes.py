@@ -193,5 +193,6 @@ def test_the_api_lists_and_settles_disputes(dispute, client, operator):
     headers = {"Authorization": f"Bearer {create_token(operator, name='test', actor=operator)}"}
     (row,) = client.get("/api/v1/disputes/?state=open", headers=headers).json()["results"]
     assert (row["submission_id"], row["holds"]) == ("victim_v1", ["victim_v1"])
-    settled = client.post(f"/api/v1/disputes/{row['id']}/dismiss/", headers=headers).json()
+    path = f"/api/v1/disputes/{row['id']}/dismiss/"
+    settled = client.post(path, {}, "application/json", headers=headers).json()
     assert settled["state"] == "dismissed"

@@ -214,15 +214,15 @@ def start_afresh(loser, trio):
 
 
 def review_while(interfere, monkeypatch):
-    risks_of = review.risks_of
+    as_risks = review.as_risks
     recompute_ratings()
 
     def judge_then_interfere(*arguments):
-        risks = risks_of(*arguments)
+        risks = as_risks(*arguments)
         interfere()
         return risks
 
-    monkeypatch.setattr(review, "risks_of", judge_then_interfere)
+    monkeypatch.setattr(review, "as_risks", judge_then_interfere)
     THROTTLED_JOBS["review"].run()
 
 
