@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ratings.formats import Outcome, Vote
-from tests.arena.leaderboard.seeding import inside, store_imported
+from tests.arena.leaderboard.seeding import inside, store_defeats, store_imported
 from tests.browser.pages import check_page
 from tests.scripted_server import ScriptedServer
 from tests.site import Site
@@ -82,9 +82,8 @@ def test_a_vote_appears_without_a_reload_or_a_move_of_focus(site, page):
 
 def test_the_worker_retires_a_loser_and_the_page_says_why(site, page):
     page.goto(f"{site.url}/leaderboard/retirements/")
-    rules = {"auto_retire": True, "keep_best": 2, "min_battles": 1, "min_voters": 1}
-    next(number for number in range(50) if "weak_v1" in vote(site, f"voter {number}"))
-    site.api("PATCH", "policy/", rules)
+    inside(site, store_defeats, "weak_v1", "ada_v1", "bo_v1")
+    site.api("PATCH", "policy/", {"auto_retire": True, "keep_best": 2})
     expect(page.locator("#retired")).to_contain_text("proves it weaker")
     assert site.status("weak_v1") == "inactive"
     check_page(page, "leaderboard-retirements")

@@ -59,3 +59,13 @@ def store_shift(model, rival):
         play(
             a, b, *(outcome if hour < -72 else (0, 5)), live=True, voters=[make_voter()], **columns
         )
+
+
+def store_defeats(model, *rivals):
+    """Live votes, as imported ones retire nothing."""
+    from arena.submissions.models import Submission
+    from tests.arena.leaderboard.factories import play
+
+    weak, *others = (Submission.objects.get(submission_id=name) for name in (model, *rivals))
+    for other in others:
+        play(weak, other, 3, 37, live=True)
