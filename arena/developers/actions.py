@@ -13,11 +13,17 @@ class Action(NamedTuple):
 
 _ACTIONS = {
     "activate": Action("Activate", "It goes through its stages again, and keeps its rating."),
-    "deactivate": Action("Deactivate", "It leaves the battles. Its files and its rating stay."),
+    "deactivate": Action(
+        "Deactivate", "It stops running, and loses nothing. You can activate it again."
+    ),
     "cancel": Action("Cancel", "Its stages stop where they are."),
     "protect": Action("Protect", "It battles, and is never retired automatically."),
     "unprotect": Action("Unprotect", "The policy may retire it again."),
-    "teardown": Action("Tear down", "Its files are deleted for good. Its votes and page stay."),
+    "teardown": Action(
+        "Tear down",
+        "It can never run again. Any files that no other submission uses are deleted. "
+        "Its votes and its page stay.",
+    ),
 }
 
 

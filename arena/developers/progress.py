@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from arena.developers.wording import in_form_words
 from arena.submissions.models import StageRun, Status, Submission
 from arena.submissions.pipeline.plan import stages_of
 
@@ -17,6 +18,10 @@ class Step:
     @property
     def label(self) -> str:
         return self.stage.replace("_", " ").capitalize()
+
+    @property
+    def detail(self) -> str:
+        return in_form_words(self.row.detail) if self.row else ""
 
     @property
     def state(self) -> str:

@@ -25,6 +25,7 @@ class Version:
     standing: dict[str, Any]
     base: Submission | None
     changes: list[Change]
+    rated_base: Submission | None = None
 
 
 def versions_of(submission: Submission) -> list[Version]:
@@ -36,8 +37,21 @@ def versions_of(submission: Submission) -> list[Version]:
     for before, row in zip([None, *rows], rows, strict=False):
         base = (by_pk.get(row.previous_id) or row.previous) if row.previous_id else before
         changes = changes_between(before=base, after=row) if base else []
-        versions.append(Version(row, standings[row.pk], base, changes))
+        rated_base = base if base and standings.get(base.pk, {}).get("num_battles") else None
+        versions.append(Version(row, standings[row.pk], base, changes, rated_base))
     return versions[::-1]
+
+
+def namesakes_of(submission: Submission) -> list[Version]:
+    """What other developers have submitted under its name, which is no change to it."""
+    others = submitted().filter(name=submission.name).exclude(_same_developer(submission))
+    rows = list(
+        others.exclude(pk__in=[row.pk for row in _family(submission)]).order_by("-id")[
+            :MAX_VERSIONS
+        ]
+    )
+    standings = standings_of(rows)
+    return [Version(row, standings[row.pk], None, []) for row in rows]
 
 
 def changes_between(*, before: Submission, after: Submission) -> list[Change]:
@@ -46,17 +60,21 @@ def changes_between(*, before: Submission, after: Submission) -> list[Change]:
     return [change for change in changes if change.before != change.after]
 
 
+def _same_developer(submission: Submission) -> Q:
+    return Q(developer_uid=submission.developer_uid)
+
+
 def _recipe(submission: Submission) -> Facts:
     sections = recipe_facts(submission).values()
     return {name: text for facts in sections for name, text in facts.items()}
 
 
 def _family(submission: Submission) -> list[Submission]:
-    """Those with its name, and those that resubmitting has tied to it under another. By age."""
+    """Its developer's with its name, and those that resubmitting has tied to it. By age."""
     ancestors = [submission]
     while (previous := ancestors[-1].previous) and len(ancestors) < MAX_VERSIONS:
         ancestors.append(previous)
-    related = Q(name=submission.name) | Q(previous=submission)
+    related = (Q(name=submission.name) & _same_developer(submission)) | Q(previous=submission)
     rows = submitted().select_related("reward_model", "guard_model")
     rows = rows.prefetch_related("members__member").order_by("-id")
     family = {

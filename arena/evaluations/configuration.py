@@ -30,7 +30,10 @@ ROLES = {
     "baseline": CHAT_TYPES,
     "safety_model": (SubmissionType.GUARD,),
 }
-_ALTERNATIVES = (("judge", "judge_endpoint"), ("baseline", "baseline_outputs"))
+_ALTERNATIVES = {
+    ("judge", "judge_endpoint"): "Choose one judge: a submission or an endpoint.",
+    ("baseline", "baseline_outputs"): "Choose one baseline: a submission or stored outputs.",
+}
 
 
 def update_setup(changes: Mapping[str, Any], *, actor: User | None) -> Setup:
@@ -42,7 +45,7 @@ def update_setup(changes: Mapping[str, Any], *, actor: User | None) -> Setup:
     require_operator(actor)
     with evaluations_lock():
         setup = current_setup()
-        if faults := dict(_choice_faults(setup, changes)):
+        if faults := dict(choice_faults(setup, changes)):
             raise InvalidInput(faults)
         before = _audited(setup)
         _apply(setup, changes)
@@ -70,10 +73,10 @@ def _audited(setup: Setup) -> dict[str, object]:
     }
 
 
-def _choice_faults(setup: Setup, changes: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for one, other in _ALTERNATIVES:
+def choice_faults(setup: Setup, changes: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for (one, other), fault in _ALTERNATIVES.items():
         if changes.get(one) and changes.get(other):
-            yield other, f"Choose either {one} or {other}."
+            yield other, fault
     drops_classifier = setup.safety_model and changes.get("safety_model", True) is None
     if drops_classifier and current_policy().min_family_friendly_score:
         yield "safety_model", "The policy's safety threshold needs it. Clear that threshold first."

@@ -35,7 +35,7 @@ class EditForm(forms.Form):
         self.fields[SEEN] = forms.CharField(widget=widget, initial=seen_now)
 
     def edits(self) -> dict[str, Any]:
-        return {name: self.cleaned_data[name] for name in self._edited}
+        return {name: self.cleaned_data[name] for name in self._edited if name in self.cleaned_data}
 
     def clean(self) -> None:
         del self.cleaned_data[SEEN]

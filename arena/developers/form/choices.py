@@ -53,8 +53,7 @@ def _helper(label: str, rows: list[Submission], help_text: str) -> forms.Field:
 
 
 def _label(row: Submission) -> str:
-    name = f"{row.model_name} ({row})" if row.model_name else str(row)
-    return name if row.is_running else f"{name}, {row.status}"
+    return row.label if row.is_running else f"{row.label}, {row.get_status_display().lower()}"
 
 
 def _engine_fields() -> dict[str, forms.Field]:

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from django.forms import BooleanField
+
+from arena.core.web.forms import EditForm
 from arena.developers.form.fields import CAPABILITIES, flag, make_fields
 from arena.developers.form.prefill import values_of
 from arena.developers.form.submission import PathForm
@@ -20,19 +23,21 @@ _SECRETS = (
 )
 
 
-class EditForm(PathForm):
+class SubmissionEditForm(EditForm, PathForm):
     def __init__(self, data: Any, *, submission: Submission) -> None:
-        super().__init__(data, initial=values_of(submission))
         taken = set(FIELDS_BY_TYPE[submission.submission_type])
         if submission.provider_id:
             taken.remove("endpoint")
         fields = make_fields()
-        self.fields = {k: fields[k] for k in (*_SHOWN, *_SECRETS) if k.partition(".")[0] in taken}
-        for name in self.fields.keys() & _SECRETS:
+        fields = {k: fields[k] for k in (*_SHOWN, *_SECRETS) if k.partition(".")[0] in taken}
+        for name in fields.keys() & _SECRETS:
             if submission.webhook_url or not name.startswith("webhook."):
-                self.fields[name].widget.attrs["placeholder"] = "Unchanged"
+                fields[name].widget.attrs["placeholder"] = "Unchanged"
         if submission.webhook_url:
-            self.fields["webhook.remove"] = flag("Remove the webhook")
+            fields["webhook.remove"] = flag("Remove the webhook")
+        self.base_fields = fields  # type: ignore[misc]
+        unticked = {k: False for k, field in fields.items() if isinstance(field, BooleanField)}
+        super().__init__(data, initial=unticked | values_of(submission))
         self.give_ids()
 
     def as_edit(self) -> dict[str, Any]:

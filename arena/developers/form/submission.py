@@ -1,18 +1,19 @@
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from django import forms
+from django.forms.utils import pretty_name
 
 from arena.accounts.models import User
+from arena.core.web.wording import in_page_words, labels_of
 from arena.developers.form.choices import make_choices
 from arena.developers.form.fields import CUSTOM, NO_STOPPING_WORDS, flag, make_fields
+from arena.developers.form.hub_pages import fields_in
 from arena.developers.form.prefill import values_of
 from arena.submissions.intake.rules import FIELDS_BY_TYPE
 from arena.submissions.intake.versions import without_nulls
 from arena.submissions.models import Submission, SubmissionType
 
-_HUB_PAGE = re.compile(r"(?:https?://)?(?:huggingface\.co|hf\.co)/([^/?#]+/[^/?#]+)/?(?:[?#].*)?")
 # Never shown again. Left empty in a new version, they stay as they were.
 _UNSHOWN = (
     *("hf_auth_token", "endpoint.base_url", "endpoint.api_key", "endpoint.headers"),
@@ -47,7 +48,11 @@ class PathForm(forms.Form):
         placed = [(self._field_for(path), path, message) for path, message in _flattened(faults)]
         for field, path, message in placed:
             if field not in faulty:
-                self.add_error(field, message if field else f"{path}: {message}")
+                self.add_error(field, self._worded(path, message, field))
+
+    def _worded(self, path: str, message: str, field: str | None) -> str:
+        plain = in_page_words(message, labels_of(self.fields))
+        return plain if field else f"{pretty_name(path)}: {plain}"
 
     def _field_for(self, path: str) -> str | None:
         name = path.partition(".")[0]
@@ -82,8 +87,10 @@ class SubmissionForm(PathForm):
         for name in list(self.errors):
             if name.partition(".")[0] not in FIELDS_BY_TYPE[values["submission_type"]]:
                 del self.errors[name]
-        if page := _HUB_PAGE.fullmatch(values.get("model_repo", "")):
-            values["model_repo"] = page[1]
+        pasted = fields_in(values.get("model_repo", ""))
+        if "gguf_file" in pasted and values["submission_type"] == SubmissionType.BASIC:
+            values["submission_type"] = SubmissionType.GGUF.value
+        values |= pasted
         return values
 
     def as_new(self) -> dict[str, Any]:
@@ -127,7 +134,12 @@ class SubmissionForm(PathForm):
         if name == "members" and rest.partition(".")[0].isdecimal():
             member = self._value(name)[int(rest.partition(".")[0])]
             return f"members.{member['submission_id']}"
-        return super()._field_for(path)
+        return None if name == "members" else super()._field_for(path)
+
+    def _worded(self, path: str, message: str, field: str | None) -> str:
+        if path == "members" and len(self._value(path)) < 2:
+            return "Give two or more members a weight."
+        return super()._worded(path, message, field)
 
     def _offer_to_keep_secrets(self, previous: Submission) -> None:
         stored = {

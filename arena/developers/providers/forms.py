@@ -6,7 +6,8 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from arena.core.errors import InvalidInput
+from arena.core.errors import InvalidInput, describe_faults
+from arena.core.web.wording import in_page_words, labels_of
 from arena.developers.form.fields import HeadersField, choice, flag, number, secret, text
 from arena.providers.models import Provider
 from inference.providers.presets import OTHER, PRESETS
@@ -60,7 +61,10 @@ class ProviderForm(forms.Form):
 
     def show_faults(self, faults: Mapping[str, Any]) -> None:
         for name, messages in faults.items():
-            self.add_error(name if name in self.fields else None, messages)
+            lines = [
+                in_page_words(each, labels_of(self.fields)) for each in describe_faults(messages)
+            ]
+            self.add_error(name if name in self.fields else None, lines)
 
 
 def chosen_models(data: QueryDict) -> dict[str, Any]:

@@ -38,12 +38,13 @@ class DeletionForm(forms.Form):
 @login_required
 @require_safe
 def mine(request: SignedInRequest) -> HttpResponse:
-    submissions = request.user.submissions.order_by("-id")
+    submissions = request.user.submissions.select_related("previous").order_by("-id")
     page = Paginator(submissions, SUBMISSIONS_PER_PAGE).get_page(request.GET.get("page"))
-    standings = standings_of(page)
+    standings = standings_of([*page, *(each.previous for each in page if each.previous)])
     context = {
         "page": page,
         "rows": [(submission, standings[submission.pk]) for submission in page],
+        "rated": {key for key, standing in standings.items() if standing["num_battles"]},
         "num_active": submissions.filter(status__in=ACTIVE).count(),
         "max_active": current_policy().max_active_per_developer,
         "is_connected": SocialAccount.objects.filter(user=request.user).exists(),

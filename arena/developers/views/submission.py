@@ -20,8 +20,9 @@ from arena.core.web.responses import redirect_back
 from arena.developers import facts, results
 from arena.developers.actions import offered_actions
 from arena.developers.progress import current_steps, earlier_runs, is_under_way
-from arena.developers.versions import versions_of
+from arena.developers.versions import namesakes_of, versions_of
 from arena.developers.views.playground import PlaygroundForm
+from arena.developers.wording import stop_of
 from arena.leaderboard.standings import standings_of
 from arena.submissions.availability import healthy_submissions
 from arena.submissions.lifecycle.actions import ACTIONS, MAX_REASON_LENGTH
@@ -49,7 +50,7 @@ def _details(request: HttpRequest, submission: Submission) -> Context:
 
 
 def _versions(request: HttpRequest, submission: Submission) -> Context:
-    return {"versions": versions_of(submission)}
+    return {"versions": versions_of(submission), "namesakes": namesakes_of(submission)}
 
 
 def _pipeline(request: HttpRequest, submission: Submission) -> Context:
@@ -108,6 +109,7 @@ def submission_page(request: HttpRequest, submission_id: str) -> HttpResponse:
         "tab_template": f"developers/_{name}.html",
         "tabs": [key for key, tab in tabs.items() if is_manager or not tab.is_private],
         "actions": offered_actions(submission, request.user),
+        "stop": stop_of(submission),
         "max_reason_length": MAX_REASON_LENGTH,
         "is_healthy": healthy_submissions().filter(pk=submission.pk).exists(),
     }

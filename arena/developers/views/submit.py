@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -12,11 +13,12 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from arena.accounts.access import SignedInRequest
 from arena.accounts.models import User
-from arena.core.errors import InvalidInput, Refusal, describe_faults
-from arena.developers.form.editing import EditForm
+from arena.core.errors import InvalidInput, Refusal
+from arena.developers.form.editing import SubmissionEditForm
 from arena.developers.form.prefill import template_values
 from arena.developers.form.preview import preview_draft
 from arena.developers.form.submission import SubmissionForm
+from arena.developers.wording import in_form_words
 from arena.submissions.intake.creation import create_submission, resubmit
 from arena.submissions.intake.draft import without_blanks
 from arena.submissions.intake.editing import edit_submission
@@ -46,7 +48,9 @@ def submit_again(request: SignedInRequest, submission_id: str) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def edit(request: SignedInRequest, submission_id: str) -> HttpResponse:
     submission = _managed(submission_id, request.user)
-    form = EditForm(request.POST if request.method == "POST" else None, submission=submission)
+    form = SubmissionEditForm(
+        request.POST if request.method == "POST" else None, submission=submission
+    )
     if form.is_valid():
         try:
             edit_submission(submission, form.as_edit(), actor=request.user)
@@ -63,16 +67,18 @@ def preview(request: SignedInRequest) -> HttpResponse:
     previous_id = request.POST.get("previous")
     previous = _managed(previous_id, request.user) if previous_id else None
     form = SubmissionForm(request.POST, user=request.user, previous=previous)
-    context: dict[str, Any] = {"notes": []}
-    if not form.is_valid():
-        context["notes"] = [f"{field.label}: {error}" for field in form for error in field.errors]
-    else:
+    context: dict[str, Any] = {}
+    if form.is_valid():
         try:
             context["preview"] = preview_draft(_whole(form, request.user), actor=request.user)
         except InvalidInput as refusal:
-            context["notes"] = describe_faults(refusal.faults)
+            form.show_faults(refusal.faults)
         except Refusal as refusal:
-            context["notes"] = [str(refusal)]
+            form.add_error(None, in_form_words(str(refusal)))
+        else:
+            context["note"] = in_form_words(context["preview"].note or "")
+    faults = [f"{field.label}: {error}" for field in form for error in field.errors]
+    context["notes"] = [*form.non_field_errors(), *faults]
     return render(request, "developers/_preview.html", context)
 
 
@@ -104,7 +110,7 @@ def _try_to_submit(form: SubmissionForm, user: User) -> Submission | None:
     except InvalidInput as refusal:
         form.show_faults(refusal.faults)
     except Refusal as refusal:
-        form.add_error(None, str(refusal))
+        form.add_error(None, ValidationError(str(refusal), code="refused"))
     return None
 
 

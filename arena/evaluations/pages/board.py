@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from arena.evaluations.models import Kind, Run
 from arena.evaluations.scorecards import Scorecard, scorecards
 from arena.leaderboard.charts import Chart, Point, Series, pareto_series
-from arena.leaderboard.standings import standings_of
+from arena.leaderboard.groups import own_group
+from arena.leaderboard.standings import latest_snapshot, standings_of
 from arena.submissions.models import HELPER_TYPES, Submission
 
 
@@ -29,10 +30,11 @@ def rating_against_throughput(cards: Sequence[Scorecard]) -> Chart | None:
     """By peak throughput: `throughput_3p7s` is empty for a model that is very fast or slow."""
     standings = standings_of(card.submission for card in cards)
     points = []
+    group = own_group(latest_snapshot())
     for card in cards:
         run, standing = card.scores[Kind.PROFILE].run, standings[card.submission.pk]
         # Ratings compare only within a group of models that have met.
-        if run and run.result and not run.result["under_load"] and standing["group"] == 0:
+        if run and run.result and not run.result["under_load"] and standing["group"] == group:
             speed, name = run.result["peak_throughput"], card.submission.label
             points.append(Point(speed, standing["elo_rating"], label=name))
     if not points:

@@ -5,14 +5,20 @@ from django.db.models import Q
 
 from arena.core.errors import InvalidInput, describe_faults
 from arena.core.web.forms import EditForm
-from arena.evaluations.configuration import CHAT_TYPES, ROLES
+from arena.core.web.wording import in_page_words, labels_of
+from arena.evaluations.configuration import CHAT_TYPES, ROLES, choice_faults
 from arena.evaluations.models import MAX_SAMPLE_SIZE, Kind, OutputSet, PromptSet, Setup
 from arena.evaluations.sets.library import MAX_UPLOAD_BYTES
 from arena.submissions.models import ACTIVE, RUNNING, Submission
 
 
+class _RowField(forms.ModelChoiceField):
+    def label_from_instance(self, obj: Any) -> str:
+        return obj.label if isinstance(obj, Submission) else str(obj)
+
+
 def _choice(rows: Any, empty: str, **options: Any) -> forms.ModelChoiceField:
-    return forms.ModelChoiceField(rows.all(), required=False, empty_label=empty, **options)
+    return _RowField(rows.all(), required=False, empty_label=empty, **options)
 
 
 def _size(label: str) -> forms.IntegerField:
@@ -22,7 +28,11 @@ def _size(label: str) -> forms.IntegerField:
 class ServiceForm(forms.Form):
     def show(self, refusal: InvalidInput) -> None:
         for name, faults in refusal.faults.items():
-            self.add_error(name if name in self.fields else None, " ".join(describe_faults(faults)))
+            if name not in self.errors:
+                lines = [
+                    in_page_words(each, labels_of(self.fields)) for each in describe_faults(faults)
+                ]
+                self.add_error(name if name in self.fields else None, " ".join(lines))
 
 
 class SetupForm(EditForm, ServiceForm):
@@ -30,7 +40,9 @@ class SetupForm(EditForm, ServiceForm):
 
     judge = _choice(Submission.objects, "None", label="Judge: a submission")
     base_url = forms.CharField(
-        label="Or an OpenAI-compatible endpoint", required=False, help_text="It ends in /v1."
+        label="Or an OpenAI-compatible endpoint",
+        required=False,
+        help_text="What comes before /chat/completions.",
     )
     model = forms.CharField(label="Its model", required=False, max_length=200)
     api_key = forms.CharField(
@@ -58,25 +70,33 @@ class SetupForm(EditForm, ServiceForm):
             initial |= {"judge": judge.submission, "model": judge.model}
             initial["base_url"] = judge.address
         super().__init__(data, initial=initial)
+        self.setup = setup
         for name, kinds in ROLES.items():
             held = Q(pk=getattr(initial[name], "pk", 0))
             rows = Submission.objects.filter(Q(status__in=ACTIVE, submission_type__in=kinds) | held)
             cast(forms.ModelChoiceField, self.fields[name]).queryset = rows.order_by("name", "pk")
 
+    def clean(self) -> None:
+        """Asks for the service's faults too, so that all are named at once."""
+        super().clean()
+        changes = self.changes()
+        faults = dict(choice_faults(self.setup, changes))
+        if (endpoint := changes.get("judge_endpoint")) and "model" not in endpoint:
+            faults["model"] = "Name the model that the endpoint serves."
+        self.show(InvalidInput(faults))
+
     def show(self, refusal: InvalidInput) -> None:
         """Here each part of the endpoint is a field of its own."""
         faults = dict(refusal.faults)
-        if isinstance(faults.get("judge_endpoint"), dict):
-            faults |= faults.pop("judge_endpoint")
+        if endpoint := faults.pop("judge_endpoint", None):
+            faults |= endpoint if isinstance(endpoint, dict) else {"base_url": endpoint}
         super().show(InvalidInput(faults))
 
     def changes(self) -> dict[str, Any]:
         changes = self.edits()
         if "judge" not in changes:
             return changes
-        endpoint = {name: changes.pop(name) for name in ("base_url", "model", "api_key")}
-        if endpoint["base_url"] and not endpoint["model"]:
-            raise InvalidInput({"model": "Name the model that the endpoint serves."})
+        endpoint = {name: changes.pop(name, "") for name in ("base_url", "model", "api_key")}
         filled = {name: value for name, value in endpoint.items() if value}
         return changes | {"judge_endpoint": filled if endpoint["base_url"] else None}
 

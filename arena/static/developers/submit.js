@@ -19,6 +19,8 @@
       .includes(type)
       ? hubWording
       : ["Name", "The submission's id is made from it."];
+    const fault = form().querySelector('a[href="#id_model_repo"]');
+    if (fault) fault.textContent = field("model_repo").labels[0].textContent;
   }
 
   function showTemplates() {

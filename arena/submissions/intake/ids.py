@@ -11,13 +11,21 @@ MAX_ID_LENGTH = 32
 
 
 def name_of(repo: str) -> str:
-    return re.sub("[^a-z0-9]", "-", repo.lower())[:200]
+    name = re.sub("[^a-z0-9]", "-", repo.lower())
+    if not name.strip("-") or (name.startswith("-") and not repo.isascii()):
+        # What is left would tell no two such names apart, and a command takes it for an option.
+        name = f"{name.strip('-')[:100] or 'model'}-{_hash_of(repo)}"
+    return name[:200]
+
+
+def _hash_of(repo: str) -> int:
+    return int(hashlib.sha256(repo.encode()).hexdigest(), 16) % 100_000
 
 
 def format_id(repo: str, version: int) -> str:
     name, suffix = name_of(repo), f"_v{version}"
     if len(name + suffix) > MAX_ID_LENGTH:
-        suffix = f"_{int(hashlib.sha256(repo.encode()).hexdigest(), 16) % 100_000}{suffix}"
+        suffix = f"_{_hash_of(repo)}{suffix}"
     return name[: MAX_ID_LENGTH - len(suffix)] + suffix
 
 

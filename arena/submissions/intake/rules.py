@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import validate_repo_id
+
 from arena.accounts.models import User
 from arena.core.errors import InvalidInput
 from arena.providers.addresses import is_listed, is_plainly_private
@@ -49,7 +52,7 @@ def checked_draft(data: Mapping[str, Any], actor: User | None) -> Draft:
     found += [*_address_faults(data), *capability_faults(draft.capabilities, draft.formatter)]
     found += _template_faults(draft)
     if "submission_type" not in faults:
-        found = [*_type_faults(draft, data), *found, *_engine_faults(draft)]
+        found = [*_type_faults(draft, data), *found, *_repo_faults(draft), *_engine_faults(draft)]
     for name, fault in [*found, *_best_of_faults(data)]:
         known = faults.setdefault(name, fault)
         if isinstance(known, dict) and isinstance(fault, dict):
@@ -77,6 +80,14 @@ def _type_faults(draft: Draft, data: Mapping[str, Any]) -> Iterator[Fault]:
                 yield name, f"The type {kind} does not take this field."
         elif name in _REQUIRED and name not in data:
             yield name, f"The type {kind} needs this field."
+
+
+def _repo_faults(draft: Draft) -> Iterator[Fault]:
+    if draft.submission_type in HOSTED_TYPES and not is_folder(draft.model_repo):
+        try:
+            validate_repo_id(draft.model_repo)
+        except HFValidationError:
+            yield "model_repo", "This is no repo on the Hugging Face Hub. Write it as org/name."
 
 
 def _engine_faults(draft: Draft) -> Iterator[Fault]:

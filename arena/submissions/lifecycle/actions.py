@@ -24,6 +24,7 @@ from arena.submissions.models import ACTIVE, Status, Submission
 from inference.validation import storable
 
 MAX_REASON_LENGTH = 500
+CANCELLED = "It was cancelled before it was deployed."
 
 
 def activate(submission: Submission, *, actor: User | None, reason: str = "") -> Submission:
@@ -40,9 +41,7 @@ def deactivate(submission: Submission, *, actor: User | None, reason: str = "") 
 
 def cancel(submission: Submission, *, actor: User | None, reason: str = "") -> Submission:
     with _acting("cancel", submission, actor, reason) as row:
-        _remove(
-            row, _pipeline_exit(row), actor, reason or "It was cancelled before it was deployed."
-        )
+        _remove(row, _pipeline_exit(row), actor, reason or CANCELLED)
     return row
 
 

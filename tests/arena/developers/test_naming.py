@@ -1,5 +1,7 @@
 """Every page names a submission the same way, and no two look alike."""
 
+import re
+
 import pytest
 from django.urls import reverse
 from django.utils.html import strip_tags
@@ -89,3 +91,27 @@ def test_the_votes_filter_takes_a_display_name(client, operator, twins):
 def test_the_boards_tabs_keep_its_filters(client, twins, headers):
     page = client.get("/leaderboard/?search=cal&status=running&page=1&size=", headers=headers).text
     assert page.count('href="/leaderboard/head-to-head/?search=cal&amp;status=running"') == 1
+
+
+@pytest.mark.parametrize("path", ["/me/", "/submissions/cal-bot_v2/?tab=versions"])
+def test_a_thin_rating_is_marked_and_leads_to_compare(owner, twins, path):
+    old, new = twins
+    Submission.objects.filter(pk=new.pk).update(previous=old)
+    response = owner.get(path)
+    assert len(re.findall(r"\d+ Provisional −?\d+ to \d+", text_of(response))) == 1
+    assert f"{COMPARE}?a=cal-bot_v2&amp;b=cal-bot_v1" in response.text
+
+
+def test_another_developers_namesake_is_no_version(client, developer, rival):
+    for owner in (developer, rival, developer):
+        make_submission("bot", owner=owner)
+    context = client.get("/submissions/bot_v1/?tab=versions").context
+    versions = [(each.submission.version, each.base) for each in context["versions"]]
+    assert versions == [(3, context["submission"]), (1, None)]
+    assert [each.submission.version for each in context["namesakes"]] == [2]
+
+
+def test_names_in_another_script_get_usable_ids_of_their_own(db):
+    ids = [make_submission(name).submission_id for name in ("模型", "助手", "模型2", "???", "模型")]
+    assert all(re.fullmatch(r"\w+-\d+_v1", each) for each in ids[:4])
+    assert ids[4] == ids[0].replace("_v1", "_v2")

@@ -1,4 +1,5 @@
 import pytest
+from django.urls import reverse
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -173,3 +174,13 @@ def test_previews_are_limited(owner, settings):
 def test_a_preview_does_not_borrow_anothers_stored_token(client, alpha, rival):
     client.force_login(rival)
     assert client.post("/submit/preview/", {"previous": "alpha_v1"}).status_code == 403
+
+
+def test_a_stale_edit_overwrites_nothing(owner, alpha):
+    url = reverse("developers:edit", args=[alpha.submission_id])
+    stale = as_shown(owner.get(url))
+    owner.post(url, stale | {"model_name": "Alpha", "capabilities.tools": "on"})
+    owner.post(url, stale | {"price.input": "1", "price.output": "2"})
+    alpha.refresh_from_db()
+    assert (alpha.model_name, alpha.capabilities) == ("Alpha", ["tools"])
+    assert alpha.price == {"input": 1, "output": 2}
