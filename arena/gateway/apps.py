@@ -1,0 +1,14 @@
+from django.apps import AppConfig
+
+
+class GatewayConfig(AppConfig):
+    name = "arena.gateway"
+
+    def ready(self) -> None:
+        from arena.battles.privacy.erasure import erase_with_voter
+        from arena.gateway.champions import champion_ids
+        from arena.gateway.privacy import erase_single_replies
+        from arena.submissions.lifecycle.roster import spare_from_retirement
+
+        spare_from_retirement(champion_ids)
+        erase_with_voter(erase_single_replies)

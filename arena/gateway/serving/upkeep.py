@@ -1,0 +1,31 @@
+"""What a web process does for the gateway between requests, as ASGI's lifespan."""
+
+import asyncio
+
+from arena.core.web.asgi_guards import Message, Receive, Send
+from arena.gateway.serving.accounting import ledger
+from arena.gateway.serving.freshness import PATIENCE_SECONDS
+from arena.gateway.serving.table import start_reading, table_age_seconds
+
+FLUSH_EVERY_SECONDS = 1.0
+# An idle process reads too, so that it knows enough when an outage begins.
+IDLE_READ_EVERY_SECONDS = 10.0
+
+
+async def lifespan(scope: Message, receive: Receive, send: Send) -> None:
+    await receive()
+    upkeep = asyncio.create_task(_keep_up())
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    upkeep.cancel()
+    for _ in range(2):  # The first may be under way already, and lack the newest requests.
+        await asyncio.wait([ledger.flush()], timeout=PATIENCE_SECONDS / 2)
+    await send({"type": "lifespan.shutdown.complete"})
+
+
+async def _keep_up() -> None:
+    while True:
+        if table_age_seconds() > IDLE_READ_EVERY_SECONDS:
+            start_reading()
+        ledger.flush()
+        await asyncio.sleep(FLUSH_EVERY_SECONDS)
