@@ -6,6 +6,7 @@ from arena.api.operations import MetricsView
 handler404 = "arena.api.common.errors.not_found"
 
 urlpatterns = [
+    path("", include("arena.gateway.urls")),
     path("api/v1/", include("arena.api.urls")),
     path("", include("arena.accounts.urls")),
     path("", include("arena.battles.urls")),

@@ -18,6 +18,7 @@ urlpatterns = [
     path("", include("arena.api.battles.views")),
     path("", include("arena.api.characters")),
     path("", include("arena.api.evaluations.views")),
+    path("", include("arena.api.gateway")),
     path("", include("arena.api.imports")),
     path("", include("arena.api.leaderboard")),
     path("", include("arena.api.operations")),

@@ -18,6 +18,7 @@ from arena.core.database import write_transaction
 from arena.core.errors import Unavailable
 from arena.core.policy import current_policy
 from arena.submissions.availability import battle_ready
+from arena.submissions.models import Submission
 from inference.chat.request import ChatRequest
 from ratings.matchmaking import Matchmaker, PairWeights, skips_allowed
 
@@ -67,9 +68,12 @@ def require_two_models() -> None:
         raise Unavailable(TOO_FEW_MODELS)
 
 
-def current_pool(request: ChatRequest, excess: dict[int, int]) -> Pool:
+def current_pool(
+    request: ChatRequest, excess: dict[int, int], among: QuerySet[Submission] | None = None
+) -> Pool:
     """`excess` is the request's `excess_tokens`."""
-    ready = list(battle_ready().values_list("submission_id", "pk", "deployment_id"))
+    allowed = battle_ready() if among is None else battle_ready().filter(pk__in=among.values("pk"))
+    ready = list(allowed.values_list("submission_id", "pk", "deployment_id"))
     keys = {name: key for name, key, _ in ready}
     if len(keys) < 2:
         return Pool(keys, None)

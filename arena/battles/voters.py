@@ -6,7 +6,7 @@ and otherwise the voter.
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from django.conf import settings
@@ -21,6 +21,7 @@ from arena.battles.models import Conversation, Voter
 from arena.core.database import write_transaction
 from arena.core.encryption import fingerprint
 from arena.core.rate_limits import enforce_rate_limit
+from arena.submissions.models import Submission
 
 COOKIE_NAME = "ringside_voter"
 COOKIE_SECONDS = 400 * 24 * 3600  # The longest that browsers keep one.
@@ -106,7 +107,33 @@ class Product:
         return vouched_voter(self.user_id, operator=self.operator)
 
 
-Caller = Visitor | Product
+@dataclass(frozen=True)
+class KeyedProduct:
+    """A product that calls with a gateway key. Its text goes only to `models`."""
+
+    product_id: int
+    user_id: str = ""
+    models: QuerySet[Submission] = field(default_factory=Submission.objects.none)
+
+    @property
+    def scope(self) -> int:
+        """Negative, which keeps it apart from the ids of operators."""
+        return -self.product_id
+
+    def speaks_for(self, voter: Voter) -> bool:
+        return (voter.kind, voter.scope) == (Voter.Kind.PRODUCT, self.scope)
+
+    def limit_address(self, action: str) -> None:
+        """Its key has a rate of its own."""
+
+    def source(self) -> None:
+        """The operator who made its key vouches for each user."""
+
+    def voter(self) -> Voter:
+        return _get_or_create(Voter.Kind.PRODUCT, self.user_id, scope=self.scope)
+
+
+Caller = Visitor | Product | KeyedProduct
 
 
 def vouched_voter(name: str, *, operator: User) -> Voter:

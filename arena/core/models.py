@@ -54,6 +54,14 @@ class Policy(models.Model):
         validators=[MinValueValidator(0.0), MaxValueValidator(1.0)],
         help_text="Keep a model out of battles until its safety score reaches this.",
     )
+    duel_share = models.FloatField(
+        default=0.05,
+        validators=[MinValueValidator(0.0), MaxValueValidator(1.0)],
+        help_text="Of the gateway's requests that allow a duel, the share that become one.",
+    )
+    owners_read_product_text = models.BooleanField(
+        default=False, help_text="Show a model's owner the text of its battles in products."
+    )
 
     class Meta:
         verbose_name_plural = "policy"

@@ -27,6 +27,7 @@ class Result:
     comment: str
     not_counted: str
     is_forfeit: bool
+    is_private: bool
     exchanges: list[Exchange]
 
 
@@ -45,17 +46,19 @@ def revealed_votes(submission: Submission, only: str = "") -> QuerySet[Vote]:
     turns = Prefetch("battle__turns", Turn.objects.filter(state=Turn.State.COMPLETE).with_replies())
     return (
         Vote.objects.filter(as_a | as_b, revealed, conditions.get(only, Q()))
-        .select_related("submission_a", "submission_b", "battle", "comment")
+        .select_related("submission_a", "submission_b", "battle", "comment", "voter")
         .prefetch_related(turns)
         .order_by("-id")
     )
 
 
-def result_of(vote: Vote, submission: Submission) -> Result:
+def result_of(vote: Vote, submission: Submission, *, with_product_text: bool = False) -> Result:
+    is_private = bool(vote.voter and vote.voter.product_id) and not with_product_text
     is_a = vote.submission_a_id == submission.pk
     own, other = (Side.A, Side.B) if is_a else (Side.B, Side.A)
     verdicts: dict[str, str] = {own: "Won", other: "Lost", Outcome.TIE: "Tied"}
-    turns = vote.battle.turns.all() if vote.battle else []
+    turns = vote.battle.turns.all() if vote.battle and not is_private else []
+
     return Result(
         verdict=verdicts.get(vote.outcome, "Both bad"),
         opponent=vote.submission_b if is_a else vote.submission_a,
@@ -64,6 +67,7 @@ def result_of(vote: Vote, submission: Submission) -> Result:
         comment=vote.comment.text if hasattr(vote, "comment") else "",
         not_counted=_why_not_counted(vote),
         is_forfeit=vote.is_forfeit,
+        is_private=is_private,
         exchanges=[
             Exchange(turn.prompt, turn.reply(own).text, turn.reply(other).text) for turn in turns
         ],

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
 from arena.battles.texts import checked_text
 from arena.battles.voters import KeyedProduct
@@ -48,6 +48,10 @@ def give_feedback(completion_id: str, key: Key, *, is_up: bool, comment: str = "
         raise NotFound(NO_SUCH_COMPLETION)
     columns = {"key": key, "is_up": is_up, "comment": comment, **single._asdict()}
     return Feedback.objects.update_or_create(completion_id=completion_id, defaults=columns)[0]
+
+
+def comments_on(submission: Submission) -> QuerySet[Feedback]:
+    return Feedback.objects.filter(submission=submission).exclude(comment="").order_by("-pk")
 
 
 def thumbs_of(submission: Submission) -> Thumbs:

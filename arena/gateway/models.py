@@ -155,3 +155,7 @@ class Feedback(SingleReply):
 
     is_up = models.BooleanField()
     comment = models.TextField(blank=True)
+
+    @property
+    def rating(self) -> int:
+        return 1 if self.is_up else -1

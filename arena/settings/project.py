@@ -19,6 +19,7 @@ INSTALLED_APPS = [
     "arena.battles",
     "arena.leaderboard",
     "arena.evaluations",
+    "arena.gateway",
     "arena.developers",
     "arena.operations",
     "django.contrib.admin",
@@ -57,7 +58,7 @@ MIDDLEWARE = [
 ]
 
 # Routes under these prefixes take a token, and pass through API_MIDDLEWARE alone.
-API_PREFIXES = ("/api/v1/",)
+API_PREFIXES = ("/api/v1/", "/v1/")
 # Their hooks may run on the event loop, so none may query the database.
 API_MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

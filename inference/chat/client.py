@@ -19,7 +19,7 @@ from inference.chat.request import ChatRequest
 from inference.chat.transport import Budget, parse_json
 from inference.chat.webhooks import send_webhook
 from inference.errors import ModelBusy, ModelError, ModelTimedOut
-from inference.prompts.fitting import prompt_text
+from inference.prompts.fitting import first_tokens, prompt_text
 from inference.prompts.personas import as_persona_chat, with_system_prompt
 from inference.scoring.best_of import pick_best
 from inference.validation import storable
@@ -37,6 +37,7 @@ async def stream_reply(
     stall_seconds: float | None = None,
     background: bool = False,
     echo: bool = False,
+    waits_if_busy: bool = True,
 ) -> AsyncGenerator[Event, None]:
     """Yields the reply's events, or raises a `ModelError`. Closing it cancels the generation.
 
@@ -44,7 +45,7 @@ async def stream_reply(
     first comes as a single piece. With `echo`, `Finish` has the prompt that the model read, which
     may cost further requests.
     """
-    budget = Budget(timeout_seconds, background)
+    budget = Budget(timeout_seconds, background, waits_if_busy=waits_if_busy)
     member_id = None
     while isinstance(recipe, Blend):
         recipe, _, member_id = recipe.draw()
@@ -142,9 +143,10 @@ def _require_answer(answer: Candidate) -> None:
     if answer.text or answer.tool_calls:
         return
     if answer.reasoning or answer.finish_reason == "length":
-        raise NoAnswer("The model only reasoned and never answered; raise max_output_tokens.")
+        message = "The model only reasoned and never answered; raise max_output_tokens."
+        raise NoAnswer(message, "length" if answer.is_cut else None)
     if answer.stops.stopped:
-        raise NoAnswer("The reply began with a stopping word, so it was empty.")
+        raise NoAnswer("The reply began with a stopping word, so it was empty.", "stop")
     raise NoAnswer("The reply was empty.")
 
 
@@ -178,11 +180,12 @@ async def _call_function(
     )
     with expecting("an object with the text model_output"):
         text = storable(parse_json(body)["model_output"]).strip()
-    answer = Candidate(ReasoningSplitter.answering(request))
-    answer.take(Delta(0, text, "", [], "stop"))
+    kept = first_tokens(text, function.max_output_tokens) if function.max_output_tokens else text
+    answer = Candidate(ReasoningSplitter.answering(request), function.stopping_words)
+    answer.take(Delta(0, kept, "", [], "stop" if kept == text else "length"))
     answer.finish()
     _require_answer(answer)
     await pick_best([answer.text], request, budget, scorer=None, guard=function.guard)
     model_input = json.dumps(payload, ensure_ascii=False) if echo else ""
-    for event in (*answer.events(), Usage(), Finish("stop", model_input)):
+    for event in (*answer.events(), Usage(), Finish(answer.finish_reason, model_input)):
         yield event

@@ -14,6 +14,10 @@ FinishReason = Literal["stop", "length", "tool_calls"]
 class NoAnswer(ModelFailed):
     """The server worked, and yet there is nothing to show: the reply was empty or filtered."""
 
+    def __init__(self, message: str, cut_by: FinishReason | None = None) -> None:
+        super().__init__(message)
+        self.cut_by = cut_by
+
 
 @dataclass(slots=True)
 class Start:

@@ -76,7 +76,9 @@ def template_variables(server: Server, params: GenerationParams) -> dict[str, An
 
 def unsupported_fields(server: Server, params: GenerationParams) -> set[str]:
     """What this provider has refused in requests with these parameters. Callers add to it."""
-    return quirks_of(server).unsupported.setdefault(params.model_dump_json(exclude={"seed"}), set())
+    # These differ from request to request, and would make the table grow for ever.
+    lasting = params.model_dump_json(exclude={"seed", "stopping_words", "max_output_tokens"})
+    return quirks_of(server).unsupported.setdefault(lasting, set())
 
 
 def dropped_parameters(server: Server, params: GenerationParams) -> list[str]:

@@ -69,6 +69,9 @@ class Function:
     allow_private: bool = False
     guard: Guard | None = None
     system_prompt: str = field(default="", repr=False)
+    # A caller's. The function knows nothing of them, so its reply is cut afterwards.
+    max_output_tokens: int | None = None
+    stopping_words: tuple[str, ...] = ()
 
 
 class Member(NamedTuple):

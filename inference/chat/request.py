@@ -72,6 +72,7 @@ class ChatRequest:
     persona: "Persona | None" = None
     # For a chat that counts for nothing, where a reply to a message's end beats no reply.
     may_cut_newest: bool = False
+    parallel_tool_calls: bool | None = None
 
     @property
     def system(self) -> tuple[Message, ...]:
@@ -94,7 +95,8 @@ class ChatRequest:
     def options(self) -> dict[str, Any]:
         """The fields beside `messages` that are set, under OpenAI's names."""
         names = ("tools", "tool_choice", "response_format")
-        return {name: value for name in names if (value := getattr(self, name))}
+        options = {name: value for name in names if (value := getattr(self, name))}
+        return options | ({"parallel_tool_calls": False} if self.parallel_tool_calls is False else {})
 
     def then(self, role: Role, text: str) -> Self:
         return replace(self, messages=(*self.messages, Message(role, text)))

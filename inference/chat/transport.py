@@ -33,6 +33,7 @@ class Budget:
     timeout_seconds: float
     background: bool = False
     started: float = field(default_factory=time.monotonic)
+    waits_if_busy: bool = True
 
     @property
     def remaining_seconds(self) -> float:
@@ -111,7 +112,7 @@ async def _send_until_accepted(
             return response
         async with response:
             refusal = await _refusal(target, response)
-        if not isinstance(refusal, ModelBusy) or attempt == _ATTEMPTS:
+        if not isinstance(refusal, ModelBusy) or attempt == _ATTEMPTS or not budget.waits_if_busy:
             raise refusal
         wait = refusal.retry_after_seconds
         wait = 0.25 * 2**attempt if wait is None else wait

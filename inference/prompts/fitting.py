@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
@@ -121,6 +122,12 @@ def estimate_tokens(text: str) -> int:
     plain = len(text.encode("ascii", errors="ignore"))
     other = len(text.encode(errors="replace")) - plain
     return math.ceil(plain / 4 + other / 2)
+
+
+def first_tokens(text: str, limit: int) -> str:
+    """As much of the text as fits, by that estimate."""
+    sizes = range(1, len(text) + 1)
+    return text[: bisect_right(sizes, limit, key=lambda size: estimate_tokens(text[:size]))]
 
 
 def estimate_prompt_tokens(prompt: Prompt) -> int:

@@ -6,7 +6,8 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from arena.core.database import explain_outage
-from arena.core.errors import InvalidInput, RateLimited, Refusal
+from arena.core.errors import InvalidInput, NotFound, RateLimited, Refusal
+from arena.gateway.serving.errors import error_response
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -24,4 +25,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     """A client of the API gets JSON even where no route matches."""
     if request.path.startswith("/api/v1/"):
         return JsonResponse({"detail": "There is no such route; see /api/docs/."}, status=404)
+    if request.path.startswith("/v1/"):
+        return error_response(NotFound("The gateway has /v1/chat/completions and /v1/models."))
     return page_not_found(request, exception)

@@ -80,7 +80,7 @@ def _token_route(path: str) -> ResolverMatch | None:
         return None
     view: Any = match.func
     if not hasattr(view, "cls"):  # It is not one of REST framework's.
-        return None
+        return match if getattr(view, "takes_no_session", False) else None
     accepted = view.initkwargs.get("authentication_classes", view.cls.authentication_classes)
     return None if any(issubclass(each, SessionAuthentication) for each in accepted) else match
 

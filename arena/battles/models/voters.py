@@ -45,3 +45,8 @@ class Voter(models.Model):
 
     def __str__(self) -> str:
         return f"voter {self.pk}"
+
+    @property
+    def product_id(self) -> int | None:
+        """Set for a user of a product that calls with a gateway key."""
+        return -self.scope if self.scope < 0 else None

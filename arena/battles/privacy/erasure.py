@@ -1,5 +1,6 @@
 """Deleting the text of conversations. Their battles, votes and replies' figures stay."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from uuid import UUID
 
@@ -29,6 +30,12 @@ from arena.core.database import write_transaction
 ERASED_AT_ONCE = 100
 # Until then a prompt's hash is needed, or deleting would reset the allowance of repeats.
 DIGEST_LIFETIME = timedelta(days=1)
+_erasers: list[Callable[[Voter], None]] = []
+
+
+def erase_with_voter(eraser: Callable[[Voter], None]) -> None:
+    """For an app above this one that keeps text of voters. Call it once, at the start."""
+    _erasers.append(eraser)
 
 
 def erase_conversation(conversation_id: UUID, caller: Caller) -> None:
@@ -50,6 +57,8 @@ def erase_voter_conversations(voter: Voter, *, actor: User | None, reason: str =
         record_action(actor, "erase conversations", target=voter, detail=reason)
     _erase(voter.conversations.all())
     _erase_imported(ImportedText.objects.filter(vote__voter=voter))
+    for eraser in _erasers:
+        eraser(voter)
 
 
 def erase_expired_conversations() -> None:

@@ -13,7 +13,7 @@ from arena.battles.turns.history import request_for
 from arena.battles.turns.leaks import Identity
 from arena.battles.turns.leases import TURN_LEASE_SECONDS, interrupt_turn, require_no_running_turn
 from arena.battles.turns.limits import excess_tokens, require_room
-from arena.battles.voters import Caller
+from arena.battles.voters import Caller, KeyedProduct
 from arena.core.database import release_connection, write_transaction
 from arena.core.errors import Conflict
 from arena.core.leases import lease_expiry
@@ -57,7 +57,7 @@ def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
     enforce_rate_limit("messages", conversation.voter_id, settings.RINGSIDE_VOTER_RATE)
     newest = request_for(Side.A, conversation, [], prompt)
     excess = excess_tokens(newest)
-    pool = None if _is_under_way(conversation) else current_pool(newest, excess)
+    pool = None if _is_under_way(conversation) else _pool_for(caller, newest, excess)
     turn, earlier, has_new_pair = _store_turn(conversation_id, caller, newest, excess, pool)
     keys = turn.battle.submission_a_id, turn.battle.submission_b_id
     submissions = Submission.objects.select_related("deployment").in_bulk(keys)
@@ -73,6 +73,10 @@ def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
 def stop_turn(conversation_id: UUID, caller: Caller) -> None:
     if battle := lock_conversation(conversation_id, caller).battles.last():
         interrupt_turn(battle, Turn.State.STOPPED)
+
+
+def _pool_for(caller: Caller, newest: ChatRequest, excess: dict[int, int]) -> Pool:
+    return current_pool(newest, excess, caller.models if isinstance(caller, KeyedProduct) else None)
 
 
 def _is_under_way(conversation: Conversation) -> bool:
@@ -107,7 +111,7 @@ def _store_turn(
     if latest and _goes_on(conversation, latest, pool):
         battle = latest
     else:
-        battle = draw_battle(conversation, pool or current_pool(newest, excess))
+        battle = draw_battle(conversation, pool or _pool_for(caller, newest, excess))
     # A pair that is owed its vote stays, or a long message would be a free skip.
     require_room(newest, excess, (battle.submission_a_id, battle.submission_b_id))
     Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry(TURN_LEASE_SECONDS))

@@ -37,7 +37,7 @@ def web(host: str, port: int, fd: int | None) -> None:
 
     config = uvicorn.Config(
         "arena.asgi:application",
-        lifespan="off",
+        lifespan="on",
         log_config=None,
         access_log=False,
         # arena.asgi reads these, from trusted proxies only.

@@ -20,7 +20,8 @@ Application = Callable[..., Awaitable[None]]
 def limit_body_size(application: Application) -> Application:
     """Django stores a whole body before any view runs, so the limit has to come first.
 
-    A view that takes uploads raises its own limit with a `max_body_bytes` attribute.
+    A view that takes uploads raises its own limit with a `max_body_bytes` attribute, and may
+    shape the refusal with `body_when_too_large`.
     """
 
     async def limited(scope: Message, receive: Receive, send: Send) -> None:
@@ -102,4 +103,5 @@ async def _refuse_body(scope: Message, send: Send) -> None:
     detail = f"The request is larger than the limit of {_limit_bytes(scope) / 2**20:g} MiB."
     headers = [(b"content-type", b"application/json"), (b"connection", b"close")]
     await send({"type": "http.response.start", "status": 413, "headers": headers})
-    await send({"type": "http.response.body", "body": JsonResponse({"detail": detail}).content})
+    shape = getattr(view_of(scope), "body_when_too_large", lambda detail: {"detail": detail})
+    await send({"type": "http.response.body", "body": JsonResponse(shape(detail)).content})
