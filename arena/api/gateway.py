@@ -169,12 +169,12 @@ class StoredListView(ListAPIView):
     queryset = StoredCompletion.objects.select_related("key__product", "submission").order_by("-pk")
 
 
-class ProductView(APIView):
+class KeyHoldersView(APIView):
     takes_keys = True
     permission_classes = [HasKey]
 
 
-class DuelVoteView(ProductView):
+class DuelVoteView(KeyHoldersView):
     @extend_schema(request=DuelVoteSerializer, responses=BallotSerializer)
     def post(self, request: Request, completion_id: str) -> Response:
         """Vote on a duel, and learn its models. The same vote again changes nothing."""
@@ -182,7 +182,7 @@ class DuelVoteView(ProductView):
         return Response(ballot_fields(vote_on_duel(completion_id, key_of(request), **body)))
 
 
-class FeedbackView(ProductView):
+class FeedbackView(KeyHoldersView):
     @extend_schema(request=ThumbSerializer, responses=ThumbSerializer)
     def post(self, request: Request, completion_id: str) -> Response:
         """A thumb on a single reply. It replaces an earlier one, and never enters the Elo."""
@@ -192,7 +192,7 @@ class FeedbackView(ProductView):
         return Response(ThumbSerializer(given).data)
 
 
-class ErasureView(ProductView):
+class ErasureView(KeyHoldersView):
     @extend_schema(request=ErasureSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Delete all the text of one of your users. Their votes stay."""

@@ -96,7 +96,9 @@ class ChatRequest:
         """The fields beside `messages` that are set, under OpenAI's names."""
         names = ("tools", "tool_choice", "response_format")
         options = {name: value for name in names if (value := getattr(self, name))}
-        return options | ({"parallel_tool_calls": False} if self.parallel_tool_calls is False else {})
+        return options | (
+            {"parallel_tool_calls": False} if self.parallel_tool_calls is False else {}
+        )
 
     def then(self, role: Role, text: str) -> Self:
         return replace(self, messages=(*self.messages, Message(role, text)))

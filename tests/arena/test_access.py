@@ -17,6 +17,8 @@ from arena.battles.socket.consumer import websocket_urlpatterns
 from arena.battles.voters import COOKIE_NAME, Product, Visitor
 from arena.core.rate_limits import forget_rate_limits
 from arena.evaluations.models import OutputSet, PromptSet, Run
+from arena.gateway.keys import create_key
+from arena.gateway.models import Key
 from arena.leaderboard.imports.models import VoteImport
 from arena.providers.models import Provider
 from tests.arena.battles.factories import make_battle, make_character, make_vote, make_voter
@@ -44,6 +46,15 @@ ROUTES = [
         /api/docs/ /favicon.ico /healthz /readyz /api/v1/schema/ /api/v1/leaderboard/
         """,
     ),
+    ({"GET": ANYONE, "PATCH": OPERATOR}, "/api/v1/champion/"),
+    # These take only a product's key, which tests/arena/gateway/test_keys.py tries everywhere.
+    (
+        set(),
+        """
+        /v1/chat/completions /v1/models /v1/models/{model} /api/v1/completions/erase/
+        /api/v1/completions/{completion_id}/vote/ /api/v1/completions/{completion_id}/feedback/
+        """,
+    ),
     ({"GET": ANYONE, "PATCH": OWNER}, "/api/v1/submissions/{submission_id}/"),
     ({"GET": ANYONE, "POST": DEVELOPER}, "/submit/ /api/v1/submissions/"),
     ({"voter"}, "/battles/{conversation_id}/ /history/{conversation_id}/delete/"),
@@ -58,7 +69,7 @@ ROUTES = [
     (
         OWNER,
         """
-        /edit/{submission_id}/
+        /edit/{submission_id}/ /api/v1/submissions/{submission_id}/feedback/
         /lifecycle/{submission_id}/ /playground/{submission_id}/ /submit/from/{submission_id}/
         /api/v1/submissions/{submission_id}/logs/ /api/v1/submissions/{submission_id}/events/
         /api/v1/submissions/{submission_id}/chat/ /api/v1/submissions/{submission_id}/resubmit/
@@ -71,6 +82,8 @@ ROUTES = [
         OPERATOR,
         """
         /admin/ /admin/login/ /metrics
+        /api/v1/keys/ /api/v1/keys/{pk}/ /api/v1/champion/log/ /api/v1/completions/
+        /api/v1/submissions/{submission_id}/approval/
         /operate/ /operate/submissions/ /operate/policy/ /operate/recompute/ /operate/audit/
         /operate/providers/ /operate/providers/{name}/offer/ /operate/providers/{name}/add/
         /operate/providers/{name}/status/ /operate/providers/{name}/change/
@@ -160,6 +173,7 @@ def things(callers, developer, operator):
     stored = {"pk": SHARED_KEY, "name": "mine", "version": 1, "size": 0}
     PromptSet.objects.create(**stored, has_personas=False)
     OutputSet.objects.create(**stored)
+    Key.objects.filter(pk=create_key({"name": "Shop"}, actor=None)[0].pk).update(id=SHARED_KEY)
     invitation, link = invite(note="", actor=operator)
     return {
         "submission_id": a.submission_id,
@@ -169,6 +183,8 @@ def things(callers, developer, operator):
         "run_id": Run.objects.create(kind="win_rate", submission=a, automatic=True).pk,
         # Azure lists no models, so nothing is called.
         "name": Provider.objects.create(name="work", preset="azure").name,
+        "model": "champion",
+        "completion_id": "chatcmpl-0",
         "what": "outputs",
         "holds": "outputs",
         "slug": make_character().slug,
@@ -228,7 +244,7 @@ def test_behind_sign_in_a_stranger_reaches_only_the_door_and_the_probes(callers,
     assert reached == door | {"/healthz", "/readyz"}
 
 
-@pytest.mark.parametrize("tab", ["playground", "battles", "pipeline"])
+@pytest.mark.parametrize("tab", ["playground", "battles", "feedback", "pipeline"])
 def test_a_submissions_private_tabs_are_its_owners(tab, callers, things):
     path = f"/submissions/{things['submission_id']}/?tab={tab}"
     assert {name for name, client in callers.items() if is_let_in(client, "GET", path)} == OWNER

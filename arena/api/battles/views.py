@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -16,7 +17,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from arena.api.battles import serializers as schema
-from arena.api.common.access import caller
+from arena.api.common.access import IsProduct, caller
 from arena.api.common.parsing import validated
 from arena.battles.conversations import end_conversation, find_conversation, open_conversation
 from arena.battles.matchmaking import require_two_models
@@ -24,10 +25,13 @@ from arena.battles.transcripts import Transcript, transcript_of
 from arena.battles.turns.results import TurnResult
 from arena.battles.turns.running import StreamedTurn, wait_for_replies
 from arena.battles.turns.starting import StartedTurn, start_turn
-from arena.battles.voters import Product
+from arena.battles.voters import KeyedProduct, Product
 from arena.battles.voting.feedback import comment_on_vote, report_reply
 from arena.battles.voting.votes import cast_vote
 from arena.core.errors import Refusal
+from arena.gateway.keys import caller_of
+from arena.gateway.models import Key
+from arena.gateway.serving.battles import Report, metered_turn
 
 EVENT_STREAM = "text/event-stream"
 
@@ -43,7 +47,12 @@ class EventStreamAccepted(JSONRenderer):
         return super().render(data)
 
 
-class BattlesView(APIView):
+class ProductView(APIView):
+    takes_keys = True
+    permission_classes = [IsProduct]
+
+
+class BattlesView(ProductView):
     @extend_schema(
         request=schema.NewBattleSerializer,
         responses={
@@ -56,7 +65,7 @@ class BattlesView(APIView):
         body = validated(schema.NewBattleSerializer, request.data)
         require_two_models()
         conversation = open_conversation(
-            Product(caller(request), body["voter"]),
+            _product(request, body["voter"]),
             mode=body["mode"],
             character_slug=body.get("character") or "",
         )
@@ -64,14 +73,14 @@ class BattlesView(APIView):
         return Response(schema.BattleSerializer(transcript).data, status=201)
 
 
-class BattleView(APIView):
+class BattleView(ProductView):
     @extend_schema(responses=schema.BattleSerializer)
     def get(self, request: Request, battle_id: UUID) -> Response:
         """The battle so far, as its voter may see it."""
-        return _battle(battle_id, Product(caller(request)))
+        return _battle(battle_id, _product(request))
 
 
-class MessagesView(AsyncAPIView):
+class MessagesView(AsyncAPIView, ProductView):
     renderer_classes = [JSONRenderer, EventStreamAccepted]
 
     @extend_schema(
@@ -91,42 +100,48 @@ class MessagesView(AsyncAPIView):
         one `done` or `error` event.
         """
         body = validated(schema.MessageSerializer, request.data)
-        started = await sync_to_async(start_turn)(battle_id, Product(caller(request)), body["text"])
+        start = partial(sync_to_async(start_turn), battle_id, _product(request), body["text"])
+        key = request.auth
+        started, report = await metered_turn(key if isinstance(key, Key) else None, start)
         if not body["stream"] and request.accepted_renderer.media_type != EVENT_STREAM:
-            return Response(_replies(started, await wait_for_replies(started)))
+            result = await wait_for_replies(started)
+            await report(result)
+            return Response(_replies(started, result))
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return StreamingHttpResponse(_events(started), content_type=EVENT_STREAM, headers=headers)
+        return StreamingHttpResponse(
+            _events(started, report), content_type=EVENT_STREAM, headers=headers
+        )
 
 
-class VoteView(APIView):
+class VoteView(ProductView):
     @extend_schema(request=schema.NewVoteSerializer, responses=schema.BallotSerializer)
     def post(self, request: Request, battle_id: UUID) -> Response:
         """Vote, and learn the models. The same vote again changes nothing."""
         body = validated(schema.NewVoteSerializer, request.data)
-        product = Product(caller(request))
+        product = _product(request)
         ballot = cast_vote(battle_id, product, body["winner"], turn_id=body.get("turn"))
         if body.get("comment"):
             comment_on_vote(battle_id, product, body["comment"], vote_id=ballot.vote.pk)
         return Response(schema.ballot_fields(ballot))
 
 
-class RevealView(APIView):
+class RevealView(ProductView):
     @extend_schema(request=None, responses=schema.BattleSerializer)
     def post(self, request: Request, battle_id: UUID) -> Response:
         """End a pick-and-continue conversation, and learn the models behind each pick."""
-        product = Product(caller(request))
+        product = _product(request)
         end_conversation(battle_id, product)
         return _battle(battle_id, product)
 
 
-class ReportsView(APIView):
+class ReportsView(ProductView):
     @extend_schema(request=schema.ReplyReportSerializer, responses={204: None})
     def post(self, request: Request, battle_id: UUID) -> Response:
         """Report a reply to the operators."""
         body = validated(schema.ReplyReportSerializer, request.data)
         report_reply(
             battle_id,
-            Product(caller(request)),
+            _product(request),
             turn_id=body["turn"],
             side=body["side"],
             reason=body["reason"],
@@ -134,7 +149,13 @@ class ReportsView(APIView):
         return Response(status=204)
 
 
-def _battle(battle_id: UUID, product: Product) -> Response:
+def _product(request: Request, user_id: str = "") -> Product | KeyedProduct:
+    if isinstance(request.auth, Key):
+        return caller_of(request.auth, user_id)
+    return Product(caller(request), user_id)
+
+
+def _battle(battle_id: UUID, product: Product | KeyedProduct) -> Response:
     transcript = transcript_of(find_conversation(battle_id, product))
     return Response(schema.BattleSerializer(transcript).data)
 
@@ -145,10 +166,11 @@ def _replies(started: StartedTurn, result: TurnResult) -> dict[str, Any]:
     return {"turn": started.turn.pk, "a": a, "b": b, "dropped_history": result.dropped_history}
 
 
-async def _events(started: StartedTurn) -> AsyncIterator[str]:
+async def _events(started: StartedTurn, report: Report) -> AsyncIterator[str]:
     turn = StreamedTurn(started)
     async for a, b in turn.follow():
         yield _event("delta", {"a": a, "b": b})
+    await report(turn.result)
     try:
         yield _event("done", _replies(started, turn.result))
     except Refusal as refusal:

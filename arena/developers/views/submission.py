@@ -13,8 +13,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from arena.accounts.access import SignedInRequest
+from arena.accounts.access import SignedInRequest, is_operator
 from arena.core.errors import Conflict, Forbidden, InvalidInput
+from arena.core.policy import current_policy
 from arena.core.web.polling import render_live, version_of
 from arena.core.web.responses import redirect_back
 from arena.developers import facts, results
@@ -23,6 +24,8 @@ from arena.developers.progress import current_steps, earlier_runs, is_under_way
 from arena.developers.versions import namesakes_of, versions_of
 from arena.developers.views.playground import PlaygroundForm
 from arena.developers.wording import stop_of
+from arena.gateway.feedback import comments_on, thumbs_of
+from arena.gateway.keys import approved_submissions
 from arena.leaderboard.standings import standings_of
 from arena.submissions.availability import healthy_submissions
 from arena.submissions.lifecycle.actions import ACTIONS, MAX_REASON_LENGTH
@@ -31,6 +34,7 @@ from arena.submissions.models import Status, Submission
 
 Context = dict[str, Any]
 BATTLES_PER_PAGE = 10
+COMMENTS_PER_PAGE = 50
 
 
 def _overview(request: HttpRequest, submission: Submission) -> Context:
@@ -66,8 +70,15 @@ def _battles(request: HttpRequest, submission: Submission) -> Context:
     only = request.GET.get("only", "")
     votes = results.revealed_votes(submission, only)
     page = Paginator(votes, BATTLES_PER_PAGE).get_page(request.GET.get("page"))
-    rows = [results.result_of(vote, submission) for vote in page]
+    may_read = is_operator(request.user) or current_policy().owners_read_product_text
+    rows = [results.result_of(vote, submission, with_product_text=may_read) for vote in page]
     return {"page": page, "results": rows, "filters": results.FILTERS, "only": only}
+
+
+def _feedback(request: HttpRequest, submission: Submission) -> Context:
+    page = Paginator(comments_on(submission), COMMENTS_PER_PAGE).get_page(request.GET.get("page"))
+    is_approved = approved_submissions().filter(pk=submission.pk).exists()
+    return {"page": page, "thumbs": thumbs_of(submission), "is_approved": is_approved}
 
 
 class Tab(NamedTuple):
@@ -80,6 +91,7 @@ _TABS = {
     "overview": Tab(_overview),
     "playground": Tab(_playground, is_private=True, needs_replies=True),
     "battles": Tab(_battles, is_private=True, needs_replies=True),
+    "feedback": Tab(_feedback, is_private=True, needs_replies=True),
     "details": Tab(_details),
     "pipeline": Tab(_pipeline, is_private=True),
     "versions": Tab(_versions),
