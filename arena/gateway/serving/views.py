@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any
 
@@ -32,7 +32,7 @@ from arena.gateway.serving.table import DATABASE_AWAY, Table, current_table
 
 logger = logging.getLogger(__name__)
 
-View = Callable[..., Awaitable[HttpResponseBase]]
+View = Callable[..., Coroutine[Any, Any, HttpResponseBase]]
 
 _PARSED_ON_THE_LOOP_BYTES = 256 * 2**10
 
