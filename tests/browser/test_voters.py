@@ -83,10 +83,14 @@ def control_at(page, point):
 
 
 def swipe_left(page):
+    """Returns when the replies have come to rest."""
+    replies = page.locator(".replies")
+    replies.evaluate("(row) => { row.onscrollend = () => (row.dataset.rests = 'yes'); }")
     touch = page.context.new_cdp_session(page)
     for kind, x in [("touchStart", 330), *(("touchMove", x) for x in range(300, 30, -30))]:
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": 400}]})
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    expect(replies).to_have_attribute("data-rests", "yes")
 
 
 def phase(page, name):
