@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from arena.api.common.access import caller
+from arena.api.common.filters import SliceQuery
 from arena.api.common.parsing import StrictSerializer, validated
 from arena.api.votes.serializers import ModerationSerializer
 from arena.leaderboard.imports.exporting import CONTENT_TYPES, export_response
@@ -54,7 +55,7 @@ class VoteUploadSerializer(StrictSerializer):
     text = serializers.BooleanField(default=False, help_text="Keep the conversations.")
 
 
-class ExportQuery(StrictSerializer):
+class ExportQuery(SliceQuery):
     format = serializers.ChoiceField(EXPORT_FORMATS, default="jsonl")
     text = serializers.BooleanField(default=False, help_text="Include the conversations.")
 
@@ -117,7 +118,9 @@ class ExportView(APIView):
     def get(self, request: Request) -> HttpResponseBase:
         """Every vote, streamed as a file that `ringside rate` and `ringside import` read."""
         query = validated(ExportQuery, request.query_params)
-        return export_response(query["format"], text=query["text"], actor=caller(request))
+        return export_response(
+            query["format"], text=query["text"], among=query["slice"], actor=caller(request)
+        )
 
 
 urlpatterns = [

@@ -7,9 +7,12 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from arena.api.common.access import IsAnyone, caller
+from arena.api.common.filters import SliceQuery
+from arena.api.common.pagination import PageQuery
 from arena.api.common.parsing import validated
 from arena.leaderboard.board import SIZES, SORTS, STATUSES, Board
 from arena.leaderboard.compute.recompute import request_rebuild
+from arena.leaderboard.slices.snapshots import asker_of
 from arena.submissions.models import Status
 
 
@@ -66,11 +69,8 @@ class LeaderboardRowSerializer(StandingSerializer):
     running_rank_worst = serializers.IntegerField(read_only=True, allow_null=True)
 
 
-class LeaderboardQuery(serializers.Serializer):
+class LeaderboardQuery(SliceQuery):
     status = serializers.ChoiceField(list(STATUSES), required=False)
-    category = serializers.CharField(
-        required=False, max_length=200, help_text="Rate only the battles of this category."
-    )
     style_control = serializers.BooleanField(
         required=False, help_text="Take out what length and formatting explain."
     )
@@ -90,7 +90,10 @@ class LeaderboardView(GenericAPIView):
     )
     def get(self, request: Request) -> Response:
         """The best `celo_rating` first, retired models included."""
-        board = Board(**validated(LeaderboardQuery, request.query_params))
+        query = request.query_params.copy()
+        for name in PageQuery().fields:
+            query.pop(name, None)
+        board = Board(**validated(LeaderboardQuery, query), asker=asker_of(request))
         rows = self.paginate_queryset(board.rows())
         return self.get_paginated_response(LeaderboardRowSerializer(rows, many=True).data)
 

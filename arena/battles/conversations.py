@@ -1,6 +1,6 @@
 """Opening, finding and ending a voter's conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from arena.battles.models import Battle, Character, Conversation, Turn
 from arena.battles.texts import checked_tags
-from arena.battles.turns.history import opening_of
+from arena.battles.turns.history import opening_from, opening_of
 from arena.battles.turns.leases import require_no_running_turn
 from arena.battles.voters import Caller
 from arena.core.database import write_transaction
@@ -27,16 +27,19 @@ def open_conversation(
     mode: str = Conversation.Mode.COMPARE,
     character_slug: str = "",
     tags: str | Sequence[str] = (),
+    messages: Sequence[Mapping[str, str]] = (),
 ) -> Conversation:
     """Its pair is drawn with the first message."""
     stored_tags = checked_tags(tags)
     character = find_character(character_slug) if character_slug else None
     if character_slug and character is None:
         raise InvalidInput({"character": "There is no such character."})
+    if character and messages:
+        raise InvalidInput({"messages": "Give either a character or messages."})
+    opening = opening_of(character) if character else opening_from(messages)
     caller.limit_address("new battles")
     source, voter = caller.source(), caller.voter()
     enforce_rate_limit("new battles", voter.pk, settings.RINGSIDE_VOTER_RATE)
-    opening = opening_of(character) if character else {}
     with write_transaction():
         return Conversation.objects.create(
             voter=voter, source=source, mode=mode, tags=stored_tags, **opening

@@ -21,6 +21,8 @@ from arena.battles.moderation.disputes import open_disputes
 from arena.core.database import containing
 from arena.leaderboard.models import Snapshot
 from arena.leaderboard.reply_figures import FIGURE_FIELDS
+from arena.leaderboard.slices.selection import EVERYTHING, Slice
+from arena.leaderboard.slices.snapshots import snapshot_of
 from arena.leaderboard.standings import (
     RUNNING_RANK_FIELDS,
     STANDING_FIELDS,
@@ -82,19 +84,30 @@ _SHOWN = (
 
 @dataclass(frozen=True)
 class Board:
-    """`category` and `style_control` choose the ratings. The rest only hide and order rows."""
+    """`slice` and `style_control` choose the ratings. The rest only hide and order rows."""
 
-    category: str = ""
+    slice: Slice = EVERYTHING
     style_control: bool = False
     status: str = ""
     size: str = ""
     developer: str = ""
     search: str = ""
     sort: str = DEFAULT_SORT
+    asker: str = ""  # Whose rate limit a fit counts against.
 
     @cached_property
     def snapshot(self) -> Snapshot | None:
-        return latest_snapshot(category=self.category, style_control=self.style_control)
+        """Workers keep the whole board and the largest categories rated."""
+        category, style_control = self.slice.category, self.style_control
+        if self.slice == Slice(category=category):
+            ready = latest_snapshot(category=category, style_control=style_control)
+            if ready or not category:
+                return ready
+        return snapshot_of(self.slice, style_control=style_control, asker=self.asker)
+
+    @property
+    def is_sliced(self) -> bool:
+        return self.slice != EVERYTHING
 
     @property
     def is_narrowed(self) -> bool:
@@ -131,7 +144,7 @@ class Board:
             for name, shift in rank_shifts(key, "standing__").items():
                 fields[name] += shift
         listed = Q(standing__rank__isnull=False)
-        if not self.category:
+        if not self.is_sliced:
             listed |= Q(activated_at__isnull=False) | Q(status__in=[*RUNNING, Status.EXTERNAL])
         return (
             Submission.objects.annotate(

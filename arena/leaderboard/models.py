@@ -49,6 +49,9 @@ class Snapshot(models.Model):
 
     category = models.CharField(max_length=200, blank=True)
     style_control = models.BooleanField(default=False)
+    slice = models.CharField(
+        max_length=32, blank=True, default="", help_text="A digest of filters rated on request."
+    )
     signature = models.CharField(max_length=32, help_text="A digest of all it was made from.")
     published = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
@@ -123,6 +126,21 @@ class Standing(models.Model):
 
     def __str__(self) -> str:
         return f"Rank {self.rank} in snapshot {self.snapshot_id}"
+
+
+class OfferedLabel(models.Model):
+    """One of the commonest labels, which the board's filters list."""
+
+    class Kind(models.TextChoices):
+        TAG = "tag"
+        LANGUAGE = "language"
+        TOPIC = "topic"
+
+    kind = models.CharField(max_length=8, choices=Kind)
+    name = models.CharField(max_length=200)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class RatingPoint(models.Model):

@@ -8,6 +8,7 @@ from django.db.models.functions import Coalesce
 
 from arena.leaderboard.models import Snapshot, Standing
 from arena.submissions.models import Submission
+from ratings.formats.labels import fold
 
 UNRATED: dict[str, Any] = {
     "rank": None,
@@ -100,5 +101,5 @@ def _ranked(standing: Standing) -> Standing:
 
 
 def _newest_first(category: str, style_control: bool) -> QuerySet[Snapshot]:
-    view = Snapshot.objects.filter(category=category, style_control=style_control, published=True)
-    return view.order_by("-pk")
+    view = Snapshot.objects.filter(category=fold(category), style_control=style_control, slice="")
+    return view.filter(published=True).order_by("-pk")

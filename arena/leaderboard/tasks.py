@@ -16,6 +16,7 @@ from arena.leaderboard.imports import tasks as import_tasks  # noqa: F401
 from arena.leaderboard.models import Rebuild
 from arena.leaderboard.reply_figures import refresh_reply_figures
 from arena.leaderboard.retirement.review import review_arena
+from arena.leaderboard.slices.labelling import label_languages, offer_labels
 
 REBUILD_EVERY = timedelta(days=1)
 THROTTLED_JOBS = {
@@ -38,6 +39,14 @@ def tick() -> None:
 @job(every_seconds=5)
 def measure_replies() -> None:
     refresh_reply_figures()
+
+
+@job(every_seconds=5)
+def label_votes() -> None:
+    """Not after each vote: a batch of labels costs the ratings one refresh."""
+    if (offers := ThrottledJob("labels", offer_labels)).is_waiting():
+        offers.run()
+    label_languages()
 
 
 @job()

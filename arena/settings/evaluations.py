@@ -10,3 +10,5 @@ RINGSIDE_EVALUATION_CONCURRENCY = environment.count("EVALUATION_CONCURRENCY", 16
 RINGSIDE_EVALUATION_PATIENCE = environment.number("EVALUATION_PATIENCE", 120.0)
 # Seconds for one reply or verdict of a run, which queues behind live battles.
 RINGSIDE_EVALUATION_TIMEOUT = environment.number("EVALUATION_TIMEOUT", 600.0)
+# The most votes of one day whose prompt the judge sorts by topic. 0 turns topics off.
+RINGSIDE_TOPICS_PER_DAY = environment.count("TOPICS_PER_DAY", 2000, least=0)

@@ -34,10 +34,22 @@ for the user. {quoted}
 ---
 End with a line that holds one whole number and nothing else, from 0 (never in character) to 10 \
 (always)."""
+TOPICS = (
+    *("coding", "math", "reasoning", "knowledge", "writing"),
+    *("translation", "roleplay", "advice", "chat", "other"),
+)
+_TOPIC_QUESTION = """\
+A user sent this message to an assistant. Do not answer it: name its topic. {quoted}
+---
+{message}
+---
+End with a line that holds one of these words and nothing else: {topics}."""
+_CHARACTERS_FOR_A_TOPIC = 2000
 
-_LEAD = r"[\W_]*(?:(?:final )?(?:verdict|answer|winner|score|rating)[\W_]+)?"
+_LEAD = r"[\W_]*(?:(?:final )?(?:verdict|answer|winner|score|rating|topic)[\W_]+)?"
 _CHOICE = re.compile(rf"{_LEAD}(first|second|tie)[\W_]*")
 _RATING = re.compile(rf"{_LEAD}(?<![-−.,])(10|[0-9])(?: ?/ ?10)?[\W_]*")
+_TOPIC = re.compile(rf"{_LEAD}({'|'.join(TOPICS)})[\W_]*")
 _SHARE_OF_FIRST = {"first": 1.0, "tie": 0.5, "second": 0.0}
 _MAX_VERDICT_CHARACTERS = 80
 _LATEX_WRAPPER = re.compile(r"\\(?:boxed|fbox|text(?:bf|it|tt|rm)?|math(?:bf|rm))\b")
@@ -59,6 +71,15 @@ def comparison_question(*, first: ChatRequest, second: ChatRequest) -> str:
 
 def character_question(chat: ChatRequest) -> str:
     return _CHARACTER.format(quoted=_QUOTED, chat=_quote("chat", chat))
+
+
+def topic_question(prompt: str) -> str:
+    message = _quote("chat", ChatRequest().then("user", prompt[:_CHARACTERS_FOR_A_TOPIC]))
+    return _TOPIC_QUESTION.format(quoted=_QUOTED, message=message, topics=", ".join(TOPICS))
+
+
+def read_topic(answer: str) -> str:
+    return _verdict(_TOPIC, answer)
 
 
 def read_choice(answer: str) -> float:

@@ -12,6 +12,7 @@ from ratings import columns
 from ratings.battles import STYLE_FEATURES, Battles, Collector
 from ratings.formats.containers.records import FilePath
 from ratings.formats.containers.source import Progress
+from ratings.formats.labels import fold
 from ratings.formats.layouts import conversations, details
 from ratings.formats.layouts.arenas import Battle
 from ratings.formats.reader import check_model_count, scan
@@ -52,7 +53,7 @@ class _Selection:
     """The votes that count. Style takes 32 more bytes for each."""
 
     def __init__(self, *, style: bool, category: str | None, skipped: Counter[str]) -> None:
-        self._category = category and category.strip().casefold()
+        self._category = category and fold(category)
         self._skipped = skipped
         self._votes = Collector()
         self._styles = {side: array("f") for side in "ab"} if style else {}
@@ -62,7 +63,7 @@ class _Selection:
         if reason := details.excluded_reason(fields):
             self._skipped[reason] += 1
             return
-        if self._category and details.category(fields).casefold() != self._category:
+        if self._category and fold(details.category(fields)) != self._category:
             self._skipped[OTHER_CATEGORY] += 1
             return
         score = SCORE_OF_A[outcome] if chance_a is None else chance_a

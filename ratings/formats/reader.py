@@ -144,6 +144,9 @@ def _vote(battle: Battle, *, text: bool, salt: bytes) -> Vote:
         chance_a=battle.chance_a,
         key=key,
         prompt=conversations.prompt_id(fields),
+        tags=details.tags(fields),
+        language=details.short_text(fields, ("language", "lang")),
+        topic=details.short_text(fields, ("topic",)),
     )
 
 

@@ -44,6 +44,9 @@ class Vote(NamedTuple):
     prompt: str = ""  # A hash that the votes on one prompt share.
     # Where `key` depends on the rows before: a hash of what this row alone says.
     row_digest: int | None = None
+    tags: tuple[str, ...] = ()
+    language: str = ""  # As the file names it.
+    topic: str = ""
 
     @property
     def score_a(self) -> float:

@@ -24,7 +24,7 @@ _COLUMNS = {
     **dict.fromkeys(["category", "excluded_reason"], "text"),
     "chance_a": "number",
     **dict.fromkeys(STYLE_COLUMNS["a"] + STYLE_COLUMNS["b"], "count"),
-    "prompt": "text",
+    **dict.fromkeys(["prompt", "tags", "language", "topic"], "text"),
 }
 _TEXT_COLUMNS = dict.fromkeys(["conversation_a", "conversation_b"], "messages")
 _WINNERS = {Outcome.A: "model_a", Outcome.B: "model_b"}
@@ -79,6 +79,9 @@ def _row(vote: Vote, *, text: bool, salt: bytes) -> Fields:
         "excluded_reason": vote.excluded_reason,
         "chance_a": vote.chance_a,
         "prompt": vote.prompt,
+        "tags": ",".join(vote.tags),
+        "language": vote.language,
+        "topic": vote.topic,
     }
     for side, style in (("a", vote.style_a), ("b", vote.style_b)):
         row.update(zip(STYLE_COLUMNS[side], style or (None,) * 4, strict=True))

@@ -24,7 +24,7 @@ class VoteFilters(Filters):
     excluded_reason = _exactly("Such as `leak` or `voided`.")
     voter = serializers.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
     submission = _exactly("The id of a submission on either side.")
-    category = _exactly("A character's category, or an imported one.")
+    category = _exactly("A character's category, or an imported one, in any letter case.")
     imported = _either("False lists the votes that were cast here.")
     since = serializers.DateTimeField(required=False)
 

@@ -6,6 +6,7 @@ from arena.battles.models.disputes import Dispute
 from arena.battles.models.voters import Voter
 from ratings.formats.style import Style
 
+LONGEST_TOPIC = 20
 STYLE_FIELDS = [f"{feature}_{side}" for side in "ab" for feature in Style._fields]
 
 
@@ -66,7 +67,7 @@ class Vote(models.Model):
     tags = models.TextField(blank=True, default="", db_default="", help_text="Joined by commas.")
     # Workers fill these in. Null is "not looked at yet", and blank "could not be told".
     language = models.CharField(max_length=50, null=True, blank=True)  # noqa: DJ001
-    topic = models.CharField(max_length=20, null=True, blank=True)  # noqa: DJ001
+    topic = models.CharField(max_length=LONGEST_TOPIC, null=True, blank=True)  # noqa: DJ001
     is_forfeit = models.BooleanField(
         default=False, db_default=False, help_text="The loser failed to answer the voter's prompt."
     )

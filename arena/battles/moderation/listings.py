@@ -7,6 +7,7 @@ from django.db.models import F, Func, IntegerField, OuterRef, Q, QuerySet, Subqu
 
 from arena.battles.models import Dispute, Report, Vote, Voter
 from arena.submissions.lookup import submissions_named
+from ratings.formats.labels import fold
 
 STANDINGS = {
     "flagged": Q(flagged_at__isnull=False, banned_at=None),
@@ -28,9 +29,11 @@ def list_votes(
     votes = Vote.objects.filter(
         _whether(Q(excluded_reason=""), counted),
         _whether(Q(battle=None), imported),
-        _given(excluded_reason=excluded_reason, category=category, created_at__gte=since),
+        _given(excluded_reason=excluded_reason, created_at__gte=since),
         _given(voter=voter) | _given(source=voter),
     )
+    if category is not None:
+        votes = votes.filter(in_category(category))
     if submission is not None:
         models = submissions_named(submission)
         votes = votes.filter(Q(submission_a__in=models) | Q(submission_b__in=models))
@@ -38,6 +41,12 @@ def list_votes(
         model_a=F("submission_a__submission_id"), model_b=F("submission_b__submission_id")
     )
     return named.order_by("-id")
+
+
+def in_category(category: str) -> Q:
+    """In any letter case, which SQLite can tell only for ASCII."""
+    spellings = Vote.objects.values_list("category", flat=True).distinct()
+    return Q(category__in=[each for each in spellings if fold(each) == fold(category)])
 
 
 def list_voters(

@@ -1,14 +1,24 @@
 """What each side of a battle is told: the system text, and the conversation so far."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from random import Random
 from typing import Any
 
 from arena.battles.characters.macros import fill_in
 from arena.battles.models import Character, Conversation, Side, Turn
-from inference.chat.request import ChatRequest, Message
+from arena.core.errors import InvalidInput
+from inference.chat.request import ChatRequest, Message, Role
 from inference.prompts.personas import Persona
+
+MAX_EARLIER_MESSAGES = 1000
+MAX_EARLIER_CHARACTERS = 500_000
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+}
 
 
 def request_for(
@@ -20,6 +30,7 @@ def request_for(
         Message("assistant", conversation.greeting),
     )
     messages = [message for message in opening if message.content]
+    messages += (Message(**message) for message in conversation.history)
     for turn in earlier:
         kept = turn.battle.vote.outcome if conversation.mode == Conversation.Mode.PICK else side
         messages += Message("user", turn.prompt), Message("assistant", turn.reply(kept).text)
@@ -41,6 +52,19 @@ def opening_of(character: Character) -> dict[str, Any]:
         "persona": asdict(persona),
         "greeting": greeting_of(character),
     }
+
+
+def opening_from(messages: Sequence[Mapping[str, str]]) -> dict[str, Any]:
+    """The fields that a conversation takes from a caller's chat so far."""
+    if (length := sum(len(each["content"]) for each in messages)) > MAX_EARLIER_CHARACTERS:
+        fault = f"These hold {length:,} characters; the limit is {MAX_EARLIER_CHARACTERS:,}."
+        raise InvalidInput({"messages": fault})
+    chat = ChatRequest(
+        tuple(
+            Message(_ROLES[each["role"]], each["content"]) for each in messages if each["content"]
+        )
+    )
+    return {"system_text": chat.system_text, "history": [each.as_dict() for each in chat.history]}
 
 
 def greeting_of(character: Character) -> str:

@@ -65,7 +65,7 @@ def require_room(request: ChatRequest, excess: dict[int, int], among: Iterable[i
     # Two tokens to spare, as each part of a prompt is rounded up by itself.
     share = 1 - (over + 2) / max(estimate_tokens(text), 1)
     if (limit := int(len(text) * share)) < 1:
-        fault = "The character's description leaves these models no room for a message."
+        fault = "The character or the system text leaves these models no room for a message."
     else:
         fault = (
             f"The models can read about {limit:,} characters at once, and this message has"

@@ -142,7 +142,8 @@ def _summary(started: StartedTurn, result: TurnResult) -> dict[str, object]:
 
 
 def _prompt_digest(started: StartedTurn) -> str:
-    prompts = [*(turn.prompt for turn in started.earlier), started.turn.prompt]
+    """Of all that the voter wrote, so "Go on" in two different chats is no repeat."""
+    prompts = [each.text for each in started.a.request.messages if each.role == "user"]
     words = re.findall(r"[^\s.,;:!?]+", " ".join(prompts).casefold())
     return fingerprint("prompt", f"{started.conversation.character_id}:{' '.join(words)}")
 

@@ -15,6 +15,7 @@ from arena.cli.errors import BadInput
 from arena.cli.output_files import open_output
 from arena.cli.site import database_faults, open_site
 from arena.cli.terminal import one_line
+from arena.cli.votes.filters import chosen_slice, slice_options
 from ratings.formats import EXPORT_FORMATS, write_votes
 from ratings.formats.reader import describe_skips
 
@@ -62,7 +63,10 @@ def import_votes(files: tuple[str, ...], exclude_flagged: bool, merge: bool, tex
     "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Default: stdout."
 )
 @click.option("--text", is_flag=True, help="Include the conversations.")
-def export_votes(file_format: str | None, output: Path | None, text: bool) -> None:
+@slice_options
+def export_votes(
+    file_format: str | None, output: Path | None, text: bool, **filters: str | None
+) -> None:
     """Write the arena's votes as a file that `rate` and `import` read."""
     suffix = output.suffix.lower().removeprefix(".") if output else ""
     file_format = file_format or (suffix if suffix in EXPORT_FORMATS else "jsonl")
@@ -71,8 +75,9 @@ def export_votes(file_format: str | None, output: Path | None, text: bool) -> No
     open_site()
     from arena.leaderboard.imports import exporting
 
+    chosen = chosen_slice(filters)
     with database_faults(), open_output(output) as stream:
-        votes = exporting.export_votes(file_format, text=text, actor=None)
+        votes = exporting.export_votes(file_format, text=text, actor=None, among=chosen)
         count = write_votes(votes, stream, file_format, text=text)
     click.echo(f"Exported {_votes(count)}.", err=True)
 

@@ -31,7 +31,7 @@ class ModelCalls:
         self.run = run
         self.timeout_seconds: float = settings.RINGSIDE_EVALUATION_TIMEOUT
         self.guard = guard_of(run.safety_model) if run.safety_model else None
-        self._judge = _reach(run.judge) if run.judge else None
+        self._judge = reach_judge(run.judge) if run.judge else None
         self._recipes: dict[int, Recipe] = {}
 
     async def recipe(self, submission: Submission) -> Recipe:
@@ -105,7 +105,7 @@ class ModelCalls:
         return await _remembered(question, probability) if reply else 0.0
 
 
-def _reach(judge: Judge) -> Scorer | ServedModel:
+def reach_judge(judge: Judge) -> Scorer | ServedModel:
     if judge.submission is None:
         url, key = judge.base_url.reveal(), judge.api_key.reveal()
         return ServedModel(Server(url, judge.model, key, allow_private=True))

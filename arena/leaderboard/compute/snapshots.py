@@ -9,6 +9,7 @@ from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
 from arena.core.database import write_transaction
+from arena.leaderboard.compute.variant import Variant
 from arena.leaderboard.models import Snapshot, Standing
 from arena.leaderboard.records import pack_records
 from arena.leaderboard.standings import STANDING_FIELDS
@@ -54,7 +55,7 @@ def publish(snapshot: Snapshot) -> None:
     snapshot.published = True
     with write_transaction():
         snapshot.save(update_fields=["published", "seconds"])
-    view = Snapshot.objects.filter(category=snapshot.category, style_control=snapshot.style_control)
+    view = Variant(snapshot.category, snapshot.style_control).snapshots()
     shown = view.filter(published=True).order_by("-pk").values_list("pk", "base")
     kept = {key for pair in shown[:SNAPSHOTS_KEPT] for key in pair if key is not None}
     # A later base may be on its way from the background job.

@@ -1,6 +1,6 @@
 """One choice of votes and method, which has snapshots of its own."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from django.db.models import QuerySet
 
@@ -18,7 +18,7 @@ class Variant:
     style_control: bool = False
 
     def snapshots(self) -> QuerySet[Snapshot]:
-        return Snapshot.objects.filter(category=self.category, style_control=self.style_control)
+        return Snapshot.objects.filter(**asdict(self), slice="")
 
     def totals(self, vote_cache: VoteCache) -> Totals:
         return vote_cache.totals(self.category)

@@ -21,7 +21,7 @@ def publish_variants(claim: Claim) -> bool:
     categories = ["", *(name for name, _ in vote_cache.categories().most_common(MAX_CATEGORIES))]
     running = [each.key for each in inputs.running]
     rules = inputs.policy.min_battles, inputs.anchor, inputs.last_rebuild, running
-    published = Snapshot.objects.filter(published=True).order_by("pk")
+    published = Snapshot.objects.filter(published=True, slice="").order_by("pk")
     rows = published.values_list("category", "style_control", "signature")
     signatures = {Variant(category, styled): signature for category, styled, signature in rows}
     for style_control, category in product((False, True), categories):

@@ -17,6 +17,7 @@ from arena.core.audit import record_action
 from arena.core.database import in_database_thread, write_transaction
 from arena.core.encryption import fingerprint
 from arena.leaderboard.imports.models import published_votes
+from arena.leaderboard.slices.selection import EVERYTHING, Slice
 from ratings.formats import Message, Outcome, Style, Vote, encode_votes
 
 CONTENT_TYPES = {
@@ -29,21 +30,26 @@ ROWS_AT_ONCE_WITH_TEXT = 200
 _FIELDS = [
     *("id", "key", "submission_a__submission_id", "submission_b__submission_id", "outcome"),
     *("chance_a", "voter", "voter__kind", "voter__name", "created_at", "category"),
+    *("tags", "language", "topic"),
     *("excluded_reason", "battle", "prompt", "battle__prompt_digest", *STYLE_FIELDS),
 ]
 
 Texts = dict[str, tuple[Message, ...]]
 
 
-def export_votes(file_format: str, *, text: bool, actor: User | None) -> Iterator[Vote]:
+def export_votes(
+    file_format: str, *, text: bool, actor: User | None, among: Slice = EVERYTHING
+) -> Iterator[Vote]:
     require_operator(actor)
     with write_transaction():
         record_action(actor, "export votes", detail=file_format + (", with text" if text else ""))
-    return _votes(text=text)
+    return _votes(among, text=text)
 
 
-def export_response(file_format: str, *, text: bool, actor: User) -> StreamingHttpResponse:
-    votes = export_votes(file_format, text=text, actor=actor)
+def export_response(
+    file_format: str, *, text: bool, actor: User, among: Slice
+) -> StreamingHttpResponse:
+    votes = export_votes(file_format, text=text, actor=actor, among=among)
     return StreamingHttpResponse(
         _off_the_loop(encode_votes(votes, file_format, text=text)),
         content_type=CONTENT_TYPES[file_format],
@@ -60,11 +66,12 @@ async def _off_the_loop(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
         yield chunk
 
 
-def _votes(*, text: bool) -> Iterator[Vote]:
+def _votes(chosen: Slice, *, text: bool) -> Iterator[Vote]:
     # Fixed now, so that an import that finishes meanwhile is left out whole.
     imported = published_votes().filter(battle=None).order_by("-id")
     last_imported = imported.values_list("id", flat=True).first() or 0
     votes = StoredVote.objects.filter(Q(battle__isnull=False) | Q(id__lte=last_imported))
+    votes = chosen.of_table(votes)
     size, after = ROWS_AT_ONCE_WITH_TEXT if text else ROWS_AT_ONCE, 0
     while rows := list(
         votes.filter(id__gt=after).order_by("id").values_list(*_FIELDS, named=True)[:size]
@@ -93,6 +100,9 @@ def _vote(row: Any, texts: Texts) -> Vote:
         chance_a=row.chance_a,
         key=row.key,
         prompt=row.prompt or row.battle__prompt_digest or "",
+        tags=tuple(row.tags.split(",")) if row.tags else (),
+        language=row.language or "",
+        topic=row.topic or "",
     )
 
 
@@ -116,9 +126,12 @@ def _texts(battle_ids: Sequence[int]) -> dict[int, Texts]:
     """Each side of each battle, led by the system text and the replies that were picked earlier."""
     conversations = Battle.objects.filter(pk__in=battle_ids).values("conversation")
     turns = Turn.objects.filter(battle__conversation__in=conversations, state=Turn.State.COMPLETE)
-    openings = Conversation.objects.filter(pk__in=conversations).values_list("pk", "system_text")
+    openings = Conversation.objects.filter(pk__in=conversations).values_list(
+        "pk", "system_text", "history"
+    )
     history: dict[UUID, tuple[Message, ...]] = {
-        key: (Message("system", text),) if text else () for key, text in openings
+        key: (*([Message("system", text)] if text else []), *(Message(**each) for each in before))
+        for key, text, before in openings
     }
     texts: dict[int, Texts] = {}
     for turn in turns.select_related("battle__vote").with_replies():

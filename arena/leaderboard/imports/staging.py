@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from arena.battles.models import Exclusion
+from arena.battles.models.votes import LONGEST_TOPIC
 from arena.core.database import write_transaction
 from arena.leaderboard.imports.models import StagedBatch, VoteImport
+from arena.leaderboard.slices.languages import language_code
 from ratings.formats import Style, Vote
+from ratings.formats.labels import fold
 from ratings.formats.vote import Conversation
 
 # One transaction stores a batch, and must not keep a live vote waiting for long.
@@ -35,6 +38,7 @@ class StagedVote(NamedTuple):
     conversations: Sequence[Messages] = ()
     row_digest: int | None = None
     is_new: bool = True
+    labels: Sequence[str] = ("", "", "")  # Its tags, language and topic.
 
 
 def stage_votes(vote_import: VoteImport, votes: Sequence[Vote], *, for_text: Sequence[Vote]) -> int:
@@ -86,7 +90,13 @@ def _staged(vote: Vote) -> StagedVote:
         prompt=vote.prompt,
         conversations=[_messages(side) for side in sides if side] if all(sides) else (),
         row_digest=vote.row_digest,
+        labels=(",".join(vote.tags), language_code(vote.language), _topic(vote.topic)),
     )
+
+
+def _topic(text: str) -> str:
+    """Some files give each prompt a title under this name."""
+    return topic if len(topic := fold(text)) <= LONGEST_TOPIC else ""
 
 
 def _messages(conversation: Conversation) -> Messages:

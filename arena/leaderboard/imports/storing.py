@@ -21,7 +21,7 @@ from arena.submissions.external import external_models
 _COLUMNS = [
     *("excluded_reason", "key", "submission_a_id", "submission_b_id", "outcome", "chance_a"),
     *("voter_id", "created_at", "category", "original_reason", "voided", "prompt"),
-    *STYLE_FIELDS,
+    *("tags", "language", "topic", *STYLE_FIELDS),
 ]
 # bulk_create spends several times as long on building its statement, and holds the lock meanwhile.
 _INSERT = (
@@ -100,6 +100,7 @@ def _row(vote: StagedVote, models: Mapping[str, int], voters: Mapping[str, int])
         vote.excluded_reason,
         False,
         vote.prompt,
+        *vote.labels,
         *vote.style,
     )
 

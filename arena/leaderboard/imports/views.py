@@ -16,6 +16,7 @@ from arena.leaderboard.imports.exporting import export_response
 from arena.leaderboard.imports.importing import MAX_UPLOAD_BYTES, upload_file
 from arena.leaderboard.imports.models import VoteImport
 from arena.leaderboard.imports.voiding import ACTIONS
+from arena.leaderboard.slices.forms import SliceForm
 
 IMPORTS_SHOWN = 20
 # The form's other fields travel with the file.
@@ -38,7 +39,7 @@ class UploadForm(forms.Form):
     text = forms.BooleanField(label="Keep the conversations", required=False)
 
 
-class ExportForm(forms.Form):
+class ExportForm(SliceForm):
     format = forms.ChoiceField(
         choices={"jsonl": "JSON Lines", "csv": "CSV", "parquet": "Parquet"},
         required=False,
@@ -100,7 +101,9 @@ def export(request: SignedInRequest) -> HttpResponseBase:
     if not form.is_valid():
         raise InvalidInput({name: list(errors) for name, errors in form.errors.items()})
     file_format = form.cleaned_data["format"] or "jsonl"
-    return export_response(file_format, text=form.cleaned_data["text"], actor=request.user)
+    return export_response(
+        file_format, text=form.cleaned_data["text"], actor=request.user, among=form.slice()
+    )
 
 
 def _recent_imports() -> dict[str, Any]:

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 from arena.core.errors import InvalidInput
 from arena.leaderboard.board import ROW_FIELDS
 from arena.leaderboard.pages.forms import BoardForm
+from arena.leaderboard.slices.snapshots import asker_of
 from ratings.formats import escape_cell
 
 
@@ -32,7 +33,7 @@ def _rows(request: HttpRequest) -> list[dict[str, Any]]:
     form = BoardForm(request.GET)
     if not form.is_valid():
         raise InvalidInput({name: list(errors) for name, errors in form.errors.items()})
-    rows = form.board().rows(by_group=True)
+    rows = form.board(asker_of(request)).rows(by_group=True)
     return [{name: getattr(row, name) for name in ROW_FIELDS} for row in rows]
 
 

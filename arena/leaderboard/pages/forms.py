@@ -4,7 +4,9 @@ from typing import Any
 from django import forms
 
 from arena.leaderboard.board import SIZES, SORTS, STATUSES, Board, developers, rated_categories
-from arena.leaderboard.models import Snapshot, Standing
+from arena.leaderboard.models import OfferedLabel, Snapshot, Standing
+from arena.leaderboard.slices.forms import FILTERS, SliceForm
+from arena.leaderboard.slices.languages import NAMES as LANGUAGE_NAMES
 from arena.leaderboard.standings import standings_in
 from arena.submissions.lookup import submissions_named
 from arena.submissions.models import Submission
@@ -17,7 +19,7 @@ class QueryCheckbox(forms.CheckboxInput):
         return str(data.get(name, "")).lower() in ("1", "on", "t", "true", "y", "yes")
 
 
-class BoardForm(forms.Form):
+class BoardForm(SliceForm):
     """The filters in a page's address."""
 
     search = forms.CharField(
@@ -32,25 +34,47 @@ class BoardForm(forms.Form):
         required=False, choices=[("", "Any"), *((k, v.label) for k, v in SIZES.items())]
     )
     developer = forms.CharField(required=False, max_length=200, widget=forms.Select)
-    category = forms.CharField(required=False, max_length=200, widget=forms.Select)
     style_control = forms.BooleanField(required=False, widget=QueryCheckbox)
     sort = forms.ChoiceField(
         required=False, choices=[(sort, sort) for sort in SORTS], widget=forms.HiddenInput
     )
 
-    def board(self) -> Board:
+    field_order = ["search", "status", "size", "developer", "category", "style_control"]
+
+    def board(self, asker: str = "") -> Board:
         """Leaves out a faulty filter; `errors` names it."""
         self.is_valid()
-        return Board(**{name: value for name, value in self.cleaned_data.items() if value})
+        own = {k: value for k, value in self.cleaned_data.items() if value and k not in FILTERS}
+        return Board(slice=self.slice(), asker=asker, **own)
+
+    def main_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.field_order]
+
+    def further_fields(self) -> list[forms.BoundField]:
+        """A label is left out while no vote has one."""
+        labels = [self[kind] for kind in OfferedLabel.Kind.values]
+        offered = [each for each in labels if each.errors or len(each.field.widget.choices) > 1]
+        return [*offered, self["since"], self["until"]]
+
+    def has_further_filters(self) -> bool:
+        return any(field.value() for field in self.further_fields())
 
     def offer_choices(self) -> None:
         board = self.board()
         self._offer("developer", "Any", developers(), chosen=board.developer)
-        self._offer("category", "All battles", rated_categories(), chosen=board.category)
+        self._offer("category", "All battles", rated_categories(), chosen=board.slice.category)
+        offered = list(OfferedLabel.objects.order_by("name"))
+        for kind in OfferedLabel.Kind.values:
+            names = [each.name for each in offered if each.kind == kind]
+            self._offer(kind, "Any", names, chosen=getattr(board.slice, kind))
 
     def _offer(self, field: str, blank: str, values: Iterable[str], *, chosen: str) -> None:
         offered = [value for value in dict.fromkeys([*values, chosen]) if value]
-        self.fields[field].widget.choices = [("", blank), *((value, value) for value in offered)]
+        names = LANGUAGE_NAMES if field == "language" else {}
+        choices = [("", blank), *((value, names.get(value, value)) for value in offered)]
+        self.fields[field].widget = forms.Select(choices=choices)
+        if chosen:  # As it is spelled in the list.
+            self.data = {**dict(self.data.items()), field: chosen}
 
 
 def chosen_filters(query: Mapping[str, Any]) -> dict[str, str]:

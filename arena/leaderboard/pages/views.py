@@ -19,6 +19,7 @@ from arena.leaderboard.pages.forms import BoardForm, PairForm, chosen_filters
 from arena.leaderboard.pages.matchups import matchup_of, matrix_of
 from arena.leaderboard.pages.value import rating_against_cost, rating_against_latency
 from arena.leaderboard.retirement.risk import latest_risks, retirement_events
+from arena.leaderboard.slices.snapshots import asker_of
 from arena.leaderboard.standings import latest_snapshot, standings_in
 from arena.submissions.models import StatusChange, Submission
 from ratings.retirement import Action
@@ -120,7 +121,7 @@ def _board_page(
     request: HttpRequest, name: str, results: Callable[[Board], dict[str, Any]]
 ) -> HttpResponse:
     form = BoardForm(request.GET)
-    board = form.board()
+    board = form.board(asker_of(request))
 
     def context() -> dict[str, Any]:
         if "HX-Request" not in request.headers:

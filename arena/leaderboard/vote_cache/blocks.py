@@ -7,6 +7,7 @@ So packing twice does no harm, and ids may commit in any order.
 import hashlib
 import json
 import zlib
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -21,11 +22,13 @@ from arena.leaderboard.imports.models import published_votes
 from arena.leaderboard.vote_cache.totals import Totals, totals_by_category
 from ratings.battles import UNKNOWN_PROMPT, UNKNOWN_VOTER
 from ratings.columns import style_differences
+from ratings.formats.labels import fold
 from ratings.formats.style import Style
 from ratings.formats.vote import SCORE_OF_A
 
 BLOCK_SIZE = 4096
 PARTS_CACHED = 16
+COMMON_LABELS = 100
 # After a change to this layout, a migration must blank the stored blocks.
 ROW = np.dtype(
     [
@@ -37,7 +40,11 @@ ROW = np.dtype(
         ("prompt", "<i4"),  # A hash. A rare clash joins two prompts, which does no harm.
         ("score", "<f8"),
         ("cast_live_at", "<f8"),  # NaN for an imported vote.
+        ("cast_at", "<f8"),  # NaN where a file gave no time.
         ("category", "<u2"),
+        ("tags", "<u2"),
+        ("language", "<u2"),
+        ("topic", "<u2"),
         ("reason", "<u2"),
         ("style", "<f4", (len(Style._fields),)),  # NaN where unknown.
     ]
@@ -46,7 +53,7 @@ ROW = np.dtype(
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A row's `category` and `reason` are places in `labels`, whose first is blank."""
+    """A row's `<u2` columns are places in `labels`, whose first is blank. Tags are one label."""
 
     labels: list[str]
     rows: NDArray[np.void]
@@ -67,6 +74,18 @@ class Block:
     @cached_property
     def totals(self) -> dict[str, Totals]:
         return totals_by_category(self.labels, self.rows)
+
+    @cached_property
+    def common_labels(self) -> dict[str, dict[str, int]]:
+        """The counted votes of its commonest tags, languages and topics. A flood adds no work."""
+        counted, found = self.rows[self.rows["reason"] == 0], {}
+        for kind, column in (("tag", "tags"), ("language", "language"), ("topic", "topic")):
+            votes: Counter[str] = Counter()
+            for code, count in Counter(counted[column].tolist()).items():
+                names = self.labels[code].split(",") if kind == "tag" else [self.labels[code]]
+                votes.update(dict.fromkeys(filter(None, names), count))
+            found[kind] = dict(votes.most_common(COMMON_LABELS))
+        return found
 
     @cached_property
     def models(self) -> frozenset[int]:
@@ -114,6 +133,7 @@ def pack_block(number: int) -> Block:
     )
     names = ["id", "submission_a", "submission_b", "voter", "outcome", "chance_a", "cast_live_at"]
     names += ["source", "prompt_hash", "category", "excluded_reason", *STYLE_FIELDS]
+    names += ["created_at", "tags", "language", "topic"]
     records = list(votes.values_list(*names))
     if not records:
         return Block([""], np.zeros(0, ROW))
@@ -121,7 +141,13 @@ def pack_block(number: int) -> Block:
 
 
 def _pack(columns: dict[str, tuple[Any, ...]]) -> Block:
-    labels = sorted({"", *columns["category"], *columns["excluded_reason"]})
+    folded = {name: fold(name) for name in set(columns["category"])}
+    texts = {
+        "category": [folded[name] for name in columns["category"]],
+        "reason": columns["excluded_reason"],
+        **{name: [text or "" for text in columns[name]] for name in ("tags", "language", "topic")},
+    }
+    labels = sorted({""}.union(*texts.values()))
     codes = {label: code for code, label in enumerate(labels)}
     rows = np.zeros(len(columns["id"]), ROW)
     rows["id"] = columns["id"]
@@ -138,8 +164,9 @@ def _pack(columns: dict[str, tuple[Any, ...]]) -> Block:
         for outcome, chance in zip(columns["outcome"], columns["chance_a"], strict=True)
     ]
     rows["cast_live_at"] = [at.timestamp() if at else np.nan for at in columns["cast_live_at"]]
-    rows["category"] = [codes[label] for label in columns["category"]]
-    rows["reason"] = [codes[label] for label in columns["excluded_reason"]]
+    rows["cast_at"] = [at.timestamp() if at else np.nan for at in columns["created_at"]]
+    for name, column in texts.items():
+        rows[name] = [codes[label] for label in column]
     counts = np.array([columns[name] for name in STYLE_FIELDS], dtype=float).T
     rows["style"] = style_differences(*np.hsplit(counts, 2))
     rows["style"][np.isnan(counts).any(axis=1)] = np.nan

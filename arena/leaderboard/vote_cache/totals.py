@@ -63,7 +63,8 @@ def totals_by_category(labels: Sequence[str], rows: NDArray[np.void]) -> dict[st
 def _hashes(rows: NDArray[np.void]) -> NDArray[np.uint64]:
     """Of each row's bytes, but for the codes that shift when its block gains a label."""
     plain = rows.copy()
-    plain["category"] = plain["reason"] = 0
+    for column in ("category", "reason", "tags", "language", "topic"):
+        plain[column] = 0
     width = rows.dtype.itemsize
     hashes = plain.view(np.uint8).reshape(-1, width) @ np.random.PCG64(0).random_raw(width)
     hashes ^= hashes >> np.uint64(32)

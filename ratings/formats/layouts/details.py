@@ -4,9 +4,12 @@ import hmac
 import ipaddress
 import re
 from datetime import datetime
+from typing import Any
 
 from ratings.formats import limits
+from ratings.formats.errors import FormatError
 from ratings.formats.fields import Fields
+from ratings.formats.labels import MAX_TAGS, is_tag, split_tags
 from ratings.formats.values import first_filled, is_empty, label, moment, nested, truth
 
 _VOTER = ("voter", "judge", "worker", "user_id", "visitor_id", "visitor_uuid", "annotator", "ip")
@@ -16,10 +19,13 @@ _ID = ("id", "question_id", "conversation_pair_id")
 _TAGS = {"math_v0.1": "math", "creative_writing_v0.1": "creative_writing"}
 _IPV4 = re.compile(r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?![\d.])")
 _MAYBE_IPV6 = re.compile(r"[0-9A-Fa-f:]{3,}")
+_QUOTED = re.compile(r"""(['"])(.*?)\1""")
+_LONGEST_TAGS = 10_000
 
 PSEUDONYM_PREFIX = "anon-"
 DETAIL_FIELDS = frozenset(
     {*_VOTER, *_TIME, *_CATEGORY, *_ID, "is_code", "category_tag", "excluded_reason"}
+    | {"tags", "language", "lang", "topic"}
 )
 
 
@@ -74,6 +80,37 @@ def category(fields: Fields) -> str:
         for classifier, tag in _TAGS.items():
             if nested(tags.get(classifier), dict, classifier).get(tag) is True:
                 return tag
+    return ""
+
+
+def tags(fields: Fields) -> tuple[str, ...]:
+    """From a list or a comma-separated text. What is no tag costs the file no vote."""
+    value = fields.get("tags")
+    if not value:
+        return ()
+    if isinstance(value, str):
+        value = _listed(value[:_LONGEST_TAGS].strip())
+    if not isinstance(value, list):
+        return ()
+    names = split_tags(label(each, "tags") for each in value if isinstance(each, str))
+    return tuple(filter(is_tag, names))[:MAX_TAGS]
+
+
+def _listed(text: str) -> list[Any]:
+    """A table holds a list as JSON, or as pandas prints it."""
+    if not (text.startswith(("[", "{")) and text.endswith(("]", "}"))):
+        return [text]
+    try:
+        return nested(text, list, "tags")
+    except FormatError:
+        return [name for _, name in _QUOTED.findall(text)] if text.startswith("[") else []
+
+
+def short_text(fields: Fields, names: tuple[str, ...]) -> str:
+    """The first of these fields that holds a text."""
+    for name in names:
+        if isinstance(value := fields.get(name), str) and (text := label(value, name)):
+            return text[: limits.MAX_NAME_CHARACTERS].rstrip()
     return ""
 
 

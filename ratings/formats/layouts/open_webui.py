@@ -48,6 +48,7 @@ class OpenWebUI:
                 return MIRRORED
             self._unmatched[identity, liked] += 1
         details = fields | _exchange(fields.get("snapshot"), meta.get("message_id"), rival)
+        details["tags"] = nested(fields["data"], dict, "data").get("tags")
         return Battle(model, rival, Outcome.A if liked else Outcome.B, details, identity=identity)
 
 

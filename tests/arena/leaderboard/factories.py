@@ -6,9 +6,9 @@ import uuid
 from django.utils import timezone
 
 from arena.battles.models import Battle, Conversation, Vote, VoteChange
-from arena.leaderboard.board import Board
 from arena.leaderboard.compute.recompute import recompute_ratings, refit_bases
 from arena.leaderboard.models import Progress
+from arena.leaderboard.pages.forms import BoardForm
 from arena.leaderboard.tasks import THROTTLED_JOBS
 from arena.submissions.external import external_models
 from arena.submissions.models import Submission
@@ -63,7 +63,9 @@ def run_jobs():
 
 def ratings(**filters):
     """The published rows by submission id, in order."""
-    return {row.submission_id: row for row in Board(**filters).rows()}
+    form = BoardForm(filters)
+    assert form.is_valid(), form.errors
+    return {row.submission_id: row for row in form.board().rows()}
 
 
 def _battles(a, b, voters):
