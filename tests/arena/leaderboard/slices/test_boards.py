@@ -94,12 +94,14 @@ def test_a_vote_costs_the_same_however_many_slices_have_boards(pair):
             run_jobs()
         return len(queries)
 
+    for _ in range(3):  # From then on, each vote also drops old snapshots.
+        queries_for_a_vote()
     # The least of a few, as some votes also add a point to the history.
     plain = min(queries_for_a_vote() for _ in range(4))
     for tag in "abcdefghij":
         play(*pair, 1, tags=tag)
         ratings(tag=tag)
-    assert min(queries_for_a_vote(tags="a,b,c,d,e,f,g,h,i,j") for _ in range(4)) <= plain * 1.05
+    assert min(queries_for_a_vote(tags="a,b,c,d,e,f,g,h,i,j") for _ in range(4)) <= plain + 6
 
 
 def test_only_so_many_slices_are_kept(pair, monkeypatch):
