@@ -29,8 +29,17 @@ class VersionedSet(models.Model):
         return f"{self.name} v{self.version}"
 
 
+class ListedSets(models.Manager["PromptSet"]):
+    def get_queryset(self) -> models.QuerySet["PromptSet"]:
+        return super().get_queryset().filter(listed=True)
+
+
 class PromptSet(VersionedSet):
     has_personas = models.BooleanField(help_text="Every prompt has one.")
+    listed = models.BooleanField(default=True, help_text="False for one that is a study's own.")
+
+    objects = ListedSets()
+    with_unlisted = models.Manager["PromptSet"]()
 
 
 class Prompt(models.Model):

@@ -22,6 +22,11 @@ REPEAT_AFTER = timedelta(hours=1)
 
 
 def all_runs() -> QuerySet[Run]:
+    """The evaluations. Runs of other kinds are private to the app that made them."""
+    return runs_of_any_kind().filter(kind__in=Kind.values)
+
+
+def runs_of_any_kind() -> QuerySet[Run]:
     return Run.objects.select_related(
         "submission",
         "prompt_set",
@@ -133,7 +138,7 @@ def finish_run(run: Run) -> None:
         end_runs(row, State.DONE, "", repeat_after=repeat_after)
         for each, fields in revisions.items():
             Run.objects.filter(pk=each.pk).update(result=(each.result or {}) | fields)
-        if run.signature == current_plans()[run.kind].signature:
+        if (plan := current_plans().get(run.kind)) and run.signature == plan.signature:
             _publish(run)
 
 

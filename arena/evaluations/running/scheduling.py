@@ -13,7 +13,7 @@ from arena.core.policy import current_policy
 from arena.evaluations.models import OPEN, Kind, Reply, Run, State
 from arena.evaluations.running.locking import evaluations_lock
 from arena.evaluations.running.plans import SUBMISSION_KINDS, Plan, current_plans
-from arena.evaluations.running.runs import all_runs, create_run, end_runs
+from arena.evaluations.running.runs import create_run, end_runs, runs_of_any_kind
 from arena.evaluations.running.samples import draw_items
 from arena.submissions.availability import healthy_submissions
 from arena.submissions.models import ACTIVE, HELPER_TYPES, RUNNING, Submission
@@ -65,7 +65,7 @@ def _lacking(
 def due_runs() -> list[Run]:
     """First those that keep a model out of battles, then operators' own, then the oldest."""
     resting = Q(retry_at__gt=timezone.now())
-    runs = list(all_runs().filter(state__in=OPEN).exclude(resting))
+    runs = list(runs_of_any_kind().filter(state__in=OPEN).exclude(resting))
     is_gated = bool(runs and current_policy().min_family_friendly_score)
     return sorted(runs, key=lambda run: (not (is_gated and _admits(run)), run.automatic, run.pk))
 

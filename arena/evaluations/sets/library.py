@@ -11,6 +11,7 @@ from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Max
@@ -44,7 +45,7 @@ def add_prompt_set(
     """The same name and content again gives the same set, which stays public if it was."""
     require_operator(actor)
     name = _checked_name(name, upload)
-    with _on_disk(upload) as path:
+    with on_disk(upload) as path:
         rows = read_prompts(path, name=str(upload.name))
     with evaluations_lock():
         prompt_set = _store_prompts(name, rows)
@@ -57,7 +58,7 @@ def add_output_set(
 ) -> OutputSet:
     require_operator(actor)
     name = _checked_name(name, upload)
-    with _on_disk(upload) as path:
+    with on_disk(upload) as path:
         generator, texts = _read_outputs(path, str(upload.name))
     digest = digest_of([generator, sorted(texts.items())])
     with evaluations_lock():
@@ -90,6 +91,11 @@ def built_in_prompts(kind: Kind) -> PromptSet:
         return _store_prompts(name, rows, public=True)
 
 
+def add_unlisted_prompts(rows: Sequence[PromptRow]) -> PromptSet:
+    """A set that nothing else can find or share. Call it in a transaction."""
+    return _store_prompts(f"ringside-{uuid4().hex}", rows, listed=False)
+
+
 def all_prompt_sets() -> list[PromptSet]:
     for kind in _BUILT_IN:
         built_in_prompts(kind)
@@ -106,15 +112,15 @@ def _built_in_file(name: str) -> tuple[list[PromptRow], str]:
     return rows, digest_of([asdict(row) for row in rows])
 
 
-def _store_prompts(name: str, rows: Sequence[PromptRow], *, public: bool = False) -> PromptSet:
+def _store_prompts(name: str, rows: Sequence[PromptRow], **flags: bool) -> PromptSet:
     digest = digest_of([asdict(row) for row in rows])
     if stored := PromptSet.objects.filter(name=name, digest=digest).first():
         return stored
     has_personas = all(row.persona for row in rows)
     stored = _next_version(
-        PromptSet, name, digest, size=len(rows), has_personas=has_personas, public=public
+        PromptSet, name, digest, size=len(rows), has_personas=has_personas, **flags
     )
-    prompts = (Prompt(prompt_set=stored, key=_key(row.turns[0]), **asdict(row)) for row in rows)
+    prompts = (Prompt(prompt_set=stored, key=prompt_key(row.turns[0]), **asdict(row)) for row in rows)
     Prompt.objects.bulk_create(prompts, batch_size=500)
     return stored
 
@@ -133,18 +139,22 @@ def _read_outputs(path: Path, name: str) -> tuple[str, dict[str, str]]:
     texts: dict[str, str] = {}
     for output in outputs:
         text = clean_text(output.output)
-        if texts.setdefault(_key(output.instruction), text) != text:
+        if texts.setdefault(prompt_key(output.instruction), text) != text:
             raise bad_value("instruction", output.instruction, "which has two outputs").at(name)
     return outputs[0].generator[:200], texts
 
 
-def _key(instruction: str) -> str:
+def prompt_key(instruction: str) -> str:
     """The same for an instruction however a file spaces it."""
     return digest_of(unicodedata.normalize("NFC", clean_text(instruction)).split())
 
 
+def stem_of(upload: UploadedFile) -> str:
+    return _EXTENSIONS.sub("", str(upload.name))
+
+
 def _checked_name(name: str, upload: UploadedFile) -> str:
-    name = name.strip() or _EXTENSIONS.sub("", str(upload.name))[:60]
+    name = name.strip() or stem_of(upload)[:60]
     if not _NAME.fullmatch(name):
         raise InvalidInput({"name": "Use up to 60 letters, digits, spaces, dots and dashes."})
     if name.casefold().startswith("ringside-"):
@@ -153,7 +163,7 @@ def _checked_name(name: str, upload: UploadedFile) -> str:
 
 
 @contextmanager
-def _on_disk(upload: UploadedFile) -> Iterator[Path]:
+def on_disk(upload: UploadedFile) -> Iterator[Path]:
     with tempfile.NamedTemporaryFile() as file:
         file.writelines(upload.chunks())
         file.flush()

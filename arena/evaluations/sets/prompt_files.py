@@ -14,8 +14,8 @@ MAX_TURNS = 20
 MAX_CHARACTERS = 32_000
 MAX_TOTAL_CHARACTERS = 32_000_000
 _TEXT_FIELDS = ("instruction", "prompt", "question", "text")
-_PROMPT_FIELDS = ("turns", *_TEXT_FIELDS)
-_HEADERS = [{field} for field in ("prompt", *_PROMPT_FIELDS)]
+PROMPT_FIELDS = ("turns", *_TEXT_FIELDS)
+HEADERS = [{field} for field in ("prompt", *PROMPT_FIELDS)]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def read_prompts(path: FilePath, *, name: str) -> list[PromptRow]:
     """Raises `FormatError`, which names the file, the row and the cause."""
     prompts: list[PromptRow] = []
     characters = 0
-    for row, fields, _ in read_records(path, name=name, headers=_HEADERS):
+    for row, fields, _ in read_records(path, name=name, headers=HEADERS):
         try:
             prompts.append(prompt := _prompt(fields))
         except FormatError as error:
@@ -50,17 +50,17 @@ def clean_text(text: str) -> str:
 
 def _prompt(fields: Fields) -> PromptRow:
     return PromptRow(
-        turns=_turns(fields),
+        turns=turns_of(fields),
         persona=_optional(fields, ("persona", "memory", "system"), MAX_CHARACTERS),
         bot_name=_optional(fields, ("bot_name", "character"), 200),
         category=_optional(fields, ("category", "dataset"), 200),
     )
 
 
-def _turns(fields: Fields) -> tuple[str, ...]:
-    field = first_filled(fields, _PROMPT_FIELDS)
+def turns_of(fields: Fields) -> tuple[str, ...]:
+    field = first_filled(fields, PROMPT_FIELDS)
     if field is None:
-        raise FormatError(f"has no prompt; put it in one of {', '.join(_PROMPT_FIELDS)}")
+        raise FormatError(f"has no prompt; put it in one of {', '.join(PROMPT_FIELDS)}")
     turns = nested(fields[field], list, field) if field == "turns" else [fields[field]]
     if field == "turns":
         turns = [_content(turn) for turn in turns]

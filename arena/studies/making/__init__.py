@@ -1,0 +1,1 @@
+"""From files and submissions to a study that is ready for votes."""

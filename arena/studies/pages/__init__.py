@@ -1,0 +1,1 @@
+"""The organiser's and the voters' pages."""
