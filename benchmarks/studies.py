@@ -2,7 +2,7 @@
 
 from ratings.simulation.studies import Panel, estimate_over_truth, false_winners
 
-SEEDS = 400
+SEEDS = 200
 EQUALS = [
     Panel(prompts=prompts, voters=voters, effects=effects, tastes=tastes)
     for prompts, voters, effects, tastes in [
@@ -19,6 +19,7 @@ EQUALS = [
         (500, 2, 150, 60),
     ]
 ]
+EQUALS += [Panel(100, 10, effects=150, tastes=each, one_after_another=True) for each in (60, 100)]
 UNEQUALS = [
     Panel(prompts, voters, effects=150, tastes=40, gap=gap, most_votes=6000)
     for prompts, voters, gap in [(2000, 10, 60), (2000, 10, 100), (300, 20, 70), (100, 20, 100)]

@@ -1,14 +1,28 @@
 """Which of two models is better, in a way that may be asked after every vote."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Literal
 
+import numpy as np
+
+from ratings.arrays import Integers
+from ratings.battles import Battles
 from ratings.errors import refuse_unless
 from ratings.evidence import Evidence, growth_until, weigh
 from ratings.table import Table
 
 DEFAULT_MARGIN = 20.0
+# In Elo. One voter's votes cannot show their taste, nor one prompt's its effect, so this much is
+# assumed. The allowance fades with this power of their number, as the votes come to show it.
+USUAL_TASTE = 60.0
+USUAL_EFFECT = 150.0
+FADING = 2
+# A study needs more voters or prompts if those at hand would take this many times the votes.
+PATIENCE = 3
+
+Need = Literal["votes", "voters", "prompts"]
 
 
 class Verdict(StrEnum):
@@ -33,6 +47,30 @@ class Comparison:
     votes_left: int | None
 
 
+@dataclass(frozen=True)
+class Sample:
+    """How many voters and prompts the votes rest on, and by what factor each can still grow.
+
+    The counts are effective ones: two voters, of whom one cast nearly every vote, count as one.
+    """
+
+    voters: float = math.inf
+    prompts: float = math.inf
+    voter_growth: float = math.inf
+    prompt_growth: float = math.inf
+
+    @classmethod
+    def smaller(cls, *samples: "Sample | None") -> "Sample":
+        known = [cls(), *filter(None, samples)]
+        return cls(min(each.voters for each in known), min(each.prompts for each in known))
+
+
+def samples_of(battles: Battles) -> dict[str, Sample]:
+    """For each model. A vote with no voter or prompt has one of its own."""
+    voters, prompts = (_effective(battles, labels) for labels in (battles.voter, battles.prompt))
+    return dict(zip(battles.models, map(Sample, voters, prompts), strict=True))
+
+
 def compare(
     table: Table,
     a: str,
@@ -40,39 +78,37 @@ def compare(
     *,
     margin: float = DEFAULT_MARGIN,
     confidence: float = 0.95,
-    voter_growth: float = math.inf,
-    prompt_growth: float = math.inf,
+    sample: Sample | None = None,
 ) -> Comparison:
     """The true gap stays between the bounds with that confidence, however often one looks.
 
-    The error allows for the sources' tastes and the prompts' effects together. Two models are
-    equivalent when the whole interval lies within `margin` Elo, even if it also shows which is
-    ahead. For `votes_left`, the voters and the prompts can grow by at most the factors given.
+    The error allows for the sources' tastes and the prompts' effects together, and with `sample`
+    also for those that too few voters or prompts cannot show. Two models are equivalent when the
+    whole interval lies within `margin` Elo, even if it also shows which is ahead.
     """
     refuse_unless(
         {
             "a and b must be two different models": a != b,
             "margin must be a finite number, at least 0": 0 <= margin < math.inf,
             "confidence must be at least 0.5 and below 1": 0.5 <= confidence < 1,
-            "voter_growth and prompt_growth must be at least 1": voter_growth >= 1 <= prompt_growth,
         }
     )
     if (difference := table.difference(a, b)) is None:
         return Comparison(None, None, None, Verdict.UNDECIDED, None)
-    one_sided = (1 + confidence) / 2
+    one_sided, size = (1 + confidence) / 2, sample or Sample()
     of_a, of_b = weigh(table, a, b, one_sided), weigh(table, b, a, one_sided)
     plain, tastes, effects = _variance_parts(table, a, b)
 
     def bounds(growth: float) -> tuple[float, float]:
-        variance = (
-            plain / growth
-            + tastes / min(growth, voter_growth)
-            + effects / min(growth, prompt_growth)
-        )
+        voters, prompts = min(growth, size.voter_growth), min(growth, size.prompt_growth)
+        seen = plain / growth + tastes / voters + effects / prompts
+        unseen = USUAL_TASTE**2 / (size.voters * voters) ** FADING
+        unseen += USUAL_EFFECT**2 / (size.prompts * prompts) ** FADING
 
         def upper(evidence: Evidence) -> float:
-            # The evidence holds the larger of the two parts alone.
-            return evidence.after((plain + max(tastes, effects)) / variance).upper_bound(one_sided)
+            # The evidence holds only the larger of the two parts.
+            variance = evidence.error**2 * seen / (plain + max(tastes, effects)) + unseen
+            return Evidence(evidence.gap, math.sqrt(variance)).upper_bound(one_sided)
 
         return -upper(of_b), upper(of_a)
 
@@ -83,6 +119,37 @@ def compare(
         played = min(table[a].num_battles, table[b].num_battles)
         votes_left = None if growth is None else math.ceil((growth - 1) * played)
     return Comparison(difference[0], *bounds(1), verdict, votes_left)
+
+
+def compare_in_study(
+    table: Table, a: str, b: str, sample: Sample, *, margin: float = DEFAULT_MARGIN
+) -> tuple[Comparison, Need]:
+    """`votes_left` is with the voters and prompts at hand if they can do, or else with more."""
+    options: dict[Need, Sample] = {
+        "votes": sample,
+        "voters": replace(sample, voter_growth=math.inf),
+        "prompts": replace(sample, voter_growth=math.inf, prompt_growth=math.inf),
+    }
+    found = {need: compare(table, a, b, margin=margin, sample=s) for need, s in options.items()}
+    fewest = found["prompts"].votes_left or 0
+    for need, comparison in found.items():
+        if comparison.votes_left is not None and comparison.votes_left <= PATIENCE * fewest:
+            return comparison, need
+    return found["prompts"], "prompts"
+
+
+def _effective(battles: Battles, labels: Integers | None) -> list[float]:
+    """(Σn)² / Σn² over each model's clusters."""
+    size = len(battles.models)
+    if labels is None or not len(battles):
+        return [math.inf] * size
+    models, labels = np.concatenate([battles.a, battles.b]), np.tile(labels, 2).astype(np.int64)
+    votes = np.ones(len(models)) if battles.count is None else np.tile(battles.count, 2)
+    named = labels >= 0
+    cells, places = np.unique(labels[named] * size + models[named], return_inverse=True)
+    squares = np.bincount(cells % size, np.bincount(places, votes[named]) ** 2, size)
+    squares = squares + np.bincount(models[~named], votes[~named], size)
+    return (np.bincount(models, votes, size) ** 2 / squares.clip(1)).clip(1).tolist()
 
 
 def _variance_parts(table: Table, a: str, b: str) -> tuple[float, float, float]:

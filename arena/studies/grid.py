@@ -51,8 +51,14 @@ class Grid:
 
     def outcome(self, a: int, b: int, row: int) -> str:
         """Of a settled pair. A failure loses to an answer."""
-        answered = self.cells[a, row] > FAILED, self.cells[b, row] > FAILED
+        answered = int(self.cells[a, row] > FAILED), int(self.cells[b, row] > FAILED)
         return {(1, 1): "tie", (1, 0): "a", (0, 1): "b", (0, 0): "both_bad"}[answered]
+
+    def only(self, rows: Flags) -> Self:
+        return type(self)(np.where(rows, self.cells, MISSING).astype(np.int8))
+
+    def count_prompts(self, place: int) -> int:
+        return int((self.cells[place : place + 1] != MISSING).sum())
 
     def count_to_ask(self) -> int:
         return sum(int(self.to_ask(*matchup).sum()) for matchup in self.matchups())

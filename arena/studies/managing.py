@@ -1,8 +1,11 @@
 """Finding, closing and deleting studies, and their invitations."""
 
 from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
 from django.utils import timezone
 
+from arena.accounts.links import site_url
 from arena.accounts.models import User
 from arena.core.audit import record_action
 from arena.core.database import write_transaction
@@ -40,6 +43,11 @@ def find_voter(code: str) -> Invitation:
     raise NotFound(DEAD_LINK)
 
 
+def link_of(request: HttpRequest, holder: Study | Invitation) -> str:
+    page = "studies:join" if isinstance(holder, Study) else "studies:vote"
+    return site_url(request, reverse(page, args=[holder.code]))
+
+
 def voters_of(study: Study) -> QuerySet[Invitation]:
     counted = ~Q(tasks__winner__in=["", Winner.SKIP])
     return study.invitations.annotate(votes=Count("tasks", filter=counted)).order_by("pk")
@@ -59,7 +67,7 @@ def invite(study: Study, name: str, *, or_find: bool = False) -> Invitation:
     if voter := study.invitations.filter(name=name).first():
         if or_find:
             return voter
-        raise Conflict("Someone in this study has that name. Use your own link, or another name.")
+        raise Conflict("Someone in this study has that name. Give another, or use their own link.")
     if study.invitations.count() >= MAX_VOTERS:
         raise Conflict(f"A study has at most {MAX_VOTERS:,} voters.")
     return study.invitations.create(name=name)

@@ -1,20 +1,21 @@
 """Studies of two models, whose prompts and voters each lean one way."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
 from ratings.arrays import Floats, Integers
 from ratings.battles import Battles
-from ratings.compare import Comparison, Verdict, compare
+from ratings.compare import Comparison, Sample, Verdict, compare, compare_in_study, samples_of
 from ratings.fitting.bradley_terry import ELO_PER_LOGIT
 from ratings.rating import rate
+from ratings.table import Table
 
 TIE_WIDTH = 0.4  # In log-odds. It makes about a sixth of the votes ties.
 # No bound is as close as 2.7 errors, so a poll nearer to even than this needs no fit.
-FIT_BEYOND_ERRORS = 2.0
+FIT_BEYOND_ERRORS = 2.6
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Panel:
     effects: float
     tastes: float
     gap: float = 0.0
-    most_votes: int = 2000
+    most_votes: int = 1000
+    one_after_another: bool = False
 
     def votes(self, seed: int) -> Battles:
         """In rounds over the prompts, as a study spreads them. Nobody gets a prompt twice."""
@@ -35,6 +37,9 @@ class Panel:
         prompt = place % self.prompts
         order = rng.random((self.prompts, self.voters)).argsort(axis=1)
         voter = order[prompt, place // self.prompts]
+        if self.one_after_another:
+            turns = np.lexsort((rng.random(len(place)), voter))
+            prompt, voter = prompt[turns], voter[turns]
         lead = self.gap + rng.normal(0, self.effects, self.prompts)[prompt]
         lead = (lead + rng.normal(0, self.tastes, self.voters)[voter]) / ELO_PER_LOGIT
         draw = rng.random(len(place))
@@ -45,11 +50,11 @@ class Panel:
         )
 
     def poll(self, votes: Battles, seen: int) -> Comparison:
-        """As a study asks: with these voters and prompts, or else with more."""
-        table = rate(votes.select(slice(seen)))
+        """As a study asks."""
+        table, sample = _fit(votes, seen)
         spare = max(self.prompts / seen, 1)
-        found = compare(table, "a", "b", voter_growth=1, prompt_growth=spare)
-        return found if found.votes_left is not None else compare(table, "a", "b")
+        sample = replace(sample, voter_growth=self.voters / sample.voters, prompt_growth=spare)
+        return compare_in_study(table, "a", "b", sample)[0]
 
 
 def votes_until_winner(votes: Battles) -> int | None:
@@ -57,11 +62,12 @@ def votes_until_winner(votes: Battles) -> int | None:
     assert votes.voter is not None
     assert votes.prompt is not None
     seen = np.arange(1, len(votes) + 1)
-    kinds = seen - 1, votes.voter, votes.prompt
-    scatter = np.max([_scatter(votes.score, labels) for labels in kinds], axis=0)
+    plain, *clustered = (_scatter(votes.score, k) for k in (seen - 1, votes.voter, votes.prompt))
+    scatter = plain + np.maximum(clustered - plain, 0).sum(axis=0)
     lead = votes.score.cumsum() - seen / 2
     for count in seen[lead**2 > FIT_BEYOND_ERRORS**2 * scatter].tolist():
-        if compare(rate(votes.select(slice(count))), "a", "b").verdict in (Verdict.A, Verdict.B):
+        table, sample = _fit(votes, count)
+        if compare(table, "a", "b", sample=sample).verdict in (Verdict.A, Verdict.B):
             return count
     return None
 
@@ -81,6 +87,11 @@ def estimate_over_truth(panel: Panel, seeds: int, *, asked_after: int) -> float:
             estimate = panel.poll(votes, asked_after).votes_left
             ratios.append(math.inf if estimate is None else estimate / (needed - asked_after))
     return float(np.median(ratios))
+
+
+def _fit(votes: Battles, seen: int) -> tuple[Table, Sample]:
+    so_far = votes.select(slice(seen))
+    return rate(so_far), samples_of(so_far)["a"]
 
 
 def _scatter(score: Floats, labels: Integers) -> Floats:

@@ -22,7 +22,9 @@ from arena.submissions.models import ACTIVE, Submission
 
 ARENA_JUDGE = "arena"
 USUAL_REASONS = ("More accurate", "Follows the prompt", "Clearer", "Better length", "Better tone")
+MAX_BODY_BYTES = 64 * 2**20
 MAX_REASONS = 9
+MAX_REASON_CHARACTERS = 40
 MAX_RUBRIC_CHARACTERS = 4000
 MAX_VOTES_PER_PAIR = 1000
 MAX_STUDIES_PER_DEVELOPER = 50
@@ -101,6 +103,8 @@ def _faults(draft: Draft, actor: User) -> Iterator[tuple[str, str]]:
             yield "submissions", f"{submission} writes no replies."
         elif submission.status not in ACTIVE:
             yield "submissions", f"{submission} is {submission.status}; activate it first."
+    if len(draft.reasons) > MAX_REASONS or any(len(r) > MAX_REASON_CHARACTERS for r in draft.reasons):
+        yield "reasons", f"Give up to {MAX_REASONS}, of {MAX_REASON_CHARACTERS} characters each."
     if draft.rubric and not draft.judge:
         yield "rubric", "A rubric is for a judge; choose one."
 

@@ -1,7 +1,8 @@
 """A study's votes, as ratings."""
 
+import math
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,6 +18,7 @@ from arena.studies.grid import Grid, matchup_of
 from arena.studies.models import Study, Winner
 from ratings import Battles, Table, rate
 from ratings.columns import SCORES
+from ratings.compare import Sample, samples_of
 
 
 class Ballot(NamedTuple):
@@ -51,7 +53,9 @@ def votes_of_people(study: Study) -> list[Ballot]:
 
 
 def votes_of_judge(study: Study) -> list[Ballot]:
-    items = Item.objects.filter(run=study.judge_run_id or 0, result__isnull=False)
+    if study.judge_run_id is None:
+        return []
+    items = Item.objects.filter(run=study.judge_run_id, result__isnull=False)
     return [
         Ballot(result["row"], a, b, _winner(fmean(shares)), shares=shares)
         for result in items.values_list("result", flat=True)
@@ -80,9 +84,33 @@ class Tally:
     def table(self) -> Table:
         return self.rate(self.ballots)
 
+    @cached_property
+    def samples(self) -> dict[str, Sample]:
+        """Settled pairs add prompts, but no voters."""
+        cast, every = (samples_of(self._battles(each)) for each in (self.cast, self.ballots))
+        voted = {self.names[place] for each in self.cast for place in (each.a, each.b)}
+        return {
+            name: Sample(cast[name].voters if name in voted else math.inf, every[name].prompts)
+            for name in self.names
+        }
+
+    def ballots_of(self, place: int) -> list[Ballot]:
+        return self._by_model[place]
+
     def rate(self, ballots: Sequence[Ballot]) -> Table:
+        return rate(self._battles(ballots))
+
+    @cached_property
+    def _by_model(self) -> dict[int, list[Ballot]]:
+        ballots = defaultdict(list)
+        for each in self.ballots:
+            ballots[each.a].append(each)
+            ballots[each.b].append(each)
+        return ballots
+
+    def _battles(self, ballots: Sequence[Ballot]) -> Battles:
         voters = {key: n for n, key in enumerate({each.voter for each in ballots} - {None})}
-        battles = Battles(
+        return Battles(
             tuple(self.names),
             a=np.array([each.a for each in ballots], dtype=int),
             b=np.array([each.b for each in ballots], dtype=int),
@@ -91,7 +119,6 @@ class Tally:
             voters=tuple(voters),
             prompt=np.array([each.row for each in ballots], dtype=int),
         )
-        return rate(battles)
 
     def _settled(self) -> Iterator[Ballot]:
         """A pair that needs no vote counts as often as the others of its matchup got one.

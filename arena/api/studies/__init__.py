@@ -1,0 +1,1 @@
+"""Studies, and the comparison of two models."""

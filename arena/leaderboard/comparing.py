@@ -1,0 +1,58 @@
+"""Whether one model on the board is better than another."""
+
+import threading
+from dataclasses import fields
+from datetime import datetime
+from functools import lru_cache
+
+from arena.leaderboard.board import Board
+from arena.leaderboard.compute import bases
+from arena.leaderboard.compute.inputs import current_inputs
+from arena.leaderboard.compute.variant import Variant
+from arena.leaderboard.vote_cache.loading import load_vote_cache
+from ratings import Battles, Table, rate
+from ratings.compare import DEFAULT_MARGIN, Comparison, Sample, compare, samples_of
+
+FITS_CACHED = 8
+Fitted = tuple[Table, dict[str, Sample]]
+
+# Callers who poll together wait for one fit.
+_fitting = threading.Lock()
+
+
+def compare_on_board(board: Board, a: str, b: str, *, margin: float = DEFAULT_MARGIN) -> Comparison:
+    """By submission ids. A snapshot holds no covariances, so each is fitted once more here."""
+    table, samples = _fit_for(board, a, b)
+    sample = Sample.smaller(samples.get(a), samples.get(b))
+    return compare(table, a, b, margin=margin, sample=sample)
+
+
+def _fit_for(board: Board, a: str, b: str) -> Fitted:
+    if (snapshot := board.snapshot) is None:
+        return rate(Battles.from_columns([], [], [])), {}
+    variant = Variant(**{field.name: getattr(snapshot, field.name) for field in fields(Variant)})
+    with _fitting:
+        if snapshot.base is None:
+            return _full_fit(variant, snapshot.pk, snapshot.created_at)
+        quick = _quick_fit(variant, snapshot.pk, snapshot.created_at)
+        if quick and a in quick[0] and b in quick[0]:
+            return quick
+        # In a long history, a past model is compared as of the latest full fit.
+        return _full_fit(variant, snapshot.base.pk, snapshot.base.created_at)
+
+
+@lru_cache(maxsize=FITS_CACHED)
+def _full_fit(variant: Variant, key: int, created_at: datetime) -> Fitted:
+    """The key and the time only say when to fit again."""
+    vote_cache = load_vote_cache()
+    battles = variant.battles(vote_cache, with_style=variant.has_style(vote_cache))
+    return current_inputs().rate(battles), samples_of(battles)
+
+
+@lru_cache(maxsize=FITS_CACHED)
+def _quick_fit(variant: Variant, key: int, created_at: datetime) -> Fitted | None:
+    vote_cache = load_vote_cache()
+    if not (update := bases.update_of(variant, vote_cache, current_inputs())):
+        return None
+    battles = variant.battles(vote_cache.involving(update.keys.values()), with_style=False)
+    return update.fit.table, samples_of(battles)
