@@ -21,7 +21,7 @@ EQUALS = [
 ]
 EQUALS += [Panel(100, 10, effects=150, tastes=each, one_after_another=True) for each in (60, 100)]
 UNEQUALS = [
-    Panel(prompts, voters, effects=150, tastes=40, gap=gap, most_votes=6000)
+    Panel(prompts, voters, effects=150, tastes=40, gap=gap, most_votes=4000)
     for prompts, voters, gap in [(2000, 10, 60), (2000, 10, 100), (300, 20, 70), (100, 20, 100)]
 ]
 

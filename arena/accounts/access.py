@@ -48,7 +48,7 @@ def operator_required(view: View) -> View:
 
 
 # Like the probes, each of these decides for itself whom it serves.
-_SELF_GUARDED_FOLDERS = ("/accounts/", "/api/v1/", "/static/")
+_SELF_GUARDED_FOLDERS = ("/accounts/", "/api/v1/", "/static/", "/vote/")
 
 
 class SignInMiddleware(MiddlewareMixin):

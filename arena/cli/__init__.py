@@ -28,6 +28,8 @@ COMMANDS = {
     "deactivate": "submissions.manage:deactivate",
     "activate": "submissions.manage:activate",
     "teardown": "submissions.manage:teardown",
+    "study": "submissions.studies:study",
+    "compare": "submissions.studies:compare",
     "rate": "votes.rate:rate",
     "import": "votes.transfer:import_votes",
     "imports": "votes.imports:imports",

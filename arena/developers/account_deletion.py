@@ -7,6 +7,7 @@ from arena.core.audit import record_action
 from arena.core.database import write_transaction
 from arena.core.encryption import Secret
 from arena.leaderboard.imports.models import VoteImport
+from arena.studies.managing import delete_study
 from arena.submissions.lifecycle.actions import give_up_on
 from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import ACTIVE, StatusChange, Submission
@@ -30,6 +31,8 @@ def delete_account(user: User) -> None:
         # Newest first, as a submission is younger than what it needs.
         for submission in owned.filter(status__in=ACTIVE).order_by("-id"):
             give_up_on(submission, "Its developer deleted their account.")
+        for study in user.studies.all():
+            delete_study(study, actor=user)
         Submission.objects.filter(goal_actor=user.username).update(goal_actor=former_name)
         StatusChange.objects.filter(actor=user.username).update(actor=former_name)
         VoteImport.objects.filter(created_by=user.username).update(created_by=former_name)

@@ -10,6 +10,7 @@ from arena.leaderboard.compute import bases
 from arena.leaderboard.compute.inputs import current_inputs
 from arena.leaderboard.compute.variant import Variant
 from arena.leaderboard.vote_cache.loading import load_vote_cache
+from arena.submissions.models import Submission
 from ratings import Battles, Table, rate
 from ratings.compare import DEFAULT_MARGIN, Comparison, Sample, compare, samples_of
 
@@ -25,6 +26,14 @@ def compare_on_board(board: Board, a: str, b: str, *, margin: float = DEFAULT_MA
     table, samples = _fit_for(board, a, b)
     sample = Sample.smaller(samples.get(a), samples.get(b))
     return compare(table, a, b, margin=margin, sample=sample)
+
+
+def last_version_before(submission: Submission) -> Submission | None:
+    """The one that it was made from, or else the latest of its name. It must have battled."""
+    if submission.previous and submission.previous.activated_at:
+        return submission.previous
+    earlier = Submission.objects.filter(name=submission.name, pk__lt=submission.pk)
+    return earlier.exclude(activated_at=None).order_by("-pk").first()
 
 
 def _fit_for(board: Board, a: str, b: str) -> Fitted:

@@ -154,7 +154,9 @@ def _choose(
             cast = votes[matchup]
             ranks = [(cast[row] != wanted, cast[row], own[row], overall[row]) for row in rows]
             best = min(ranks)
-            return matchup, _rng.choice([r for r, rank in zip(rows, ranks, strict=True) if rank == best])
+            return matchup, _rng.choice(
+                [r for r, rank in zip(rows, ranks, strict=True) if rank == best]
+            )
     return None
 
 

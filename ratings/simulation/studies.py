@@ -4,18 +4,29 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ratings.arrays import Floats, Integers
 from ratings.battles import Battles
-from ratings.compare import Comparison, Sample, Verdict, compare, compare_in_study, samples_of
+from ratings.compare import (
+    FADING,
+    USUAL_EFFECT,
+    USUAL_TASTE,
+    Comparison,
+    Sample,
+    Verdict,
+    compare,
+    compare_in_study,
+    samples_of,
+)
+from ratings.evidence import Evidence
 from ratings.fitting.bradley_terry import ELO_PER_LOGIT
 from ratings.rating import rate
 from ratings.table import Table
 
 TIE_WIDTH = 0.4  # In log-odds. It makes about a sixth of the votes ties.
-# No bound is as close as 2.7 errors, so a poll nearer to even than this needs no fit.
-FIT_BEYOND_ERRORS = 2.6
+SLACK = 0.97
+LOPSIDED = 0.18  # From here on, `weigh` may use another test.
 
 
 @dataclass(frozen=True)
@@ -59,17 +70,32 @@ class Panel:
 
 def votes_until_winner(votes: Battles) -> int | None:
     """Asks after every vote. None if no winner is ever named."""
-    assert votes.voter is not None
-    assert votes.prompt is not None
-    seen = np.arange(1, len(votes) + 1)
-    plain, *clustered = (_scatter(votes.score, k) for k in (seen - 1, votes.voter, votes.prompt))
-    scatter = plain + np.maximum(clustered - plain, 0).sum(axis=0)
-    lead = votes.score.cumsum() - seen / 2
-    for count in seen[lead**2 > FIT_BEYOND_ERRORS**2 * scatter].tolist():
+    for count in polls_worth_a_fit(votes):
         table, sample = _fit(votes, count)
         if compare(table, "a", "b", sample=sample).verdict in (Verdict.A, Verdict.B):
             return count
     return None
+
+
+def polls_worth_a_fit(votes: Battles) -> list[int]:
+    """The others could not name a winner even if few clusters did not widen the error."""
+    assert votes.voter is not None
+    assert votes.prompt is not None
+    seen = np.arange(1, len(votes) + 1)
+    plain, _ = _scatter(votes.score, seen)
+    scatter, unseen = plain, np.zeros(len(seen))
+    for labels, usual in ((votes.voter, USUAL_TASTE), (votes.prompt, USUAL_EFFECT)):
+        clustered, clusters = _scatter(votes.score, labels)
+        scatter = scatter + np.maximum(clustered - plain, 0)
+        unseen += usual**2 / clusters**FADING
+    mean = (votes.score.cumsum() / seen).clip(LOPSIDED, 1 - LOPSIDED)
+    gaps = -ELO_PER_LOGIT * np.abs(logit(mean))
+    errors = np.sqrt(scatter * (ELO_PER_LOGIT / (seen * mean * (1 - mean))) ** 2 + unseen)
+    return [
+        count
+        for count, gap, error, share in zip(seen.tolist(), gaps, errors, mean, strict=True)
+        if share in (LOPSIDED, 1 - LOPSIDED) or Evidence(gap, SLACK * error).upper_bound(0.975) < 0
+    ]
 
 
 def false_winners(panel: Panel, seeds: int) -> float:
@@ -94,15 +120,17 @@ def _fit(votes: Battles, seen: int) -> tuple[Table, Sample]:
     return rate(so_far), samples_of(so_far)["a"]
 
 
-def _scatter(score: Floats, labels: Integers) -> Floats:
-    """After each vote, the sum over clusters of their summed residuals, squared."""
+def _scatter(score: Floats, labels: Integers) -> tuple[Floats, Floats]:
+    """After each vote: the clusters' summed residuals, squared, and their effective number."""
     totals, counts = np.zeros(len(score)), np.zeros(len(score))
     order = labels.argsort(kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
         totals[rows], counts[rows] = score[rows].cumsum(), np.arange(1, len(rows) + 1)
-    before, mean = totals - score, score.cumsum() / np.arange(1, len(score) + 1)
-    return (
+    seen, squares = np.arange(1, len(score) + 1), (2 * counts - 1).cumsum()
+    before, mean = totals - score, score.cumsum() / seen
+    scatter = (
         (totals**2 - before**2).cumsum()
         - 2 * mean * (totals * counts - before * (counts - 1)).cumsum()
-        + mean**2 * (2 * counts - 1).cumsum()
+        + mean**2 * squares
     )
+    return scatter.clip(0), seen**2 / squares

@@ -158,7 +158,9 @@ class StudyTaskSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     prompt = serializers.CharField()
     persona = serializers.CharField()
-    turns = serializers.ListField(child=serializers.CharField(), help_text="`prompt`, and any more.")
+    turns = serializers.ListField(
+        child=serializers.CharField(), help_text="`prompt`, and any more."
+    )
     a = StudyReplySerializer()
     b = StudyReplySerializer()
 

@@ -36,9 +36,10 @@ class ApiClient:
         return self._request("GET", route, params=query)
 
     def post(self, route: str, body: dict[str, Any], *, method: str = "POST") -> dict[str, Any]:
-        if not self._token:
-            raise BadInput(f"Set RINGSIDE_TOKEN to an API token. {_TOKEN_HINT}")
-        return self._request(method, route, json=body)
+        return self._send(method, route, json=body)
+
+    def upload(self, route: str, fields: dict[str, Any], files: list[Any]) -> dict[str, Any]:
+        return self._send("POST", route, data=fields, files=files)
 
     def rows(self, route: str, **query: Any) -> Iterator[dict[str, Any]]:
         # By number: behind a proxy, `next` may name a host that must not get the token.
@@ -47,6 +48,11 @@ class ApiClient:
             yield from body["results"]
             if not body["next"]:
                 return
+
+    def _send(self, method: str, route: str, **options: Any) -> dict[str, Any]:
+        if not self._token:
+            raise BadInput(f"Set RINGSIDE_TOKEN to an API token. {_TOKEN_HINT}")
+        return self._request(method, route, **options)
 
     def _request(self, method: str, route: str, **options: Any) -> dict[str, Any]:
         try:

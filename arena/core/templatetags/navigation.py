@@ -12,7 +12,8 @@ _EVERYONE = {
     "leaderboard:index": "Leaderboard",
     "developers:submit": "Submit",
 }
-_OPERATORS = {**_EVERYONE, "operations:dashboard": "Operate"}
+_DEVELOPERS = {**_EVERYONE, "studies:index": "Studies"}
+_OPERATORS = {**_DEVELOPERS, "operations:dashboard": "Operate"}
 _OPERATE = {
     "operations:dashboard": "Dashboard",
     "operations:submissions": "Submissions",
@@ -39,8 +40,10 @@ class Link:
 
 @register.simple_tag(takes_context=True)
 def main_links(context: template.Context) -> list[Link]:
-    is_operator = getattr(context.get("user"), "is_operator", False)
-    return _links(context, _OPERATORS if is_operator else _EVERYONE)
+    user = context.get("user")
+    if getattr(user, "is_operator", False):
+        return _links(context, _OPERATORS)
+    return _links(context, _DEVELOPERS if getattr(user, "is_authenticated", False) else _EVERYONE)
 
 
 @register.simple_tag(takes_context=True)

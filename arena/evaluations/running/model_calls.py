@@ -48,15 +48,17 @@ class ModelCalls:
             await _keep(Reply(submission=submission, prompt=prompt, turn=turn, text=texts[-1]))
         return texts
 
-    async def compare(self, ours: ChatRequest, theirs: ChatRequest) -> list[float]:
+    async def compare(
+        self, ours: ChatRequest, theirs: ChatRequest, rubric: str = ""
+    ) -> list[float]:
         """Our share of the win, once for each order in which the judge saw the two."""
         if ours == theirs:
             return [0.5]
         if isinstance(self._judge, Scorer):
             gap = await self._reward(self._judge, ours) - await self._reward(self._judge, theirs)
             return [0.5 if gap == 0 else float(gap > 0)]
-        ahead = judges.comparison_question(first=ours, second=theirs)
-        behind = judges.comparison_question(first=theirs, second=ours)
+        ahead = judges.comparison_question(first=ours, second=theirs, rubric=rubric)
+        behind = judges.comparison_question(first=theirs, second=ours, rubric=rubric)
         read = judges.read_choice
         return [await self._ask(ahead, read), 1 - await self._ask(behind, read)]
 

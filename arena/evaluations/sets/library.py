@@ -120,7 +120,9 @@ def _store_prompts(name: str, rows: Sequence[PromptRow], **flags: bool) -> Promp
     stored = _next_version(
         PromptSet, name, digest, size=len(rows), has_personas=has_personas, **flags
     )
-    prompts = (Prompt(prompt_set=stored, key=prompt_key(row.turns[0]), **asdict(row)) for row in rows)
+    prompts = (
+        Prompt(prompt_set=stored, key=prompt_key(row.turns[0]), **asdict(row)) for row in rows
+    )
     Prompt.objects.bulk_create(prompts, batch_size=500)
     return stored
 

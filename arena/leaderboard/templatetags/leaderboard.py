@@ -10,8 +10,11 @@ from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.text import Truncator
+from scipy.special import expit
 
+from arena.leaderboard.board import Board
 from arena.leaderboard.charts import Axis, Chart, draw
+from arena.leaderboard.comparing import compare_on_board, last_version_before
 from arena.leaderboard.compute.history import history_chart
 from arena.leaderboard.models import Standing
 from arena.leaderboard.pages.forms import chosen_filters
@@ -19,6 +22,8 @@ from arena.leaderboard.pages.matchups import most_played
 from arena.leaderboard.retirement.risk import latest_risks, retirement_events
 from arena.leaderboard.standings import latest_snapshot, standings_in
 from arena.submissions.models import Submission
+from ratings.compare import Comparison
+from ratings.fitting.bradley_terry import ELO_PER_LOGIT
 
 register = template.Library()
 
@@ -54,6 +59,31 @@ def retirement_evidence(submission: Submission) -> dict[str, Any]:
     return {
         "risk": latest_risks().filter(submission=submission).first(),
         "retirements": retirement_events().filter(submission=submission),
+    }
+
+
+@register.inclusion_tag("leaderboard/_version_comparison.html")
+def version_comparison(submission: Submission) -> dict[str, Any]:
+    if (previous := last_version_before(submission)) is None:
+        return {}
+    comparison = compare_on_board(Board(), submission.submission_id, previous.submission_id)
+    return {"submission": submission, "previous": previous, "comparison": comparison}
+
+
+@register.simple_tag
+def lead(comparison: Comparison, a: str, b: str) -> dict[str, Any]:
+    """A comparison that has a gap, from the leader's side."""
+    gap, lower, upper = comparison.gap or 0, comparison.lower or 0, comparison.upper or 0
+    if gap < 0:
+        a, b, gap, lower, upper = b, a, -gap, -upper, -lower
+    win_rate = float(expit(gap / ELO_PER_LOGIT))
+    return {
+        "leader": a,
+        "other": b,
+        "gap": gap,
+        "lower": lower,
+        "upper": upper,
+        "win_rate": win_rate,
     }
 
 

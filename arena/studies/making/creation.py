@@ -103,7 +103,9 @@ def _faults(draft: Draft, actor: User) -> Iterator[tuple[str, str]]:
             yield "submissions", f"{submission} writes no replies."
         elif submission.status not in ACTIVE:
             yield "submissions", f"{submission} is {submission.status}; activate it first."
-    if len(draft.reasons) > MAX_REASONS or any(len(r) > MAX_REASON_CHARACTERS for r in draft.reasons):
+    if len(draft.reasons) > MAX_REASONS or any(
+        len(r) > MAX_REASON_CHARACTERS for r in draft.reasons
+    ):
         yield "reasons", f"Give up to {MAX_REASONS}, of {MAX_REASON_CHARACTERS} characters each."
     if draft.rubric and not draft.judge:
         yield "rubric", "A rubric is for a judge; choose one."

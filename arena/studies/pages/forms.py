@@ -137,6 +137,8 @@ class PairForm(forms.Form):
     margin = forms.FloatField(label="Margin, in Elo", min_value=0, max_value=1000)
 
     def __init__(self, ranking: list[str], query: dict[str, Any]) -> None:
-        super().__init__({"a": ranking[0], "b": ranking[1], "margin": f"{DEFAULT_MARGIN:g}"} | query)
+        super().__init__(
+            {"a": ranking[0], "b": ranking[1], "margin": f"{DEFAULT_MARGIN:g}"} | query
+        )
         for side in "ab":
             self.fields[side].choices = [(name, name) for name in ranking]  # type: ignore[attr-defined]

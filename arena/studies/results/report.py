@@ -96,7 +96,12 @@ class Report:
                 checks.agreement_of_voters(people),
                 checks.agreement_of_judge(judge, people),
             ),
-            Check("The first side wins", checks.first_side_wins(people), checks.first_side_wins(judge), warns=True),
+            Check(
+                "The first side wins",
+                checks.first_side_wins(people),
+                checks.first_side_wins(judge),
+                warns=True,
+            ),
             Check(
                 "The longer reply wins",
                 checks.longer_wins(people, lengths),

@@ -49,7 +49,9 @@ class Ballot(NamedTuple):
 
 def votes_of_people(study: Study) -> list[Ballot]:
     tasks = study.tasks.exclude(winner__in=["", Winner.SKIP])
-    return [Ballot(*row) for row in tasks.values_list("row", "a", "b", "winner", "voter", "voted_at")]
+    return [
+        Ballot(*row) for row in tasks.values_list("row", "a", "b", "winner", "voter", "voted_at")
+    ]
 
 
 def votes_of_judge(study: Study) -> list[Ballot]:

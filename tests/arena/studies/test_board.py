@@ -1,0 +1,47 @@
+import pytest
+
+from arena.leaderboard.compute.recompute import recompute_ratings
+from tests.arena.leaderboard.factories import play, run_jobs
+from tests.arena.submissions.factories import make_submission
+
+
+@pytest.fixture
+def compare(api):
+    return lambda a, b, **query: api().get("/api/v1/compare/", {"a": a, "b": b, **query})
+
+
+@pytest.fixture
+def models(db):
+    return [make_submission(name) for name in ("x", "y", "z")]
+
+
+def test_two_models_that_never_met_compare_through_a_third(compare, models):
+    x, y, z = models
+    play(x, y, 80, 20)
+    play(y, z, 50, 50)
+    recompute_ratings()
+    found = compare("z_v1", "x_v1").json()
+    assert (found["verdict"], found["gap"]) == ("b", pytest.approx(-240, abs=3))
+
+
+def test_a_model_with_no_battle_is_undecided_and_an_unknown_one_a_fault(compare, models):
+    assert compare("x_v1", "y_v1").json() == dict.fromkeys(
+        ["gap", "lower", "upper", "votes_left"]
+    ) | {"verdict": "undecided"}
+    assert compare("x_v1", "nobody").json().keys() == {"b"}
+
+
+def test_the_boards_filters_choose_the_votes(compare, models):
+    play(*models[:2], 40, 2, category="code")
+    play(*models[:2], 2, 40, category="chat")
+    run_jobs()
+    verdicts = [compare("x_v1", "y_v1", category=c).json()["verdict"] for c in ("code", "chat")]
+    assert (verdicts, compare("x_v1", "y_v1").json()["verdict"]) == (["a", "b"], "undecided")
+
+
+def test_a_submissions_page_compares_it_with_its_last_version(client, models):
+    newer = make_submission("x2", previous=models[0])
+    play(newer, models[0], 80, 20)
+    recompute_ratings()
+    assert "x2_v1 is better than x_v1" in client.get("/submissions/x2_v1/").text
+    assert "better than the last" not in client.get("/submissions/x_v1/").text
