@@ -10,7 +10,7 @@ import numpy as np
 from ratings.arrays import Integers
 from ratings.battles import Battles
 from ratings.errors import refuse_unless
-from ratings.evidence import Evidence, growth_until, weigh
+from ratings.evidence import Evidence, evidence_of, growth_until
 from ratings.table import Table
 
 DEFAULT_MARGIN = 20.0
@@ -96,7 +96,7 @@ def compare(
     if (difference := table.difference(a, b)) is None:
         return Comparison(None, None, None, Verdict.UNDECIDED, None)
     one_sided, size = (1 + confidence) / 2, sample or Sample()
-    of_a, of_b = weigh(table, a, b, one_sided), weigh(table, b, a, one_sided)
+    of_a, of_b = evidence_of(table, a, b), evidence_of(table, b, a)
     plain, tastes, effects = _variance_parts(table, a, b)
 
     def bounds(growth: float) -> tuple[float, float]:
@@ -110,7 +110,7 @@ def compare(
             variance = evidence.error**2 * seen / (plain + max(tastes, effects)) + unseen
             return Evidence(evidence.gap, math.sqrt(variance)).upper_bound(one_sided)
 
-        return -upper(of_b), upper(of_a)
+        return -min(map(upper, of_b)), min(map(upper, of_a))
 
     verdict = _verdict(*bounds(1), margin)
     votes_left: int | None = 0

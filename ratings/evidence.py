@@ -52,14 +52,21 @@ def growth_until(is_enough: Callable[[float], bool]) -> float | None:
 
 def weigh(table: Table, model: str, rival: str, confidence: float) -> Evidence:
     """The evidence on two connected models."""
+    fitted, *others = evidence_of(table, model, rival)
+    if fitted.upper_bound(confidence) < 0:
+        return fitted
+    return min([fitted, *others], key=lambda each: each.upper_bound(confidence))
+
+
+def evidence_of(table: Table, model: str, rival: str) -> list[Evidence]:
+    """The fit's, and the score test's too where the model is far behind."""
     i, j = table.places[model], table.places[rival]
     variances = table.gap_variances(i, j).tolist()
     fitted = Evidence(float(table.ratings[i] - table.ratings[j]), math.sqrt(max(variances)))
-    if fitted.gap > -LOPSIDED_GAP or fitted.upper_bound(confidence) < 0:
-        return fitted
+    if fitted.gap > -LOPSIDED_GAP:
+        return [fitted]
     scored = _score_test(table, i, j, clustering=max(variances) / variances[0])
-    cautious = Evidence(max(scored.gap, fitted.gap), scored.error)
-    return cautious if cautious.upper_bound(confidence) < fitted.upper_bound(confidence) else fitted
+    return [fitted, Evidence(max(scored.gap, fitted.gap), scored.error)]
 
 
 def _score_test(table: Table, i: int, j: int, *, clustering: float) -> Evidence:

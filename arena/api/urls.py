@@ -24,6 +24,7 @@ urlpatterns = [
     path("", include("arena.api.operations")),
     path("", include("arena.api.policy")),
     path("", include("arena.api.providers")),
+    path("", include("arena.api.studies.views")),
     path("", include("arena.api.submissions")),
     path("", include("arena.api.votes")),
 ]

@@ -19,6 +19,7 @@ INSTALLED_APPS = [
     "arena.battles",
     "arena.leaderboard",
     "arena.evaluations",
+    "arena.studies",
     "arena.gateway",
     "arena.developers",
     "arena.operations",

@@ -26,7 +26,7 @@ from ratings.table import Table
 
 TIE_WIDTH = 0.4  # In log-odds. It makes about a sixth of the votes ties.
 SLACK = 0.97
-LOPSIDED = 0.18  # From here on, `weigh` may use another test.
+LOPSIDED = 0.18  # From here on, a score test may decide.
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,9 @@ from arena.gateway.keys import create_key
 from arena.gateway.models import Key
 from arena.leaderboard.imports.models import VoteImport
 from arena.providers.models import Provider
+from arena.studies.making.creation import Draft, create_study
 from tests.arena.battles.factories import make_battle, make_character, make_vote, make_voter
+from tests.arena.studies.factories import outputs
 from tests.arena.submissions.factories import make_submission
 
 OPERATOR = {"operator"}
@@ -44,6 +46,20 @@ ROUTES = [
         /accounts/password/link/{uidb64}/{token}/ /accounts/oidc/cancelled/
         /accounts/oidc/connected/ /admin/password_change/
         /api/docs/ /favicon.ico /healthz /readyz /api/v1/schema/ /api/v1/leaderboard/
+        """,
+    ),
+    (ANYONE, "/api/v1/compare/ /vote/join/{study_code}/ /vote/{voter_code}/"),
+    (DEVELOPER, "/studies/ /studies/new/ /api/v1/studies/"),
+    (
+        OWNER,
+        """
+        /studies/{study_id}/ /studies/{study_id}/voters/ /studies/{study_id}/compare/
+        /studies/{study_id}/change/ /studies/{study_id}/report.html /studies/{study_id}/votes.csv
+        /api/v1/studies/{study_id}/ /api/v1/studies/{study_id}/next/
+        /api/v1/studies/{study_id}/votes/ /api/v1/studies/{study_id}/report/
+        /api/v1/studies/{study_id}/resume/ /api/v1/studies/{study_id}/renew-link/
+        /api/v1/studies/{study_id}/invitations/
+        /api/v1/studies/{study_id}/invitations/{pk}/withdraw/
         """,
     ),
     ({"GET": ANYONE, "PATCH": OPERATOR}, "/api/v1/champion/"),
@@ -175,7 +191,11 @@ def things(callers, developer, operator):
     OutputSet.objects.create(**stored)
     Key.objects.filter(pk=create_key({"name": "Shop"}, actor=None)[0].pk).update(id=SHARED_KEY)
     invitation, link = invite(note="", actor=operator)
+    study = create_study(Draft("Trial", outputs=[outputs(n, n, 1) for n in "xy"]), actor=developer)
     return {
+        "study_id": study.pk,
+        "study_code": study.code,
+        "voter_code": study.invitations.create(pk=SHARED_KEY, name="ann").code,
         "submission_id": a.submission_id,
         "conversation_id": battle.conversation_id,
         "battle_id": Conversation.objects.create(voter=Product(operator, "ann").voter()).pk,
@@ -241,7 +261,8 @@ def test_behind_sign_in_a_stranger_reaches_only_the_door_and_the_probes(callers,
         if is_let_in(callers[caller], method, route.format(**things))
     }
     door = {route for route, who in WHO.items() if route.startswith("/accounts/") and who == ANYONE}
-    assert reached == door | {"/healthz", "/readyz"}
+    links = {"/vote/join/{study_code}/", "/vote/{voter_code}/"}  # Each is its own secret.
+    assert reached == door | links | {"/healthz", "/readyz"}
 
 
 @pytest.mark.parametrize("tab", ["playground", "battles", "feedback", "pipeline"])

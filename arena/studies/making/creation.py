@@ -96,19 +96,24 @@ def _faults(draft: Draft, actor: User) -> Iterator[tuple[str, str]]:
             yield "prompt_set", "Only operators can use a private set."
         if not all(each.public for each in draft.output_sets):
             yield "output_sets", "Only operators can use a private set."
-    for submission in draft.submissions:
-        if not may_manage(actor, submission):
-            yield "submissions", f"{submission} is not yours."
-        elif submission.is_helper:
-            yield "submissions", f"{submission} writes no replies."
-        elif submission.status not in ACTIVE:
-            yield "submissions", f"{submission} is {submission.status}; activate it first."
+    for fault in filter(None, (_fault_of(each, actor) for each in draft.submissions)):
+        yield "submissions", fault
     if len(draft.reasons) > MAX_REASONS or any(
         len(r) > MAX_REASON_CHARACTERS for r in draft.reasons
     ):
         yield "reasons", f"Give up to {MAX_REASONS}, of {MAX_REASON_CHARACTERS} characters each."
     if draft.rubric and not draft.judge:
         yield "rubric", "A rubric is for a judge; choose one."
+
+
+def _fault_of(submission: Submission, actor: User) -> str:
+    if not may_manage(actor, submission):
+        return f"{submission} is not yours."
+    if submission.is_helper:
+        return f"{submission} writes no replies."
+    if submission.status not in ACTIVE:
+        return f"{submission} is {submission.status}; activate it first."
+    return ""
 
 
 def _matched_outputs(draft: Draft) -> files.Outputs:

@@ -119,9 +119,10 @@ class Report:
         for each in self.results.deciding.ballots if any(of_row) else ():
             ballots[of_row[each.row] or "No category"].append(each)
         largest = sorted(ballots, key=lambda name: (-len(ballots[name]), name))[:CATEGORIES_SHOWN]
-        tables = {name: self.results.deciding.rate(ballots[name]) for name in largest}
+        rate = self.results.deciding.rate
+        tables = {name: {row.model: row for row in rate(ballots[name]).rows} for name in largest}
         return [
-            (name, [table[model] if model in table else None for model in self.results.ranking])
+            (name, [table.get(model) for model in self.results.ranking])
             for name, table in tables.items()
         ]
 

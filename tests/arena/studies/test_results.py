@@ -124,7 +124,9 @@ def test_rate_reads_the_votes_and_gives_the_same_rows(mine, tmp_path):
         study.vote(voter, likes)
     (path := tmp_path / "votes.csv").write_bytes(mine.get(f"{study.route}votes/").content)
     rows = json.loads(CliRunner().invoke(rate, [str(path), "--json"]).stdout)["results"]
-    assert rows == [pytest.approx(row, rel=1e-4) for row in study.get()["results"]]
+    for read, shown in zip(rows, study.get()["results"], strict=True):
+        assert read.pop("model") == shown.pop("model")
+        assert read == pytest.approx(shown, abs=0.01)
 
 
 @pytest.mark.parametrize(
