@@ -96,18 +96,20 @@ def compare(
     if (difference := table.difference(a, b)) is None:
         return Comparison(None, None, None, Verdict.UNDECIDED, None)
     one_sided, size = (1 + confidence) / 2, sample or Sample()
-    of_a, of_b = evidence_of(table, a, b), evidence_of(table, b, a)
+    unclustered = replace(table, clustered_covariance=None, prompt_covariance=None)
+    of_a, of_b = evidence_of(unclustered, a, b), evidence_of(unclustered, b, a)
     plain, tastes, effects = _variance_parts(table, a, b)
 
     def bounds(growth: float) -> tuple[float, float]:
         voters, prompts = min(growth, size.voter_growth), min(growth, size.prompt_growth)
-        seen = plain / growth + tastes / voters + effects / prompts
+        seen = tastes / voters + effects / prompts
         unseen = USUAL_TASTE**2 / (size.voters * voters) ** FADING
         unseen += USUAL_EFFECT**2 / (size.prompts * prompts) ** FADING
 
         def upper(evidence: Evidence) -> float:
-            # The evidence holds only the larger of the two parts.
-            variance = evidence.error**2 * seen / (plain + max(tastes, effects)) + unseen
+            # Residuals move a score test's gap less than the fit's, by the ratio of the variances.
+            leverage = min(evidence.error**2 / plain, 1)
+            variance = evidence.error**2 / growth + leverage**2 * seen + unseen
             return Evidence(evidence.gap, math.sqrt(variance)).upper_bound(one_sided)
 
         return -min(map(upper, of_b)), min(map(upper, of_a))

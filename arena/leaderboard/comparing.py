@@ -1,20 +1,22 @@
 """Whether one model on the board is better than another."""
 
 import threading
-from dataclasses import fields
 from datetime import datetime
 from functools import lru_cache
 
+from arena.core.rate_limits import enforce_rate_limit
 from arena.leaderboard.board import Board
 from arena.leaderboard.compute import bases
 from arena.leaderboard.compute.inputs import current_inputs
 from arena.leaderboard.compute.variant import Variant
+from arena.leaderboard.slices.selection import Slice
 from arena.leaderboard.vote_cache.loading import load_vote_cache
 from arena.submissions.models import Submission
 from ratings import Battles, Table, rate
 from ratings.compare import DEFAULT_MARGIN, Comparison, Sample, compare, samples_of
 
 FITS_CACHED = 8
+FILTERED_RATE = "120/minute"
 Fitted = tuple[Table, dict[str, Sample]]
 
 # Callers who poll together wait for one fit.
@@ -39,22 +41,25 @@ def last_version_before(submission: Submission) -> Submission | None:
 def _fit_for(board: Board, a: str, b: str) -> Fitted:
     if (snapshot := board.snapshot) is None:
         return rate(Battles.from_columns([], [], [])), {}
-    variant = Variant(**{field.name: getattr(snapshot, field.name) for field in fields(Variant)})
+    if snapshot.slice:
+        enforce_rate_limit("filtered comparisons", board.asker, FILTERED_RATE)
+    view = board.slice, board.style_control
     with _fitting:
         if snapshot.base is None:
-            return _full_fit(variant, snapshot.pk, snapshot.created_at)
+            return _full_fit(*view, snapshot.pk, snapshot.created_at)
+        variant = Variant(snapshot.category, snapshot.style_control)
         quick = _quick_fit(variant, snapshot.pk, snapshot.created_at)
         if quick and a in quick[0] and b in quick[0]:
             return quick
         # In a long history, a past model is compared as of the latest full fit.
-        return _full_fit(variant, snapshot.base.pk, snapshot.base.created_at)
+        return _full_fit(*view, snapshot.base.pk, snapshot.base.created_at)
 
 
 @lru_cache(maxsize=FITS_CACHED)
-def _full_fit(variant: Variant, key: int, created_at: datetime) -> Fitted:
+def _full_fit(chosen: Slice, style_control: bool, key: int, created_at: datetime) -> Fitted:
     """The key and the time only say when to fit again."""
-    vote_cache = load_vote_cache()
-    battles = variant.battles(vote_cache, with_style=variant.has_style(vote_cache))
+    votes = chosen.of_cache(load_vote_cache())
+    battles = votes.battles(with_style=style_control and bool(votes.totals().styled))
     return current_inputs().rate(battles), samples_of(battles)
 
 

@@ -9,12 +9,13 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from arena.api.common.access import IsAnyone, caller
-from arena.api.common.parsing import StrictSerializer, validated
+from arena.api.common.parsing import validated
 from arena.api.leaderboard import LeaderboardQuery
 from arena.api.studies.serializers import key_field
 from arena.core.errors import InvalidInput
 from arena.leaderboard.board import Board
 from arena.leaderboard.comparing import compare_on_board
+from arena.leaderboard.slices.snapshots import asker_of
 from arena.studies.managing import find_study
 from arena.studies.models import State, Study
 from arena.studies.results.decisions import Results
@@ -23,7 +24,7 @@ from arena.submissions.models import Submission
 from ratings.compare import DEFAULT_MARGIN
 
 
-class CompareQuery(StrictSerializer, LeaderboardQuery):
+class CompareQuery(LeaderboardQuery):
     a = serializers.CharField(max_length=200, help_text="A submission's id, or a study's model.")
     b = serializers.CharField(max_length=200)
     margin = serializers.FloatField(
@@ -61,13 +62,16 @@ class CompareView(APIView):
             raise InvalidInput({"b": "Choose two different models."})
         if (study_id := filters.pop("study", None)) is None:
             _require_submissions(a=a, b=b)
-            return Response(asdict(compare_on_board(Board(**filters), a, b, margin=margin)))
+            board = Board(**filters, asker=asker_of(request))
+            return Response(asdict(compare_on_board(board, a, b, margin=margin)))
         if not request.user.is_authenticated:
             raise NotAuthenticated
-        if chosen := [name for name, value in filters.items() if value and name != "category"]:
+        filters |= asdict(filters.pop("slice"))
+        category = filters.pop("category")
+        if chosen := [name for name, value in filters.items() if value]:
             raise InvalidInput(dict.fromkeys(chosen, "This filter is for the board, not a study."))
         study = find_study(study_id, caller(request))
-        return Response(_in_study(study, a, b, margin, filters.get("category", "")))
+        return Response(_in_study(study, a, b, margin, category))
 
 
 def _require_submissions(**ids: str) -> None:

@@ -9,7 +9,6 @@ from arena.leaderboard.models import Standing
 from arena.leaderboard.records import Record, unpack_records
 from arena.leaderboard.standings import standings_in
 from ratings.fitting.bradley_terry import ELO_PER_LOGIT
-from ratings.table import Z_95
 
 SHADES = 3
 WIN_RATIO_PER_SHADE = 0.1
@@ -30,17 +29,6 @@ class Matchup:
     @property
     def gap(self) -> float:
         return self.model.elo_rating - self.opponent.elo_rating
-
-    @property
-    def margin(self) -> float:
-        """Half the 95% interval of the gap. For two that never met, the most it can be."""
-        if self.record is not None:
-            return Z_95 * self.record.gap_error
-        return sum(each.elo_upper - each.elo_rating for each in (self.model, self.opponent))
-
-    @property
-    def is_clear(self) -> bool:
-        return abs(self.gap) > self.margin
 
     @property
     def expected(self) -> float | None:

@@ -13,12 +13,14 @@ from arena.core.policy import current_policy
 from arena.core.web.polling import render_live
 from arena.leaderboard.board import Board
 from arena.leaderboard.charts import Axis
+from arena.leaderboard.comparing import compare_on_board
 from arena.leaderboard.compute.history import history_chart
 from arena.leaderboard.models import DryRun, Snapshot
 from arena.leaderboard.pages.forms import BoardForm, PairForm, chosen_filters
 from arena.leaderboard.pages.matchups import matchup_of, matrix_of
 from arena.leaderboard.pages.value import rating_against_cost, rating_against_latency
 from arena.leaderboard.retirement.risk import latest_risks, retirement_events
+from arena.leaderboard.slices.forms import FILTERS
 from arena.leaderboard.slices.snapshots import asker_of
 from arena.leaderboard.standings import latest_snapshot, standings_in
 from arena.submissions.models import StatusChange, Submission
@@ -68,18 +70,25 @@ def cost(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def compare(request: HttpRequest) -> HttpResponse:
-    board = Board()
+    filters = BoardForm(request.GET)
+    board = filters.board(asker_of(request))
+    # The other filters only hide rows.
+    board = Board(slice=board.slice, style_control=board.style_control, asker=board.asker)
     rated = board.rows(by_group=True).filter(num_battles__gt=0)
     suggested = list(rated[:MODELS_SUGGESTED])
     form = PairForm({side: request.GET.get(side, "") for side in "ab"})
     context: dict[str, Any] = {"form": form, "suggested": suggested}
     context["filters"] = chosen_filters(request.GET).items()
+    context["applied"] = [
+        filters[name] for name in (*FILTERS, "style_control") if request.GET.get(name)
+    ]
     if standings := form.standings(board.snapshot, best_first=suggested):
         matchup = matchup_of(*standings)
         context |= {
             "pair": standings,
             "matchup": matchup,
             "lead": matchup.leader_first(),
+            "comparison": compare_on_board(board, *(s.submission.submission_id for s in standings)),
             "axis": _rating_axis(standings),
             "history": history_chart(*standings),
         }

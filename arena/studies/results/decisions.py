@@ -11,6 +11,7 @@ from arena.studies.grid import Grid, matchup_of
 from arena.studies.models import Study
 from arena.studies.results.tally import Ballot, Tally, votes_of_judge, votes_of_people
 from ratings.compare import DEFAULT_MARGIN, Comparison, Sample, Verdict, compare_in_study
+from ratings.formats.labels import fold
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Results:
         self.study, self._rows = study, np.ones(study.prompt_set.size, bool)
         if category:
             categories = study.prompt_set.prompts.values_list("category", flat=True)
-            self._rows = np.array([each == category for each in categories])
+            self._rows = np.array([fold(each) == fold(category) for each in categories])
             if not self._rows.any():
                 raise InvalidInput({"category": "No prompt of this study has that category."})
         self.grid = Grid.of(study).only(self._rows)

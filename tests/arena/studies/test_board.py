@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from arena.leaderboard.compute.recompute import recompute_ratings
@@ -37,6 +39,15 @@ def test_the_boards_filters_choose_the_votes(compare, models):
     run_jobs()
     verdicts = [compare("x_v1", "y_v1", category=c).json()["verdict"] for c in ("code", "chat")]
     assert (verdicts, compare("x_v1", "y_v1").json()["verdict"]) == (["a", "b"], "undecided")
+
+
+def test_the_page_and_the_route_take_the_same_dates(compare, models, client):
+    play(*models[:2], 40, 2, created_at=datetime(2025, 1, 5, tzinfo=UTC))
+    play(*models[:2], 2, 40, created_at=datetime(2025, 3, 5, tzinfo=UTC))
+    recompute_ratings()
+    assert compare("x_v1", "y_v1", since="2025-02-01").json()["verdict"] == "b"
+    page = client.get("/leaderboard/compare/?a=x_v1&b=y_v1&until=2025-02-01").text
+    assert "x_v1 is better than y_v1" in page
 
 
 def test_a_submissions_page_compares_it_with_its_last_version(client, models):
