@@ -37,3 +37,8 @@ from_conda kubectl kubectl kubernetes-client=1.34
 from_conda compose docker-compose docker-compose
 from_conda postgresql initdb postgresql=18
 from_conda redis redis-server redis-server=8
+command -v npm >/dev/null || from_conda node npm nodejs=22
+if [ ! -d .tools/openai-node/node_modules/openai ]; then
+  PATH=$PWD/.tools/node/bin:$PATH npm install --silent --no-audit --no-fund --ignore-scripts \
+    --prefix .tools/openai-node openai@7.79.0 || echo "Missing: OpenAI's client for Node." >&2
+fi

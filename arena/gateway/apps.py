@@ -8,7 +8,10 @@ class GatewayConfig(AppConfig):
         from arena.battles.privacy.erasure import erase_with_voter
         from arena.gateway.champions import champion_ids
         from arena.gateway.privacy import erase_single_replies
+        from arena.gateway.succession import decide_champions
+        from arena.leaderboard.retirement.review import decide_in_reviews
         from arena.submissions.lifecycle.roster import spare_from_retirement
 
         spare_from_retirement(champion_ids)
+        decide_in_reviews(decide_champions)
         erase_with_voter(erase_single_replies)

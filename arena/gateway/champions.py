@@ -12,6 +12,7 @@ from arena.core.errors import Conflict
 from arena.gateway.keys import approved_submissions
 from arena.gateway.models import Reign
 from arena.gateway.serving.freshness import announce_change
+from arena.leaderboard.retirement.review import request_review
 from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import Submission
 
@@ -43,6 +44,7 @@ def pin_champion(submission: Submission | None, *, actor: User | None) -> None:
             crown(pinned.pk, f"{actor_name(actor)} unpinned it.")
         action = "pin champion" if submission else "unpin champion"
         record_action(actor, action, target=submission or pinned)
+        request_review()
 
 
 def crown(

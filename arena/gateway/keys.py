@@ -17,6 +17,7 @@ from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput, NotFound
 from arena.gateway.models import Approval, Key, Product
 from arena.gateway.serving.freshness import announce_change
+from arena.leaderboard.retirement.review import request_review
 from arena.submissions.lookup import submitted
 from arena.submissions.models import HELPER_TYPES, BlendMember, Submission
 from inference.errors import InvalidFields
@@ -66,7 +67,7 @@ def create_key(data: object, *, actor: User | None) -> tuple[Key, str]:
         **_columns(new),
     )
     record_action(actor, "create key", target=key, detail=", ".join(new.models or ()))
-    announce_change()
+    _announce()
     return key, secret
 
 
@@ -81,7 +82,7 @@ def change_key(key: Key, data: object, *, actor: User | None) -> Key:
     row.update(**after)
     before = {name: getattr(key, name) for name in after}
     record_change(actor, "change key", target=key, before=before, after=after)
-    announce_change()
+    _announce()
     return row.get()
 
 
@@ -90,7 +91,7 @@ def revoke_key(key: Key, *, actor: User | None) -> None:
     require_operator(actor)
     if Key.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
         record_action(actor, "revoke key", target=key)
-        announce_change()
+        _announce()
 
 
 def find_key(pk: int) -> Key:
@@ -143,7 +144,12 @@ def set_approval(submission: Submission, *, approved: bool, actor: User | None) 
     if has_changed:
         action = "approve for products" if approved else "withdraw from products"
         record_action(actor, action, target=submission)
-        announce_change()
+        _announce()
+
+
+def _announce() -> None:
+    announce_change()
+    request_review()
 
 
 def _parsed(model: type[Model], data: object) -> Model:

@@ -34,6 +34,10 @@ class Key(models.Model):
     def __str__(self) -> str:
         return f"{self.product} ({self.prefix}…)"
 
+    @property
+    def is_spent(self) -> bool:
+        return self.budget_usd is not None and self.spent_usd >= self.budget_usd
+
 
 class RateWindow(models.Model):
     """How many of a key's requests the web processes have claimed in one period of its rate."""

@@ -1,14 +1,180 @@
-"""Changes of champion."""
+"""Changes of champion. They are decided in the arena's review, on the votes that retire models."""
 
-from arena.gateway.champions import crown, current_reign
-from arena.gateway.keys import approved_submissions
-from arena.submissions.availability import battle_ready
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from django.db.models import Count, QuerySet
+
+from arena.battles.models import Vote
+from arena.gateway.champions import crown, current_reigns
+from arena.gateway.keys import approved_submissions, live_keys
+from arena.gateway.models import Reign
+from arena.leaderboard.compute.inputs import current_inputs
+from arena.leaderboard.retirement.hearing import Hearing
+from arena.leaderboard.retirement.risk import contenders_of
+from arena.leaderboard.vote_cache.packing import current_vote_cache
 from arena.submissions.lifecycle.roster import roster_lock
+from arena.submissions.models import HELPER_TYPES, RUNNING, Submission
+from ratings.arrays import Flags
+from ratings.battles import Battles
+from ratings.integrity import Review
+from ratings.retirement import Contender
+
+# Callers choose the tags, and each costs a fit.
+MOST_TAGS = 50
+
+Seat = tuple[str, int | None]
+OVERALL: Seat = ("", None)
+
+
+@dataclass(frozen=True)
+class Seating:
+    """All that a decision rests on, besides the votes."""
+
+    reigns: dict[Seat, Reign]
+    eligible: dict[str, int]
+    models_of_keys: dict[int, list[str]]
+
+    def holder(self, seat: Seat) -> str | None:
+        return self.reigns[seat].submission.submission_id if seat in self.reigns else None
+
+
+@dataclass(frozen=True)
+class Decision:
+    model: str | None
+    reason: str = ""
+    held: str = ""
+    evidence: dict[str, Any] = field(default_factory=dict)
+
+
+def decide_champions(hearing: Hearing) -> Callable[[], None] | None:
+    """What to do under the roster lock, if anything."""
+    seating = _current_seating()
+    contenders = contenders_of(hearing.vote_cache, hearing.inputs)
+    eligible = [each for each in contenders if each.model in seating.eligible]
+    overall = _overall(hearing.review, eligible, seating)
+    decisions = dict.fromkeys(seating.reigns, Decision(None)) | {OVERALL: overall}
+    for key_id, models in seating.models_of_keys.items():
+        if overall.model not in models:
+            own = [each for each in contenders if each.model in models]
+            decisions["", key_id] = _decide(hearing.review, own, seating.holder(("", key_id)))
+    if overall.model:
+        decisions |= _specialists(hearing, eligible, seating, overall.model)
+    news = {
+        seat: decision
+        for seat, decision in decisions.items()
+        if decision.model != seating.holder(seat)
+        or (decision.model and decision.held != seating.reigns[seat].held)
+    }
+    return partial(_carry_out, news, seating) if news else None
 
 
 def fill_empty_seat() -> None:
-    oldest = battle_ready().filter(pk__in=approved_submissions().values("pk")).first()
-    if oldest and current_reign() is None:
-        with roster_lock():
-            if current_reign() is None:
-                crown(oldest.pk, "It is the oldest running model.")
+    """The first champion, or the next after one has left, need not wait for a vote."""
+    reign = current_reigns().filter(tag="", key=None)
+    eligible = _eligible()
+    if reign.filter(submission__in=eligible).exists() or not (reign.exists() or eligible.exists()):
+        return
+    seating, hearing = _current_seating(), Hearing(current_vote_cache(), current_inputs())
+    contenders = contenders_of(hearing.vote_cache, hearing.inputs)
+    able = [each for each in contenders if each.model in seating.eligible]
+    decision = _overall(hearing.review, able, seating)
+    with roster_lock():
+        _carry_out({OVERALL: decision}, seating)
+
+
+def _eligible() -> QuerySet[Submission]:
+    running = approved_submissions().filter(status__in=RUNNING)
+    return running.exclude(submission_type__in=HELPER_TYPES)
+
+
+def _current_seating() -> Seating:
+    named = live_keys().filter(submission_ids__isnull=False)
+    return Seating(
+        {(each.tag, each.key_id): each for each in current_reigns()},
+        dict(_eligible().values_list("submission_id", "pk")),
+        dict(named.values_list("pk", "submission_ids")),
+    )
+
+
+def _overall(review: Review, eligible: list[Contender], seating: Seating) -> Decision:
+    holder = seating.holder(OVERALL)
+    if holder in seating.eligible and seating.reigns[OVERALL].is_pinned:
+        return Decision(holder)
+    return _decide(review, eligible, holder)
+
+
+def _decide(
+    review: Review, contenders: list[Contender], holder: str | None, *, tags: int = 1
+) -> Decision:
+    choice, table = review.champion(contenders, holder, tags=tags), review.table
+    records = {each.model: each for each in contenders}
+    evidence: dict[str, Any] = {"previous": holder}
+    if choice.model in records:
+        record = records[choice.model]
+        evidence |= {"battles": record.battles, "voters": record.voters}
+    if choice.model and holder in records and choice.model != holder:
+        gap, error = table.difference(choice.model, holder) or (None, None)
+        evidence |= {"gap": gap, "error": error, "confidence": review.policy.confidence}
+        evidence |= {"comparisons": tags * (len(contenders) - 1)}
+    has_left = holder and holder not in records
+    reason = f"{holder} has left. {choice.reason}" if has_left else choice.reason
+    return Decision(choice.model, reason, choice.held or "", evidence)
+
+
+def _specialists(
+    hearing: Hearing, eligible: list[Contender], seating: Seating, champion: str
+) -> dict[Seat, Decision]:
+    """A tag has a seat only while someone has passed the champion on that tag's own votes."""
+    seated = {tag for tag, _ in seating.reigns if tag}
+    tagged, decisions = dict(_votes_by_tag(hearing, seated)), {}
+    for tag, rows in tagged.items():
+        holder = seating.holder((tag, None))
+        rival = holder if holder in seating.eligible else champion
+        part = Hearing(hearing.vote_cache, hearing.inputs, rows)
+        contenders = [_record_in(part.battles, each) for each in eligible]
+        decision = _decide(part.review, contenders, rival, tags=len(tagged))
+        hearing.take_disputes_of(part)
+        is_needed = decision.model == holder or decision.model != champion
+        decisions[tag, None] = decision if is_needed else Decision(None)
+    return decisions
+
+
+def _votes_by_tag(hearing: Hearing, seated: set[str]) -> Iterator[tuple[str, Flags]]:
+    """Flags over the counted votes, for the commonest tags and those that have a seat."""
+    votes = Vote.objects.filter(battle__isnull=False, excluded_reason="").exclude(tags="")
+    counts: defaultdict[str, int] = defaultdict(int)
+    for tags, count in votes.values_list("tags").annotate(count=Count("pk")):
+        for tag in tags.split(","):
+            counts[tag] += count
+    common = sorted(counts, key=counts.__getitem__, reverse=True)[:MOST_TAGS]
+    for tag in seated.union(t for t in common if counts[t] >= hearing.inputs.policy.min_battles):
+        alike = votes.filter(tags__contains=tag).values_list("pk", "tags")
+        ids = [key for key, tags in alike if tag in tags.split(",")]
+        if (rows := np.isin(hearing.votes.counted_ids, ids)).any():
+            yield tag, rows
+
+
+def _record_in(battles: Battles, contender: Contender) -> Contender:
+    if contender.model not in battles.models or battles.voter is None:
+        return replace(contender, battles=0, voters=0)
+    place = battles.models.index(contender.model)
+    voters = battles.voter[(battles.a == place) | (battles.b == place)]
+    return replace(contender, battles=len(voters), voters=len(np.unique(voters)))
+
+
+def _carry_out(decisions: dict[Seat, Decision], seating: Seating) -> None:
+    if _current_seating() != seating:
+        return
+    for (tag, key_id), decision in decisions.items():
+        if decision.model == seating.holder((tag, key_id)):
+            current_reigns().filter(tag=tag, key=key_id).update(held=decision.held)
+            continue
+        chosen = Submission.objects.filter(submission_id=decision.model or "")
+        row = asdict(decision)
+        del row["model"]
+        crown(chosen.values_list("pk", flat=True).first(), tag=tag, key_id=key_id, **row)

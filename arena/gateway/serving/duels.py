@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from typing import Any
 
 from django.conf import settings
 from django.http import HttpResponseBase
@@ -35,6 +36,7 @@ from arena.gateway.serving.table import DATABASE_AWAY, Route
 from arena.submissions.models import Submission
 from arena.submissions.recipes import with_servers
 from inference.chat.events import Completion
+from inference.chat.request import ChatRequest
 from inference.validation import storable
 
 logger = logging.getLogger(__name__)
@@ -73,14 +75,13 @@ def start_duel(asked: CompletionRequest, routes: list[Route], meter: Meter) -> S
     voter = caller.voter()
     if asked.user_id:  # Callers with no name are one voter, whom only the key's rate limits.
         enforce_rate_limit("duels for this user", voter.pk, settings.RINGSIDE_VOTER_RATE)
-    newest = next((each for each in reversed(request.messages) if each.role == "user"), None)
+    opening, prompt = _as_conversation(request)
     with write_transaction():
         voter = Voter.objects.select_for_update(no_key=True).get(pk=voter.pk)
-        system_text = storable(request.system_text)
-        conversation = Conversation.objects.create(voter=voter, system_text=system_text)
+        conversation = Conversation.objects.create(voter=voter, tags=asked.tags, **opening)
         battle = draw_battle(conversation, pool)
         Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry(TURN_LEASE_SECONDS))
-        turn = Turn.objects.create(battle=battle, prompt=text_shown(newest) if newest else "")
+        turn = Turn.objects.create(battle=battle, prompt=prompt)
         DuelRequest.objects.create(turn=turn, messages=kept_messages(request.messages))
 
     def side(key: int) -> TurnSide:
@@ -89,6 +90,18 @@ def start_duel(asked: CompletionRequest, routes: list[Route], meter: Meter) -> S
 
     a, b = side(battle.submission_a_id), side(battle.submission_b_id)
     return StartedTurn(turn, conversation, caller, [], not battle.redrawn, a=a, b=b)
+
+
+def _as_conversation(request: ChatRequest) -> tuple[dict[str, Any], str]:
+    """The fields of a conversation, and the newest message. Only what people said is in them."""
+    said = [
+        {"role": each.role, "content": text}
+        for each in request.history
+        if each.role != "tool" and (text := text_shown(each))
+    ]
+    newest = max((place for place, each in enumerate(said) if each["role"] == "user"), default=None)
+    opening = {"system_text": storable(request.system_text), "history": said[:newest]}
+    return opening, "" if newest is None else said[newest]["content"]
 
 
 class _Duel:

@@ -8,6 +8,7 @@ from arena.gateway.serving.schema import CompletionRequest
 from arena.gateway.serving.table import Route, Table
 from inference.chat.params import MAX_OUTPUT_TOKENS
 from inference.chat.recipes import Blend, Recipe, ServedModel
+from ratings.formats.labels import fold
 
 CHAMPION, DUEL = "champion", "duel"
 
@@ -33,7 +34,7 @@ def routes_for(table: Table, key: Key, asked: CompletionRequest) -> list[Route]:
     if asked.model in routes:
         ranked = [routes[asked.model]]
     elif is_champion(asked.model) or asked.model == DUEL:
-        seats: tuple[str | int, ...] = (asked.model.partition(":")[2].lower(), "", key.pk)
+        seats: tuple[str | int, ...] = (fold(asked.model.partition(":")[2]), "", key.pk)
         seated = [name for seat in seats if (name := table.champions.get(seat, "")) in routes]
         ranked = [routes[name] for name in dict.fromkeys([*seated, *routes])]
     else:

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from arena.battles.texts import checked_tags
+from arena.core.errors import InvalidInput
 from arena.gateway.serving.errors import GatewayError
 from arena.submissions.capabilities import needs_of
 from inference.chat.events import ToolCall
@@ -151,6 +153,13 @@ class CompletionRequest(_Strict):
     def may_duel(self) -> bool:
         return (self.metadata or {}).get("may_duel", "").lower() == "true"
 
+    @cached_property
+    def tags(self) -> str:
+        try:
+            return checked_tags((self.metadata or {}).get("tags", ""), field="metadata.tags")
+        except InvalidInput as refusal:
+            raise GatewayError(400, str(refusal), param="metadata.tags") from None
+
     @property
     def wants_usage(self) -> bool:
         return bool(self.stream_options and self.stream_options.include_usage)
@@ -190,6 +199,7 @@ def parse_request(body: bytes) -> CompletionRequest:
         raise GatewayError(400, message, code="unsupported_value", param="n")
     if len(asked.image_urls) > MAX_IMAGES:
         raise GatewayError(400, f"A request may hold {MAX_IMAGES} images.", param="messages")
+    asked.tags  # noqa: B018 (a bad tag is refused always, and not only in the odd duel)
     return asked
 
 

@@ -1,5 +1,6 @@
 """Carrying out the retirement policy."""
 
+from collections.abc import Callable
 from typing import Any
 
 from arena.battles.models import Dispute
@@ -7,17 +8,34 @@ from arena.battles.moderation.disputes import open_disputes, record_disputes
 from arena.core.leases import Claim
 from arena.core.models import Policy
 from arena.leaderboard.compute.inputs import RatingInputs, RunningSubmission, current_inputs
-from arena.leaderboard.compute.rigging import flag_riggers, report_imported_riggers, trust_in
-from arena.leaderboard.models import DryRun, RetirementRisk
-from arena.leaderboard.retirement.risk import as_risks, contenders_of, deciding_votes
+from arena.leaderboard.compute.rigging import flag_riggers, report_imported_riggers
+from arena.leaderboard.models import DryRun, Progress, RetirementRisk
+from arena.leaderboard.retirement.hearing import Hearing
+from arena.leaderboard.retirement.risk import as_risks, contenders_of
 from arena.leaderboard.vote_cache.loading import VoteCache, load_vote_cache
 from arena.leaderboard.vote_cache.packing import is_revised
 from arena.submissions.lifecycle.actions import retire
 from arena.submissions.lifecycle.roster import roster_lock
 from ratings import Table
-from ratings.integrity import Dismissal, Review
+from ratings.integrity import Review
 from ratings.integrity.review import HELD
 from ratings.retirement import Action
+
+Change = Callable[[], None]
+_deciders: list[Callable[[Hearing], Change | None]] = []
+
+
+def decide_in_reviews(decide: Callable[[Hearing], Change | None]) -> None:
+    """For an app above this one. Call it once, at the start.
+
+    The change that it returns is made under the roster lock, and before any retirement.
+    """
+    _deciders.append(decide)
+
+
+def request_review() -> None:
+    """For a change that no new ratings will follow."""
+    Progress.objects.filter(name="review").update(signature="")
 
 
 def review_arena(claim: Claim) -> bool:
@@ -29,27 +47,15 @@ def review_arena(claim: Claim) -> bool:
     if vote_cache.live is not vote_cache:
         recent = vote_cache.recent(each.key for each in inputs.running)
         report_imported_riggers(recent.uncapped_battles())
-    votes = deciding_votes(vote_cache, inputs)
-    battles = votes.uncapped_battles()
-    trust = trust_in(votes, battles)
-    if flag_riggers(battles, trust):
+    hearing = Hearing(vote_cache, inputs)
+    if flag_riggers(hearing.battles, hearing.trust):
         return False
-    review = Review(battles, trust, inputs.policy, _dismissals(votes, inputs))
+    review = hearing.review
     risks = as_risks(review.retirements(contenders_of(vote_cache, inputs)), inputs)
-    disputes = _disputes(review, risks, votes, inputs)
+    changes = [change for decide in _deciders if (change := decide(hearing))]
+    disputes = _disputes(review, risks, hearing.votes, inputs)
     claim.check()
-    return _carry_out(risks, disputes, review.table, vote_cache, inputs)
-
-
-def _dismissals(votes: VoteCache, inputs: RatingInputs) -> dict[str, Dismissal]:
-    """Each model's latest, as rows of the battles."""
-    return {
-        doubt.model: Dismissal(
-            *votes.counted_ids.searchsorted([doubt.first_vote, doubt.last_vote + 1]).tolist()
-        )
-        for doubt in inputs.doubts
-        if doubt.last_vote is not None
-    }
+    return _carry_out(risks, disputes, changes, hearing)
 
 
 def _disputes(
@@ -85,12 +91,12 @@ def _losers(
 def _carry_out(
     risks: list[RetirementRisk],
     disputes: list[Dispute],
-    table: Table,
-    vote_cache: VoteCache,
-    inputs: RatingInputs,
+    changes: list[Change],
+    hearing: Hearing,
 ) -> bool:
+    vote_cache, inputs, table = hearing.vote_cache, hearing.inputs, hearing.review.table
     losers = _losers(risks, inputs)
-    if not (losers or disputes or open_disputes().exists()):
+    if not (losers or disputes or changes or open_disputes().exists()):
         return True
     with roster_lock():
         # A change of policy takes this lock, and a change of status or dispute the roster's.
@@ -99,6 +105,10 @@ def _carry_out(
         if current_inputs() != inputs or is_revised(vote_cache):
             return False
         record_disputes(disputes)
+        for change in changes:
+            change()
+        if changes:  # They may spare a loser.
+            return False
         for running, risk in losers:
             evidence = _evidence(risk, table, running.model, inputs)
             if inputs.dry_run:
