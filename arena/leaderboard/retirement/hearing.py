@@ -42,7 +42,7 @@ class Hearing:
     def review(self) -> Review:
         dismissals = {
             doubt.model: Dismissal(
-                *self._ids.searchsorted([doubt.first_vote, doubt.last_vote + 1]).tolist()
+                *self.vote_ids.searchsorted([doubt.first_vote, doubt.last_vote + 1]).tolist()
             )
             for doubt in self.inputs.doubts
             if doubt.last_vote is not None
@@ -51,10 +51,10 @@ class Hearing:
 
     def take_disputes_of(self, part: "Hearing") -> None:
         for model, shift in part.review.disputes.items():
-            row = int(self._ids.searchsorted(part._ids[shift.row]))
+            row = int(self.vote_ids.searchsorted(part.vote_ids[shift.row]))
             self.review.disputes.setdefault(model, replace(shift, row=row))
 
     @property
-    def _ids(self) -> NDArray[np.int64]:
+    def vote_ids(self) -> NDArray[np.int64]:
         """The vote behind each row of the battles."""
         return self.votes.counted_ids if self.only is None else self.votes.counted_ids[self.only]
