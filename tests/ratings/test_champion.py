@@ -1,7 +1,9 @@
+import numpy as np
+
 from ratings import rate
 from ratings.champion import choose_champion
 from ratings.retirement import Contender, Policy
-from tests.ratings.votes import battles_of, record, settled_board
+from tests.ratings.votes import battles_of, honest_votes, record, settled_board
 
 
 def running(*models, **fields):
@@ -53,3 +55,14 @@ def test_many_tags_ask_for_more_proof():
 
 def test_a_champion_that_few_have_judged_is_not_passed():
     assert champion(record("x", "y", 90, 10), running("x") + running("y", voters=2), "y") == "y"
+
+
+def test_two_equal_models_swap_in_at_most_one_arena_of_twenty():
+    def swaps(seed):
+        battles = battles_of(honest_votes({"x": 1000, "y": 1000}, 3000, seed=seed))
+        looks = np.geomspace(30, 3000, 20)
+        tables = (rate(battles.select(np.arange(3000) < votes)) for votes in looks)
+        choices = (choose_champion(table, running("x", "y"), "x", Policy()) for table in tables)
+        return any(choice.model != "x" for choice in choices)
+
+    assert sum(map(swaps, range(100))) <= 5
