@@ -1,21 +1,21 @@
 """Changes of champion. They are decided in the arena's review, on the votes that retire models."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 
-from arena.battles.models import Vote
 from arena.gateway.champions import crown, current_reigns
 from arena.gateway.keys import approved_submissions, live_keys
 from arena.gateway.models import Reign
 from arena.leaderboard.compute.inputs import current_inputs
 from arena.leaderboard.retirement.hearing import Hearing
 from arena.leaderboard.retirement.risk import contenders_of
+from arena.leaderboard.slices.labelling import label_counts
+from arena.leaderboard.slices.selection import tagged_votes
 from arena.leaderboard.vote_cache.packing import current_vote_cache
 from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import HELPER_TYPES, RUNNING, Submission
@@ -146,16 +146,10 @@ def _specialists(
 
 def _votes_by_tag(hearing: Hearing, seated: set[str]) -> Iterator[tuple[str, Flags]]:
     """Flags over the counted votes, for the commonest tags and those that have a seat."""
-    votes = Vote.objects.filter(battle__isnull=False, excluded_reason="").exclude(tags="")
-    counts: defaultdict[str, int] = defaultdict(int)
-    for tags, count in votes.values_list("tags").annotate(count=Count("pk")):
-        for tag in tags.split(","):
-            counts[tag] += count
-    common = sorted(counts, key=counts.__getitem__, reverse=True)[:MOST_TAGS]
-    for tag in seated.union(t for t in common if counts[t] >= hearing.inputs.policy.min_battles):
-        alike = votes.filter(tags__contains=tag).values_list("pk", "tags")
-        ids = [key for key, tags in alike if tag in tags.split(",")]
-        if (rows := np.isin(hearing.votes.counted_ids, ids)).any():
+    votes, enough = hearing.votes, hearing.inputs.policy.min_battles
+    common = label_counts(votes, "tag").most_common(MOST_TAGS)
+    for tag in seated.union(name for name, count in common if count >= enough):
+        if (rows := np.isin(votes.counted_ids, tagged_votes(votes, tag).counted_ids)).any():
             yield tag, rows
 
 

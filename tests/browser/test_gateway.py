@@ -9,11 +9,11 @@ from tests.support import wait_for
 
 def test_a_new_keys_snippet_runs_and_its_page_counts_it(site, desk):
     desk.goto(f"{site.url}/operate/gateway/")
-    desk.get_by_label("Product").fill("Bookshop")
-    desk.get_by_label("Rate").fill("fast")
+    desk.get_by_label("Product", exact=True).fill("Bookshop")
+    desk.get_by_label("Rate", exact=True).fill("fast")
     press(desk, "Create key")
     see(desk, "Give a rate such as")
-    desk.get_by_label("Rate").fill("600/minute")
+    desk.get_by_label("Rate", exact=True).fill("600/minute")
     press(desk, "Create key")
     snippet = desk.locator("#snippet").inner_text()
     printed = subprocess.run([sys.executable, "-c", snippet], capture_output=True, text=True)

@@ -66,7 +66,9 @@ class Crowd:
     def _post(self, route, body, key=None):
         headers = {"Authorization": f"Bearer {key or self._site.token}"}
         with suppress(requests.RequestException):
-            response = requests.post(self._site.url + route, json=body, headers=headers, timeout=300)
+            response = requests.post(
+                self._site.url + route, json=body, headers=headers, timeout=300
+            )
             if response.status_code == 500:
                 self.crashes.append(route)
             return response.json() if response.ok else None

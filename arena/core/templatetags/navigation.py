@@ -18,6 +18,7 @@ _OPERATE = {
     "operations:dashboard": "Dashboard",
     "operations:submissions": "Submissions",
     "developers:providers": "Providers",
+    "gateway:index": "Gateway",
     "operations:policy": "Policy",
     "battles:reports": "Reports",
     "operations:disputes": "Disputes",

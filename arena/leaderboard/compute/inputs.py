@@ -29,6 +29,7 @@ class RunningSubmission(NamedTuple):
     protected: bool
     benched: bool
     healthy: bool
+    is_relied_on: bool = False
 
 
 class Doubt(NamedTuple):
@@ -115,6 +116,7 @@ def _running_submissions(min_safety: float) -> tuple[RunningSubmission, ...]:
             status == Status.PROTECTED or key in spared,
             bool(benched),
             key in healthy,
+            key in spared and status != Status.PROTECTED,
         )
         for key, model, since, status, benched in running
     )

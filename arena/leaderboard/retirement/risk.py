@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db.models import F, QuerySet
 
 from arena.core.models import Policy
-from arena.leaderboard.compute.inputs import RatingInputs, current_inputs
+from arena.leaderboard.compute.inputs import RatingInputs, RunningSubmission, current_inputs
 from arena.leaderboard.models import RetirementRisk
 from arena.leaderboard.standings import latest_snapshot_key
 from arena.leaderboard.vote_cache.loading import VoteCache
@@ -16,6 +16,7 @@ from ratings.integrity.review import on_hold
 from ratings.retirement import Contender, Verdict, judge
 
 BENCHED = "It has left the battles, and runs only because a blend needs it."
+RELIED_ON = "A champion, the judge and the baseline are never retired automatically."
 
 
 def deciding_votes(vote_cache: VoteCache, inputs: RatingInputs) -> VoteCache:
@@ -47,7 +48,7 @@ def as_risks(verdicts: Sequence[Verdict], inputs: RatingInputs) -> list[Retireme
         RetirementRisk(
             submission_id=running.key,
             action=verdict.action.value,
-            reason=BENCHED if running.benched and not running.protected else verdict.reason,
+            reason=_reason(running, verdict),
             bar=verdict.bar or "",
             gap=verdict.gap,
             error=verdict.error,
@@ -57,6 +58,12 @@ def as_risks(verdicts: Sequence[Verdict], inputs: RatingInputs) -> list[Retireme
         )
         for running, verdict in zip(inputs.running, verdicts, strict=True)
     ]
+
+
+def _reason(running: RunningSubmission, verdict: Verdict) -> str:
+    if running.is_relied_on:
+        return RELIED_ON
+    return BENCHED if running.benched and not running.protected else verdict.reason
 
 
 def latest_risks() -> QuerySet[RetirementRisk]:
