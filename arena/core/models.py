@@ -87,6 +87,12 @@ class AuditEntry(models.Model):
     def __str__(self) -> str:
         return f"{self.actor}: {self.action} {self.target}"
 
+    @property
+    def target_name(self) -> str:
+        """Without a noun that the action has just said, as in "ban voter" of "voter 3"."""
+        noun, _, name = self.target.partition(" ")
+        return name if name and self.action.endswith(f" {noun.lower()}") else self.target
+
 
 class Lease(models.Model):
     """A claim on a piece of work, which lapses unless its holder keeps renewing it."""

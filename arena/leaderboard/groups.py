@@ -6,10 +6,10 @@ from arena.leaderboard.models import Snapshot, Standing
 from arena.submissions.models import RUNNING, Status
 
 
-def own_group(snapshot: Snapshot | None) -> int:
+def own_group(snapshot: Snapshot | None) -> int | None:
     """The group with the most of this arena's running models, or else of its past ones."""
-    if snapshot is None or snapshot.num_groups < 2:
-        return 0
+    if snapshot is None:
+        return None
     keys = [snapshot.pk, snapshot.base_id or snapshot.pk]
     groups = (
         Standing.objects.filter(snapshot__in=keys, superseded=False)
@@ -18,4 +18,4 @@ def own_group(snapshot: Snapshot | None) -> int:
         .annotate(running=Count("pk", filter=Q(submission__status__in=RUNNING)), size=Count("pk"))
         .order_by("-running", "-size", "group")
     )
-    return next((each["group"] for each in groups[:1]), 0)
+    return next((each["group"] for each in groups[:1]), None)

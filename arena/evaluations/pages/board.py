@@ -30,7 +30,7 @@ def rating_against_throughput(cards: Sequence[Scorecard]) -> Chart | None:
     """By peak throughput: `throughput_3p7s` is empty for a model that is very fast or slow."""
     standings = standings_of(card.submission for card in cards)
     points = []
-    group = own_group(latest_snapshot())
+    group = own_group(latest_snapshot()) or 0
     for card in cards:
         run, standing = card.scores[Kind.PROFILE].run, standings[card.submission.pk]
         # Ratings compare only within a group of models that have met.

@@ -12,6 +12,7 @@ from django.utils.http import urlencode
 from django.utils.text import Truncator
 from scipy.special import expit
 
+from arena.battles.moderation.disputes import open_disputes
 from arena.leaderboard.board import Board
 from arena.leaderboard.charts import Axis, Chart, draw
 from arena.leaderboard.comparing import compare_on_board, last_version_before
@@ -28,7 +29,7 @@ from ratings.fitting.bradley_terry import ELO_PER_LOGIT
 register = template.Library()
 
 OPPONENTS_SHOWN = 15
-NAME_CHARACTERS_SHOWN = 80
+NAME_CHARACTERS_SHOWN = 48
 
 
 @register.inclusion_tag("leaderboard/_chart.html")
@@ -38,7 +39,8 @@ def chart(chart: Chart) -> dict[str, Any]:
 
 @register.inclusion_tag("leaderboard/_rating_summary.html")
 def rating_summary(submission: Submission) -> dict[str, Any]:
-    return {"standing": _standing(submission)}
+    is_disputed = open_disputes().filter(submission=submission).exists()
+    return {"standing": _standing(submission), "submission": submission, "is_disputed": is_disputed}
 
 
 @register.inclusion_tag("leaderboard/_rating_history.html")

@@ -6,6 +6,7 @@ import pytest
 from django.urls import reverse
 from django.utils.html import strip_tags
 
+from arena.battles.models import Dispute
 from arena.submissions.lookup import submissions_named
 from arena.submissions.models import Submission
 from tests.arena.leaderboard.factories import play, run_jobs
@@ -115,3 +116,12 @@ def test_names_in_another_script_get_usable_ids_of_their_own(db):
     ids = [make_submission(name).submission_id for name in ("模型", "助手", "模型2", "???", "模型")]
     assert all(re.fullmatch(r"\w+-\d+_v1", each) for each in ids[:4])
     assert ids[4] == ids[0].replace("_v1", "_v2")
+
+
+def test_a_submissions_page_shows_what_the_board_holds_against_it(client, twins):
+    old, _ = twins
+    Dispute.objects.create(submission=old, elo=-90, first_vote=1)
+    Submission.objects.filter(pk=old.pk).update(latency_p50=1.5, failure_rate=0.25, cut_rate=0)
+    text = text_of(client.get("/submissions/cal-bot_v1/"))
+    assert "Rating Disputed" in text
+    assert "A reply1.5 s25% failed, 0% cut" in text

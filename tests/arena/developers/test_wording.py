@@ -3,6 +3,7 @@
 import pytest
 from django.urls import reverse
 
+from arena.core.audit import record_action
 from arena.developers.wording import in_form_words
 from arena.submissions.lifecycle.actions import give_up_on
 from arena.submissions.lifecycle.roster import roster_lock
@@ -100,3 +101,9 @@ def test_the_address_of_a_hub_page_works(owner, page, recipe):
     owner.post("/submit/", {"model_repo": HUB + page})
     made = Submission.objects.get(model_repo="org/model")
     assert (made.submission_type, made.revision, made.gguf_file) == recipe
+
+
+def test_the_audit_log_says_a_noun_once(client, operator):
+    record_action(None, "open dispute", target="dispute 7")
+    client.force_login(operator)
+    assert "open dispute 7" in text_of(client.get(reverse("operations:audit")))
