@@ -5,20 +5,24 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.db.models import (
+    Case,
     Exists,
     Expression,
     F,
     FilteredRelation,
+    IntegerField,
     OrderBy,
     OuterRef,
     Q,
     QuerySet,
     Value,
+    When,
 )
 from django.db.models.functions import Coalesce, Lower, NullIf
 
 from arena.battles.moderation.disputes import open_disputes
 from arena.core.database import containing
+from arena.leaderboard.groups import own_group
 from arena.leaderboard.models import Snapshot
 from arena.leaderboard.reply_figures import FIGURE_FIELDS
 from arena.leaderboard.slices.selection import EVERYTHING, Slice
@@ -126,8 +130,17 @@ class Board:
             # The rank settles which of two equal models is first; the floats' last bits must not.
             order = order[1:]
         if by_group and self.has_groups:
-            order.insert(0, F("group").asc(nulls_last=True))
+            place = Case(
+                When(group=self.own_group or 0, then=-1),
+                default=F("group"),
+                output_field=IntegerField(),
+            )
+            order.insert(0, place.asc(nulls_last=True))
         return self._listed().filter(self._narrowing()).only(*_SHOWN).order_by(*order)
+
+    @cached_property
+    def own_group(self) -> int | None:
+        return own_group(self.snapshot)
 
     @property
     def has_groups(self) -> bool:
