@@ -2,6 +2,7 @@
 
 import pytest
 
+from arena.core.errors import InvalidInput
 from tests.arena.submissions.harness import fresh
 from tests.inference.artifacts.conftest import COMMIT, hub
 
@@ -20,7 +21,6 @@ def test_a_repo_is_pinned_to_its_commit(submit, developer):
     ("changes", "cause"),
     [
         ({"model_repo": "owner/missing"}, "check its spelling"),
-        ({"model_repo": "not a repo"}, "write it as owner/model"),
         ({"revision": "v9"}, "no revision 'v9'"),
     ],
 )
@@ -28,6 +28,11 @@ def test_what_is_not_on_the_hub_fails_at_once(submit, changes, cause):
     submission = submit(REPO | changes)
     assert submission.status == "failed"
     assert cause in submission.status_reason
+
+
+def test_what_is_no_repo_is_refused_before_it_is_stored(submit):
+    with pytest.raises(InvalidInput, match="Write it as org/name"):
+        submit(REPO | {"model_repo": "not a repo"})
 
 
 @pytest.mark.parametrize("token", [None, "hf_wrong"])
