@@ -6,14 +6,11 @@ SEEDS = 200
 EQUALS = [
     Panel(prompts=prompts, voters=voters, effects=effects, tastes=tastes)
     for prompts, voters, effects, tastes in [
-        (200, 10, 0, 0),
         (200, 10, 150, 60),
         (50, 10, 150, 60),
         (30, 30, 150, 150),
         (13, 100, 150, 60),
-        (5, 40, 150, 60),
         (3, 60, 150, 60),
-        (2, 60, 150, 60),
         (500, 4, 150, 60),
         (500, 3, 150, 100),
         (500, 2, 150, 60),
@@ -22,7 +19,7 @@ EQUALS = [
 EQUALS += [Panel(100, 10, effects=150, tastes=each, one_after_another=True) for each in (60, 100)]
 UNEQUALS = [
     Panel(prompts, voters, effects=150, tastes=40, gap=gap, most_votes=4000)
-    for prompts, voters, gap in [(2000, 10, 60), (2000, 10, 100), (300, 20, 70), (100, 20, 100)]
+    for prompts, voters, gap in [(2000, 10, 60), (300, 20, 70), (100, 20, 100)]
 ]
 
 

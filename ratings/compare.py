@@ -14,11 +14,10 @@ from ratings.evidence import Evidence, evidence_of, growth_until
 from ratings.table import Table
 
 DEFAULT_MARGIN = 20.0
-# In Elo. One voter's votes cannot show their taste, nor one prompt's its effect, so this much is
-# assumed. The allowance fades with this power of their number, as the votes come to show it.
-USUAL_TASTE = 60.0
-USUAL_EFFECT = 150.0
-FADING = 2
+# One voter's votes cannot show their taste, nor one prompt's its effect. So a gap of this many
+# Elo, divided by their number, may be no more than that.
+WIDEST_TASTE = 280.0
+WIDEST_EFFECT = 450.0
 # A study needs more voters or prompts if those at hand would take this many times the votes.
 PATIENCE = 3
 
@@ -103,14 +102,17 @@ def compare(
     def bounds(growth: float) -> tuple[float, float]:
         voters, prompts = min(growth, size.voter_growth), min(growth, size.prompt_growth)
         seen = tastes / voters + effects / prompts
-        unseen = USUAL_TASTE**2 / (size.voters * voters) ** FADING
-        unseen += USUAL_EFFECT**2 / (size.prompts * prompts) ** FADING
+        unseen = math.hypot(
+            WIDEST_TASTE / (size.voters * voters), WIDEST_EFFECT / (size.prompts * prompts)
+        )
 
         def upper(evidence: Evidence) -> float:
             # Residuals move a score test's gap less than the fit's, by the ratio of the variances.
             leverage = min(evidence.error**2 / plain, 1)
-            variance = evidence.error**2 / growth + leverage**2 * seen + unseen
-            return Evidence(evidence.gap, math.sqrt(variance)).upper_bound(one_sided)
+            variance = evidence.error**2 / growth + leverage**2 * seen
+            width = Evidence(0, math.sqrt(variance)).upper_bound(one_sided)
+            # Where there is no gap to explain, a few voters can still show equivalence.
+            return evidence.gap + math.hypot(width, min(unseen, abs(evidence.gap)))
 
         return -min(map(upper, of_b)), min(map(upper, of_a))
 

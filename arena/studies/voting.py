@@ -117,7 +117,7 @@ def _by_worth(study: Study, grid: Grid) -> list[Matchup]:
     chances = Matchmaker(
         pair_weights(tally.table, tally.names), tally.names, max_share=1
     ).probabilities
-    return sorted(grid.matchups(), key=lambda matchup: _rng.expovariate(chances[matchup]))
+    return sorted(grid.matchups(), key=lambda matchup: _rng.expovariate(chances.item(matchup)))
 
 
 def _handed_out(

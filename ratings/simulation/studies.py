@@ -9,9 +9,8 @@ from scipy.special import expit, logit
 from ratings.arrays import Floats, Integers
 from ratings.battles import Battles
 from ratings.compare import (
-    FADING,
-    USUAL_EFFECT,
-    USUAL_TASTE,
+    WIDEST_EFFECT,
+    WIDEST_TASTE,
     Comparison,
     Sample,
     Verdict,
@@ -26,6 +25,7 @@ from ratings.table import Table
 
 TIE_WIDTH = 0.4  # In log-odds. It makes about a sixth of the votes ties.
 SLACK = 0.97
+FEWEST_VOTES = 20  # Even a clean sweep of fewer names no winner.
 LOPSIDED = 0.18  # From here on, a score test may decide.
 
 
@@ -84,17 +84,19 @@ def polls_worth_a_fit(votes: Battles) -> list[int]:
     seen = np.arange(1, len(votes) + 1)
     plain, _ = _scatter(votes.score, seen)
     scatter, unseen = plain, np.zeros(len(seen))
-    for labels, usual in ((votes.voter, USUAL_TASTE), (votes.prompt, USUAL_EFFECT)):
+    for labels, widest in ((votes.voter, WIDEST_TASTE), (votes.prompt, WIDEST_EFFECT)):
         clustered, clusters = _scatter(votes.score, labels)
         scatter = scatter + np.maximum(clustered - plain, 0)
-        unseen += usual**2 / clusters**FADING
+        unseen += (widest / clusters) ** 2
     mean = (votes.score.cumsum() / seen).clip(LOPSIDED, 1 - LOPSIDED)
-    gaps = -ELO_PER_LOGIT * np.abs(logit(mean))
-    errors = np.sqrt(scatter * (ELO_PER_LOGIT / (seen * mean * (1 - mean))) ** 2 + unseen)
+    gaps = ELO_PER_LOGIT * np.abs(logit(mean))
+    errors = np.sqrt(scatter) * ELO_PER_LOGIT / (seen * mean * (1 - mean))
+    rooms = np.sqrt(((gaps / SLACK) ** 2 - unseen).clip(0))
     return [
         count
-        for count, gap, error, share in zip(seen.tolist(), gaps, errors, mean, strict=True)
-        if share in (LOPSIDED, 1 - LOPSIDED) or Evidence(gap, SLACK * error).upper_bound(0.975) < 0
+        for count, room, error, share in zip(seen.tolist(), rooms, errors, mean, strict=True)
+        if (share in (LOPSIDED, 1 - LOPSIDED) and count >= FEWEST_VOTES)
+        or (error and room > 2 * error and room > Evidence(0, error).upper_bound(0.975))
     ]
 
 

@@ -2,7 +2,13 @@ import pytest
 
 from ratings import Battles, rate
 from ratings.compare import compare, samples_of
-from ratings.simulation.studies import Panel, estimate_over_truth, false_winners, polls_worth_a_fit
+from ratings.simulation.studies import (
+    FEWEST_VOTES,
+    Panel,
+    estimate_over_truth,
+    false_winners,
+    polls_worth_a_fit,
+)
 
 
 def verdict(battles):
@@ -31,6 +37,18 @@ def test_the_simulation_skips_no_poll_that_names_a_winner():
     named = {n for n in range(1, 151) if verdict(votes.select(slice(n))) != "undecided"}
     assert named
     assert named <= set(polls_worth_a_fit(votes))
+
+
+def test_a_few_voters_who_see_no_difference_show_equivalence():
+    who = [n % 3 for n in range(300)]
+    ties = Battles.from_columns(["a"] * 300, ["b"] * 300, ["tie"] * 300, voter=who)
+    assert verdict(ties) == "equivalent"
+
+
+def test_three_voters_of_one_mind_name_a_winner_but_not_within_twenty_votes():
+    sweep = Battles.from_columns(["a"] * 36, ["b"] * 36, ["a"] * 36, voter=[1, 2, 3] * 12)
+    assert verdict(sweep) == "a"
+    assert compare(rate(sweep.select(slice(FEWEST_VOTES - 1))), "a", "b").verdict == "undecided"
 
 
 def test_one_voters_taste_is_no_verdict():

@@ -86,7 +86,7 @@ def _in_study(study: Study, a: str, b: str, margin: float, category: str) -> dic
     decision, progress = results.decide(a, b, margin=margin), progress_of(results)
     is_full = not progress.pairs or progress.votes >= (progress.votes_wanted or float("inf"))
     is_over = study.state == State.CLOSED or (study.state == State.OPEN and is_full)
-    is_over |= results.is_judge_only and not results.num_voters
+    is_over |= results.is_judge_only
     return asdict(decision.comparison) | {
         "voters_needed": decision.voters_needed,
         "prompts_needed": decision.prompts_needed,

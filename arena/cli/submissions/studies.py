@@ -23,7 +23,8 @@ class ListsCommand(click.Command):
     """Reads `--outputs a.csv b.csv` as that option twice, which click cannot do itself."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spelled_out, option = [], ""
+        spelled_out: list[str] = []
+        option = ""
         for word in args:
             if word.startswith("-"):
                 option = word if word in ("--outputs", "--model") else ""

@@ -63,11 +63,19 @@ def _lacking(
 
 
 def due_runs() -> list[Run]:
-    """First those that keep a model out of battles, then operators' own, then the oldest."""
+    """First those that keep a model out of battles, then those that someone asked for, then the rest.
+
+    Those that someone asked for take turns, so that a large study holds up no other.
+    """
     resting = Q(retry_at__gt=timezone.now())
     runs = list(runs_of_any_kind().filter(state__in=OPEN).exclude(resting))
     is_gated = bool(runs and current_policy().min_family_friendly_score)
-    return sorted(runs, key=lambda run: (not (is_gated and _admits(run)), run.automatic, run.pk))
+
+    def urgency(run: Run) -> tuple[bool, bool, float]:
+        place = run.pk if run.automatic else run.progress_at.timestamp()
+        return not (is_gated and _admits(run)), run.automatic, place
+
+    return sorted(runs, key=urgency)
 
 
 def opens_the_gate(run: Run) -> bool:

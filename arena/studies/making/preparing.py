@@ -1,5 +1,6 @@
 """Gathering every answer before anyone votes. The evaluations' runner asks the live models."""
 
+import random
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -63,7 +64,8 @@ def open_study(study: Study) -> None:
 
 
 def runs_of(study: Study) -> list[Run]:
-    keys = [study.judge_run_id, *study.candidates.values_list("run", flat=True)]
+    runs = study.judge_run_id, *study.candidates.values_list("run", flat=True)
+    keys = [key for key in runs if key]
     return list(Run.objects.filter(pk__in=keys).select_related("submission").order_by("pk"))
 
 
@@ -87,6 +89,7 @@ def resume_runs(study: Study) -> None:
 
 def _queue(study: Study, kind: str, **models: Any) -> Run:
     keys = _prompt_keys(study)
+    random.shuffle(keys)  # A file is often sorted by subject, and results are read as they come.
     run = Run.objects.create(
         kind=kind,
         prompt_set=study.prompt_set,

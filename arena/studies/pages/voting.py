@@ -28,7 +28,8 @@ JOINING_RATE = "60/minute"
 def join(request: HttpRequest, study_code: str) -> HttpResponse:
     """Gives a newcomer a link of their own, and leads whoever comes back to theirs."""
     study = managing.find_by_link(study_code)
-    if known := study.invitations.filter(code=request.COOKIES.get(COOKIE_NAME, "")).first():
+    code = request.COOKIES.get(COOKIE_NAME, "")
+    if code.isprintable() and (known := study.invitations.filter(code=code).first()):
         return redirect("studies:vote", known.code)
     form = NameForm(request.POST if request.method == "POST" else None)
     if study.state != State.CLOSED and form.is_valid():

@@ -29,7 +29,7 @@ class Decision:
 
 
 class Results:
-    """A study at one moment. The judge decides only while no person has voted."""
+    """A study at one moment. The judge decides only in a study that has no voters."""
 
     def __init__(self, study: Study, *, category: str = "") -> None:
         self.study, self._rows = study, np.ones(study.prompt_set.size, bool)
@@ -47,7 +47,7 @@ class Results:
 
     @property
     def is_judge_only(self) -> bool:
-        return not self.people.cast and bool(self.judge.cast)
+        return not (self.people.cast or self.num_voters) and bool(self.judge.cast)
 
     @property
     def deciding(self) -> Tally:

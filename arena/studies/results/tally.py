@@ -60,7 +60,7 @@ def votes_of_judge(study: Study) -> list[Ballot]:
     items = Item.objects.filter(run=study.judge_run_id, result__isnull=False)
     return [
         Ballot(result["row"], a, b, _winner(fmean(shares)), shares=shares)
-        for result in items.values_list("result", flat=True)
+        for result in filter(None, items.values_list("result", flat=True))
         for a, b, shares in result["verdicts"]
         if shares
     ]

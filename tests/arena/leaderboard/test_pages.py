@@ -198,7 +198,7 @@ def test_the_matrix_sets_the_observed_beside_the_expected(client, field):
 
 def test_a_comparison_names_the_leader_whichever_comes_first(client, field):
     text = text_of(client.get(COMPARE, {"a": "mini_v1", "b": "zephyr_v1"}))
-    assert "zephyr_v1 is better than mini_v1" in text
+    assert "zephyr_v1 is better than Tiny Bird" in text
     assert re.search(r"by 24[01] Elo, .* between \d\d and 3\d\d\.", text)
     assert "won 80, tied 0 and lost 20" in text
 

@@ -1,4 +1,6 @@
+import io
 import json
+from zipfile import ZipFile
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -6,6 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from arena.developers.account_deletion import delete_account
 from arena.evaluations.models import Item, Prompt, PromptSet, Reply
 from arena.evaluations.sets.library import add_output_set, add_prompt_set
+from arena.operations.backups.writing import write_backup
 from arena.studies.models import Answer, Study, Task
 from tests.arena.evaluations.factories import upload
 from tests.arena.studies.factories import STUDIES, Made, outputs, send, table, work
@@ -125,6 +128,14 @@ def test_mt_benchs_questions_load_as_they_are(mine, developer):
 
 def test_a_studys_prompts_are_no_set_that_others_can_choose(study):
     assert not PromptSet.objects.filter(pk=Study.objects.get().prompt_set_id).exists()
+
+
+def test_a_backup_holds_a_studys_text(transactional_db, study):
+    study.vote(most=1, comment="Too vague.")
+    write_backup(stream := io.BytesIO())
+    with ZipFile(stream) as backup:
+        text = b"".join(map(backup.read, backup.namelist())).decode()
+    assert all(part in text for part in ("Question 3?", "poor 3", "Too vague."))
 
 
 def test_deleting_an_account_deletes_its_studies_text(mine, developer, server):

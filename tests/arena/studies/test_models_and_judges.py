@@ -91,6 +91,12 @@ def test_the_judge_stands_apart_from_the_people(judged):
     assert (made["judge"]["results"][0]["model"], made["judge"]["agreement"]) == ("new", 0)
 
 
+def test_the_judge_does_not_decide_for_voters_who_have_yet_to_vote(judged):
+    study = judged(prefers_good, size=30)
+    study.post("invitations", name="ann")
+    assert study.compare().json()["verdict"] == "undecided"
+
+
 def test_the_judge_reads_the_rubric_in_both_orders(judged):
     asked = []
     study = judged(
