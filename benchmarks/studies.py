@@ -27,7 +27,7 @@ def main() -> None:
     for panel in EQUALS:
         print(f"{panel}: a winner in {false_winners(panel, SEEDS):.1%}", flush=True)
     for panel in UNEQUALS:
-        ratio = estimate_over_truth(panel, 40, asked_after=60)
+        ratio = estimate_over_truth(panel, 100, asked_after=60)
         print(f"{panel}: votes_left is {ratio:.2f} of the truth", flush=True)
 
 

@@ -98,10 +98,14 @@ def compare(
     unclustered = replace(table, clustered_covariance=None, prompt_covariance=None)
     of_a, of_b = evidence_of(unclustered, a, b), evidence_of(unclustered, b, a)
     plain, tastes, effects = _variance_parts(table, a, b)
+    # Few clusters show some excess by chance, and that part shrinks with any vote.
+    lasting_tastes = max(tastes - plain * math.sqrt(2 / size.voters), 0)
+    lasting_effects = max(effects - plain * math.sqrt(2 / size.prompts), 0)
+    passing = tastes + effects - lasting_tastes - lasting_effects
 
     def bounds(growth: float) -> tuple[float, float]:
         voters, prompts = min(growth, size.voter_growth), min(growth, size.prompt_growth)
-        seen = tastes / voters + effects / prompts
+        seen = lasting_tastes / voters + lasting_effects / prompts + passing / growth
         unseen = math.hypot(
             WIDEST_TASTE / (size.voters * voters), WIDEST_EFFECT / (size.prompts * prompts)
         )

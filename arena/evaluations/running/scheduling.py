@@ -63,7 +63,7 @@ def _lacking(
 
 
 def due_runs() -> list[Run]:
-    """First those that keep a model out of battles, then those that someone asked for, then the rest.
+    """First those that keep a model out of battles, then those asked for, then the rest.
 
     Those that someone asked for take turns, so that a large study holds up no other.
     """

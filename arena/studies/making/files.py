@@ -52,17 +52,18 @@ class Prompts:
 def prompts_of_file(upload: UploadedFile) -> Prompts:
     """A prompt that is repeated, as in a file of several models' outputs, counts once."""
     prompts = Prompts(str(upload.name))
-    places: dict[PromptRow, int] = {}
+    places: dict[tuple[str, ...], int] = {}
     with on_disk(upload) as path:
         try:
             rows = prompt_files.read_prompts(path, name=prompts.source)
             records = read_records(path, name=prompts.source, headers=prompt_files.HEADERS)
             for prompt, (number, fields, _) in zip(rows, records, strict=True):
-                if prompt not in places:
+                key = (prompt.persona, *map(prompt_key, prompt.turns))
+                if key not in places:
                     category = prompt.category or _short(fields.get("type"))
-                    places[prompt] = prompts.add(replace(prompt, category=category), number)
+                    places[key] = prompts.add(replace(prompt, category=category), number)
                 if name := first_filled(fields, _ID_FIELDS):
-                    prompts.by_id[_short(fields[name])].append(places[prompt])
+                    prompts.by_id[_short(fields[name])].append(places[key])
         except FormatError as error:
             raise InvalidInput({"prompts": str(error)}) from None
     return prompts

@@ -89,6 +89,12 @@ def test_a_bad_file_is_refused_with_its_cause(mine, second, cause):
     assert cause in send(mine, outputs=[outputs("old", "poor"), second()]).json()["outputs"][0]
 
 
+def test_a_prompt_counts_once_however_a_file_spaces_it(mine):
+    rows = [("Why so?", "a", "old"), ("Why\xa0so?", "b", "new")]
+    study = Made(mine, outputs=[table("all", rows, ("prompt", "output", "model"))])
+    assert study.get()["progress"]["pairs"] == 1
+
+
 def test_answers_with_several_turns_are_matched_by_id(mine):
     def answers(model):
         rows = [{"question_id": 7, "model_id": model, "choices": [{"turns": [model, "More."]}]}]
