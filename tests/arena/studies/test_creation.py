@@ -117,6 +117,7 @@ def test_llmfao_loads(mine):
     assert "GPT 4" in made["models"]
     assert made["progress"]["replies_failed"] >= 25
     assert len(study.vote(most=2)) == 2
+    assert "By category" in mine.get(f"{study.route}report/").text
 
 
 def test_alpacaevals_annotations_load_as_they_are(mine):

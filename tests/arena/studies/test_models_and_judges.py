@@ -38,6 +38,14 @@ def test_voting_waits_until_the_replies_are_written(against_old, live):
     assert (len(against_old.vote()), against_old.record(live)) == (4, (4, 0, 0))
 
 
+def test_both_pages_say_that_the_replies_are_under_way(against_old, client, developer):
+    link = against_old.post("invitations", name="ann").json()["link"]
+    assert "still writing" in client.get(link).text
+    client.force_login(developer)
+    assert "has done 0 of 4 prompts" in client.get(against_old.page).text
+    assert "No verdict yet" in client.get(f"{against_old.page}compare/").text
+
+
 def test_live_models_answer_every_turn(mine, live, developer, server):
     server.script("other", text="poor")
     other = make_submission("other", owner=developer, url=server.base_url).submission_id
