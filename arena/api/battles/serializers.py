@@ -8,6 +8,7 @@ from rest_framework import serializers
 from arena.api.common.parsing import StrictSerializer
 from arena.battles.models import Conversation, Outcome, Side
 from arena.battles.transcripts import ShownReply, ShownTurn, Transcript
+from arena.battles.turns.history import MAX_EARLIER_MESSAGES
 from arena.battles.voting.feedback import MAX_FEEDBACK_LENGTH
 from arena.battles.voting.votes import Ballot
 
@@ -20,12 +21,28 @@ def _check_turn(turn: int) -> None:
         raise serializers.ValidationError("No turn has so large an id.")
 
 
+class EarlierMessageSerializer(StrictSerializer):
+    role = serializers.ChoiceField(["system", "developer", "user", "assistant"])
+    content = serializers.CharField(allow_blank=True, trim_whitespace=False)
+
+
 class NewBattleSerializer(StrictSerializer):
     voter = serializers.CharField(max_length=200, help_text="Your product's id for the user.")
     character = serializers.CharField(
         required=False, allow_null=True, allow_blank=True, help_text="A character's slug."
     )
     mode = serializers.ChoiceField(Conversation.Mode.choices, default=Conversation.Mode.COMPARE)
+    messages = serializers.ListField(
+        child=EarlierMessageSerializer(),
+        required=False,
+        max_length=MAX_EARLIER_MESSAGES,
+        help_text="The chat so far, system text included. The next message goes to `messages/`.",
+    )
+    tags = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="Each has a public leaderboard. Letter case does not matter.",
+    )
 
 
 class MessageSerializer(StrictSerializer):

@@ -68,6 +68,8 @@ class BattlesView(ProductView):
             _product(request, body["voter"]),
             mode=body["mode"],
             character_slug=body.get("character") or "",
+            messages=body.get("messages", ()),
+            tags=body.get("tags", ()),
         )
         transcript = Transcript(conversation.mode, conversation.character, conversation)
         return Response(schema.BattleSerializer(transcript).data, status=201)

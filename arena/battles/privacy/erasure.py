@@ -108,5 +108,5 @@ def _erase_batch(keys: list[UUID]) -> None:
     Turn.objects.filter(battle__in=battles).only("pk").delete()
     Comment.objects.filter(vote__battle__in=battles).delete()
     conversations.filter(erased_at=None).update(
-        erased_at=timezone.now(), system_text="", persona={}, greeting=""
+        erased_at=timezone.now(), system_text="", persona={}, greeting="", history=[]
     )
