@@ -1,6 +1,8 @@
 """What `ringside demo` sets up: an operator, and small real models that run on a CPU."""
 
+import json
 import secrets
+import shlex
 from typing import Any
 
 from django.conf import settings
@@ -11,6 +13,7 @@ from arena.core.database import write_transaction
 from arena.core.encryption import Secret, UnreadableSecret
 from arena.core.policy import update_policy
 from arena.evaluations.demo import set_up_demo_evaluations
+from arena.gateway.keys import create_key, key_of_secret
 from arena.submissions.intake.creation import create_submission
 from arena.submissions.lifecycle.actions import retry
 from arena.submissions.models import RUNNING, Status, Submission
@@ -66,6 +69,23 @@ def demo_password(operator: User) -> str | None:
     except (FileNotFoundError, UnreadableSecret):
         return None
     return password if operator.check_password(password) else None
+
+
+def demo_key(operator: User) -> str | None:
+    """A product's key, the same at each start. None once the operator has revoked it."""
+    path = settings.RINGSIDE_HOME / "demo-key"
+    try:
+        secret = Secret(path.read_text()).reveal()
+    except (FileNotFoundError, UnreadableSecret):
+        _, secret = create_key({"name": "Demo", "rate": "600/minute"}, actor=operator)
+        path.write_text(Secret.seal(secret).ciphertext)
+    return secret if key_of_secret(secret) else None
+
+
+def curl_line(url: str, key: str) -> str:
+    body = {"model": "champion", "messages": [{"role": "user", "content": "Why is the sky blue?"}]}
+    headers = ["-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
+    return shlex.join(["curl", f"{url}/v1/chat/completions", *headers, "-d", json.dumps(body)])
 
 
 def _submit_models(operator: User) -> None:

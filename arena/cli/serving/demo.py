@@ -25,7 +25,13 @@ def demo(host: str, port: int) -> None:
         # The progress report says what the log would.
         os.environ["RINGSIDE_LOG_LEVEL"] = "warning"
     with claim_arena(host, port) as listener:
-        from arena.operations.demo import advance_demo, demo_password, set_up_demo
+        from arena.operations.demo import (
+            advance_demo,
+            curl_line,
+            demo_key,
+            demo_password,
+            set_up_demo,
+        )
 
         operator = set_up_demo()
         url = public_url(listener)
@@ -35,6 +41,11 @@ def demo(host: str, port: int) -> None:
             f"To submit models or operate, sign in at {url}/accounts/login/ as {operator} "
             + (f"with the password {password}" if password else "with your own password.")
         )
+        if key := demo_key(operator):
+            click.echo(
+                f"Products call {url}/v1 as they would OpenAI, with the key {key}\n"
+                f"Once a model is deployed, try:\n  {curl_line(url, key)}"
+            )
         sys.stdout.flush()
         report = ProgressReport(url)
         is_set_up = False

@@ -1,5 +1,6 @@
 from arena.evaluations.running.plans import current_setup
-from arena.operations.demo import advance_demo, demo_password, set_up_demo
+from arena.gateway.keys import key_of_secret, revoke_key
+from arena.operations.demo import advance_demo, demo_key, demo_password, set_up_demo
 from arena.submissions.lifecycle import actions
 from arena.submissions.models import Submission
 
@@ -44,3 +45,12 @@ def test_its_password_is_random_and_shown_until_it_is_changed(db):
     assert (operator.check_password(password), demo_password(operator)) == (True, password)
     operator.set_password("one of my own choosing")
     assert demo_password(operator) is None
+
+
+def test_its_key_is_the_same_at_each_start_until_it_is_revoked(db, settings, tmp_path):
+    settings.RINGSIDE_HOME = tmp_path
+    operator = set_up_demo()
+    secret = demo_key(operator)
+    assert demo_key(operator) == secret
+    revoke_key(key_of_secret(secret), actor=operator)
+    assert demo_key(operator) is None
