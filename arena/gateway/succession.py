@@ -97,7 +97,7 @@ def _current_seating() -> Seating:
     return Seating(
         {(each.tag, each.key_id): each for each in current_reigns()},
         dict(_eligible().values_list("submission_id", "pk")),
-        dict(named.values_list("pk", "submission_ids")),
+        {key.pk: key.submission_ids or [] for key in named},
     )
 
 
@@ -131,7 +131,8 @@ def _specialists(
 ) -> dict[Seat, Decision]:
     """A tag has a seat only while someone has passed the champion on that tag's own votes."""
     seated = {tag for tag, _ in seating.reigns if tag}
-    tagged, decisions = dict(_votes_by_tag(hearing, seated)), {}
+    tagged = dict(_votes_by_tag(hearing, seated))
+    decisions: dict[Seat, Decision] = {}
     for tag, rows in tagged.items():
         holder = seating.holder((tag, None))
         rival = holder if holder in seating.eligible else champion
