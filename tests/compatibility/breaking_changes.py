@@ -2,6 +2,11 @@
 
 UPPER_BOUNDS = ("maximum", "maxLength", "maxItems")
 LOWER_BOUNDS = ("minimum", "minLength", "minItems")
+# Breaks made on purpose, each with the words of its upgrade step in the changelog.
+ANNOUNCED = {
+    f".{name} changed whether it may be null": "Let your client read null in these two fields"
+    for name in ("max_input_tokens", "max_output_tokens")
+}
 
 
 def breaking_changes(old, new):

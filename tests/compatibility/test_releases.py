@@ -11,7 +11,7 @@ from django.apps import apps
 from drf_spectacular.generators import SchemaGenerator
 
 from tests.arena.leaderboard.seeding import inside
-from tests.compatibility.breaking_changes import breaking_changes
+from tests.compatibility.breaking_changes import ANNOUNCED, breaking_changes
 from tests.compatibility.releases import (
     RELEASES,
     SECRET_KEY,
@@ -21,7 +21,7 @@ from tests.compatibility.releases import (
 )
 from tests.services.postgresql import postgresql
 from tests.site import Site
-from tests.support import wait_for
+from tests.support import REPOSITORY, wait_for
 
 EVERY_RELEASE = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda f: f.name)
 RENAMED_TABLES = {
@@ -133,7 +133,13 @@ def schema():
 
 @EVERY_RELEASE
 def test_the_api_breaks_no_client(release, schema):
-    assert breaking_changes(recorded(release, "openapi.json"), schema) == []
+    found = breaking_changes(recorded(release, "openapi.json"), schema)
+    assert [change for change in found if not change.endswith(tuple(ANNOUNCED))] == []
+
+
+def test_each_break_on_purpose_has_its_upgrade_step():
+    changelog = " ".join((REPOSITORY / "CHANGELOG.md").read_text().split())
+    assert [step for step in ANNOUNCED.values() if step not in changelog] == []
 
 
 @pytest.mark.parametrize(
