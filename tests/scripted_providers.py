@@ -14,6 +14,7 @@ from urllib.parse import parse_qs, urlsplit
 KEY = "sk-right-0123456789abcdef"
 REPLY = "The lamp is lit."
 FLAGGED = "something that moderation flags"
+CONTEXT_CHARACTERS = 40_000
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 500, "total_tokens": 1500}
 COMMON = {"model", "messages", "stream", "stream_options", "max_tokens", "temperature", "top_p"}
 COMMON |= {"stop", "n", "tools", "tool_choice", "response_format", "reasoning_effort"}
@@ -35,6 +36,10 @@ class OpenAI:
     wrong_field = 400, "Unrecognized request argument supplied: {field}"
     wrong_n = None
     no_credit = 429, "You exceeded your current quota, please check your plan and billing details."
+    too_long = (
+        400,
+        "Input tokens exceed the configured limit. Please reduce the length of the messages.",
+    )
     keep_alive = b""
 
     def __init__(self):
@@ -68,6 +73,8 @@ class OpenAI:
             self.refuse(self.wrong_field, field=field)
         if self.wrong_n and body.get("n", 1) > 1:
             self.refuse(self.wrong_n)
+        if len(json.dumps(body["messages"])) > CONTEXT_CHARACTERS and self.too_long:
+            self.refuse(self.too_long)
         self.check(body)
         events = (f"data: {json.dumps(chunk)}\n\n".encode() for chunk in self.chunks(body))
         return self.keep_alive + b"".join(events) + b"data: [DONE]\n\n"
@@ -116,6 +123,7 @@ class Anthropic(OpenAI):
     fields = None
     wrong_key = 401, "Invalid Anthropic API Key"
     wrong_model = 404, "model: {model}"
+    too_long = 400, "prompt is too long: 210000 tokens > 200000 maximum"
     wrong_n = 400, "n: Input should be 1"
     no_credit = 400, "Your credit balance is too low to access the Anthropic API."
 
@@ -147,6 +155,13 @@ class Gemini(OpenAI):
     wrong_model = 404, "models/{model} is not found for API version v1main."
     wrong_field = 400, 'Invalid JSON payload received. Unknown name "{field}": Cannot find field.'
     wrong_n = 400, "Only one candidate can be specified in the current model"
+    too_long = 400, "The input token count (9) exceeds the maximum number of tokens allowed (8)."
+
+    def chunks(self, body):
+        marked = {"extra_content": {"google": {"thought": True}}}
+        for delta in ({"content": "<thought>Hm."} | marked, {"content": "</thought>"}):
+            yield {"choices": [{"index": 0, "delta": delta}]}
+        yield from super().chunks(body)
 
     def error(self, status, message):
         return [{"error": {"code": status, "message": message, "status": "INVALID_ARGUMENT"}}]
@@ -228,10 +243,10 @@ class Groq(OpenAI):
     wrong_key = 401, "Invalid API Key"
     wrong_field = 400, "property '{field}' is unsupported"
     wrong_n = 400, "'n' : number must be at most 1"
+    too_long = 413, "Request too large for model on tokens per minute (TPM): Limit 6000."
 
     def ending(self, body, choice):
-        for chunk in super().ending(body, choice):
-            yield chunk | {"x_groq": {"usage": USAGE}}
+        yield {"choices": [choice], "x_groq": {"usage": USAGE}}
 
 
 class Mistral(OpenAI):
@@ -278,6 +293,7 @@ class Ollama(OpenAI):
     not_for_chat = ("nomic-embed-text:latest",)
     fields = None
     wrong_model = 404, "model '{model}' not found"
+    too_long = None  # It cuts the prompt, and says nothing.
 
     def authenticate(self, url, headers, body):
         """A local server ignores the key."""

@@ -28,6 +28,10 @@ def delete_account(user: User) -> None:
         for row in owned.exclude(system_prompt=""):
             row.sent.pop("system_prompt", None)
             owned.filter(pk=row.pk).update(system_prompt="", sent=row.sent)
+        for row in owned.filter(generation_params__has_key="extra_body"):
+            (row.sent.get("generation_params") or {}).pop("extra_body", None)
+            params = row.generation_params | {"extra_body": {}}
+            owned.filter(pk=row.pk).update(generation_params=params, sent=row.sent)
         # Newest first, as a submission is younger than what it needs.
         for submission in owned.filter(status__in=ACTIVE).order_by("-id"):
             give_up_on(submission, "Its developer deleted their account.")

@@ -79,7 +79,9 @@ def recipe_facts(submission: Submission) -> dict[str, Facts]:
     sections = {"Model": as_text({k: v for k, v in model.items() if v not in (None, "")})}
     if submission.generation_params:
         unsent = dict.fromkeys(submission.unsent_params, "the endpoint's default")
-        sections["Generation parameters"] = as_text(submission.generation_params | unsent)
+        extra = submission.generation_params.get("extra_body", {})
+        sealed = {"extra_body": {name: _sealed(_quoted(value)) for name, value in extra.items()}}
+        sections["Generation parameters"] = as_text(submission.generation_params | unsent | sealed)
         templates = {name: _quoted(text) for name, text in (submission.formatter or {}).items()}
         sections["Formatter"] = templates or {"formatter": "The model's own chat template"}
     return sections

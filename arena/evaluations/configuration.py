@@ -13,6 +13,7 @@ from arena.core.encryption import Secret, fingerprint
 from arena.core.errors import InvalidInput
 from arena.core.policy import current_policy
 from arena.evaluations.models import Judge, Kind, Run, Setup, State
+from arena.evaluations.running.judge_costs import price_at, provider_of
 from arena.evaluations.running.locking import evaluations_lock
 from arena.evaluations.running.plans import Plan, current_setup, plans_of
 from arena.evaluations.running.runs import follow_new_plans
@@ -52,6 +53,8 @@ def update_setup(changes: Mapping[str, Any], *, actor: User | None) -> Setup:
         plans = plans_of(setup)
         if faults := dict(_faults(setup, plans[Kind.WIN_RATE])):
             raise InvalidInput(faults)
+        if changes.get("judge_endpoint") and setup.judge:
+            _require_price(setup.judge)
         setup.save()
         after = _audited(setup)
         if (changes.get("judge_endpoint") or {}).get("api_key"):
@@ -61,6 +64,15 @@ def update_setup(changes: Mapping[str, Any], *, actor: User | None) -> Setup:
         follow_new_plans(plans)
         record_change(actor, "change evaluation settings", before=before, after=after)
     return setup
+
+
+def _require_price(judge: Judge) -> None:
+    provider = provider_of(judge)
+    if provider and provider.needs_prices and not price_at(provider, judge.model):
+        fault = (
+            f"This key spends the budget of {provider}. First submit the model there, with a price."
+        )
+        raise InvalidInput({"judge_endpoint": {"model": fault}})
 
 
 def _audited(setup: Setup) -> dict[str, object]:

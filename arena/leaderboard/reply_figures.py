@@ -1,7 +1,7 @@
 """What a model's latest replies cost, how long they took, and how many were cut or failed.
 
-After its first reply, a model's figures move only with a vote or an outage. If they moved with each
-reply, the board would tell a voter which two models they are about to judge.
+A model's figures appear and move only with a vote or an outage. If they moved with a reply, the
+board would tell a voter which two models they are about to judge.
 """
 
 from statistics import fmean, median
@@ -23,8 +23,12 @@ def refresh_reply_figures() -> None:
     """A job of its own, so that rating a vote reads no reply."""
     newest = Vote.objects.aggregate(pk=Max("pk"))["pk"] or 0
     seen = Submission.objects.aggregate(pk=Max("figures_vote_id"))["pk"] or 0
-    votes = Vote.objects.filter(pk__gt=seen, pk__lte=newest)
-    is_stale = Q(figures_at=None) & Exists(Reply.objects.filter(submission=OuterRef("pk")))
+    # After a forfeit that does not count, the battle is still blind.
+    revealing = Vote.objects.filter(Q(is_forfeit=False) | Q(excluded_reason=""))
+    votes = revealing.filter(pk__gt=seen, pk__lte=newest)
+    as_a, as_b = (revealing.filter(**{f"submission_{side}": OuterRef("pk")}) for side in "ab")
+    has_replied = Exists(Reply.objects.filter(submission=OuterRef("pk")))
+    is_stale = Q(has_replied, Exists(as_a) | Exists(as_b), figures_at=None)
     has_a_vote = Q(pk__in=votes.values("submission_a")) | Q(pk__in=votes.values("submission_b"))
     outages = Failure.objects.filter(submission=OuterRef("pk"), cause=Failure.Cause.OUTAGE)
     first_outage = Q(figures_at=None) & Exists(outages)

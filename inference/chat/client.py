@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from inference.chat.api import expecting
 from inference.chat.completions import Delta
-from inference.chat.events import Event, Finish, NoAnswer, Start, Text, Usage
+from inference.chat.events import Event, Finish, NoAnswer, Start, Text, Usage, collect
 from inference.chat.generation import Candidate, Generation, generate_candidates
 from inference.chat.quirks import template_variables
 from inference.chat.reasoning import ReasoningSplitter
@@ -64,14 +64,22 @@ async def stream_reply(
 
 async def ask_control(recipe: Recipe, *, timeout_seconds: float) -> None:
     """Asks what any working model can answer, and raises a `ModelError` if this one does not."""
-    question = f"What colour is {random.choice(_THINGS)}? Answer in one word."
-    events = stream_reply(
-        recipe, ChatRequest().then("user", question), timeout_seconds=timeout_seconds
-    )
+    events = stream_reply(recipe, _control_question(), timeout_seconds=timeout_seconds)
     async with aclosing(events):
         async for event in events:
             if isinstance(event, Text):
                 return
+
+
+async def starts_in_reasoning(model: ServedModel, *, timeout_seconds: float) -> bool:
+    """Whether even a control question gets reasoning that no tag opened. Raises `ModelError`."""
+    events = stream_reply(_unaided(model), _control_question(), timeout_seconds=timeout_seconds)
+    return (await collect(events)).was_retracted
+
+
+def _control_question() -> ChatRequest:
+    question = f"What colour is {random.choice(_THINGS)}? Answer in one word."
+    return ChatRequest().then("user", question)
 
 
 async def _first_event(
@@ -136,7 +144,7 @@ async def _generate(
     fitted = generations[0].fitted
     variables = template_variables(model.server, model.params)
     model_input = await prompt_text(model.server, fitted.prompt, budget, variables) if echo else ""
-    yield Finish(answer.finish_reason, model_input, fitted.dropped_history)
+    yield Finish(answer.finish_reason, model_input, fitted.dropped_history, fitted.cut_message)
 
 
 def _require_answer(answer: Candidate) -> None:

@@ -52,8 +52,10 @@ class EventSplitter:
 _LINGER_SECONDS = 0.25
 _EXPECTING_A_COMPLETION = expecting("a completion")
 _CUT_AT_THE_LIMIT = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
-_GIVEN_UP = ("error", "abort", "insufficient_system_resource", "network_error")
-_FILTERED = ("content_filter", "sensitive", "safety", "recitation", "prohibited_content")
+_GIVEN_UP = {"error", "abort", "insufficient_system_resource", "network_error"}
+_GIVEN_UP |= {"function_call_filter", "malformed_function_call"}  # Gemini
+_FILTERED = {"content_filter", "refusal", "sensitive"}
+_FILTERED |= {"safety", "recitation", "prohibited_content", "blocklist", "spii"}  # Gemini
 
 
 @dataclass(slots=True)
@@ -125,6 +127,9 @@ def _require_whole(finished: dict[int, bool], *, done: bool) -> None:
 def _parse(data: bytes, target: Target) -> list[Delta | Usage]:
     answer = parse_json(data)
     with _EXPECTING_A_COMPLETION:
+        # Groq keeps a stream's usage, and why it broke off, in a field of its own.
+        if groq := answer.get("x_groq"):
+            answer |= {name: answer.get(name) or groq.get(name) for name in ("error", "usage")}
         if answer.get("error") or answer.get("object") == "error":
             detail = target.redact(error_text(answer))[:300]
             error = answer.get("error")

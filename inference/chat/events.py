@@ -69,6 +69,7 @@ class Finish:
     reason: FinishReason
     model_input: str = ""
     dropped_history: bool = False
+    cut_message: bool = False
 
 
 Event = Start | Text | Reasoning | Retraction | ToolCall | Usage | Finish
@@ -86,6 +87,7 @@ class Completion:
     member_id: int | None = None
     model_input: str = ""
     dropped_history: bool = False
+    cut_message: bool = False
     was_retracted: bool = False
     first_token_seconds: float | None = None
     total_seconds: float | None = None
@@ -109,7 +111,7 @@ class Completion:
                 self.usage = event
             case Finish():
                 self.finish_reason, self.model_input = event.reason, event.model_input
-                self.dropped_history = event.dropped_history
+                self.dropped_history, self.cut_message = event.dropped_history, event.cut_message
                 self.total_seconds = time.monotonic() - self.started
 
     def _add_call(self, piece: ToolCall) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
 from functools import partial
 
 import aiohttp
@@ -19,6 +20,7 @@ from inference.chat.transport import Budget, Target, post
 from inference.errors import ModelFailed, RequestRejected
 from inference.prompts.fitting import Fitted, fit_prompt, refuses_length, shorter_limit
 from inference.providers.metering import settle
+from inference.providers.presets import OTHER, PRESETS
 
 # Room for each token's JSON envelope, keep-alive comments and reasoning that is not counted.
 _BASE_BYTES = 4 * 2**20
@@ -176,7 +178,7 @@ class Generation:
     @property
     def _target(self) -> Target:
         path = "/v1/completions" if isinstance(self.fitted.prompt, str) else "/v1/chat/completions"
-        return target_of(self._model.server, path)
+        return replace(target_of(self._model.server, path), private=self._params.private_texts())
 
     async def _start(
         self, stack: AsyncExitStack, request: ChatRequest, layout: Layout
@@ -210,7 +212,9 @@ class Generation:
             if not 0 <= delta.index < self._n:
                 return []
             splitter = ReasoningSplitter.answering(
-                request, starts_in_reasoning=self._model.starts_in_reasoning
+                request,
+                starts_in_reasoning=self._model.starts_in_reasoning,
+                tag=PRESETS.get(self._model.server.preset, OTHER).thinking_tag,
             )
             candidate = Candidate(splitter, self._params.stopping_words)
             self.candidates[delta.index] = candidate

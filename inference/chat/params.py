@@ -1,6 +1,8 @@
 """How a submission samples its replies."""
 
 import json
+import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator
@@ -23,6 +25,8 @@ _OUR_NAMES = {
     **{"n": "best_of", "stop": "stopping_words"},
     **{name: name for name in (*SAMPLING_FIELDS, "seed", "reasoning_effort")},
 }
+_CREDENTIAL = re.compile("(?i)key|token|secret|passw|auth")
+_LONG_ENOUGH_FOR_A_KEY = 12
 _FORMATTER_DEFAULTS = {"max_input_tokens": 1024, "max_output_tokens": 64, "stopping_words": ("\n",)}
 
 
@@ -53,6 +57,10 @@ class GenerationParams(StrictModel):
         defaults = _FORMATTER_DEFAULTS if has_formatter else {}
         return parse_fields(cls, {} if data is None else data, defaults)
 
+    def private_texts(self) -> tuple[str, ...]:
+        """What in `extra_body` may be a secret, and must not come back in a server's error."""
+        return tuple(_private_texts(self.extra_body, ""))
+
     @field_validator("stopping_words", mode="before")
     @classmethod
     def _freeze(cls, words: object) -> tuple[object, ...]:
@@ -80,6 +88,19 @@ class GenerationParams(StrictModel):
         if own := sorted(names & _OUR_NAMES.keys()):
             raise ValueError(f"Leave out {own[0]}, and set {_OUR_NAMES[own[0]]} beside extra_body")
         return body
+
+
+def _private_texts(value: object, name: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _private_texts(part, key)
+    elif isinstance(value, list):
+        for part in value:
+            yield from _private_texts(part, name)
+    elif isinstance(value, str) and (
+        len(value) >= _LONG_ENOUGH_FOR_A_KEY or _CREDENTIAL.search(name)
+    ):
+        yield from (value, value.removeprefix("Bearer "))
 
 
 def _check_parts(value: object, *, depth: int) -> None:

@@ -9,8 +9,6 @@ from inference.chat.request import ChatRequest
 
 Piece = Text | Reasoning | Retraction
 
-_OPEN, _CLOSE = "<think>", "</think>"
-_CLOSING_LINE = f"\n{_CLOSE}\n"
 _FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 
 
@@ -29,9 +27,12 @@ class ReasoningSplitter:
     Where the chat itself mentions the tags, one counts only at a line's edge, as models write it.
     """
 
-    def __init__(self, *, starts_in_reasoning: bool = False, is_mentioned: bool = False) -> None:
-        self._open = f"{_OPEN}\n" if is_mentioned else _OPEN
-        self._close = f"\n{_CLOSE}" if is_mentioned else _CLOSE
+    def __init__(
+        self, *, starts_in_reasoning: bool = False, is_mentioned: bool = False, tag: str = "think"
+    ) -> None:
+        self._open = f"<{tag}>\n" if is_mentioned else f"<{tag}>"
+        self._close = f"\n</{tag}>" if is_mentioned else f"</{tag}>"
+        self._closing_line = f"\n</{tag}>\n"
         if starts_in_reasoning:
             self._without_tag = _State.PRESUMED_THINKING
         else:
@@ -41,10 +42,12 @@ class ReasoningSplitter:
         self._presumed: list[str] = []
 
     @classmethod
-    def answering(cls, request: ChatRequest, *, starts_in_reasoning: bool = False) -> Self:
+    def answering(
+        cls, request: ChatRequest, *, starts_in_reasoning: bool = False, tag: str = "think"
+    ) -> Self:
         asked = (message.text for message in request.history if message.role != "assistant")
-        is_mentioned = any(_OPEN in text or _CLOSE in text for text in asked)
-        return cls(starts_in_reasoning=starts_in_reasoning, is_mentioned=is_mentioned)
+        is_mentioned = any(f"<{tag}>" in text or f"</{tag}>" in text for text in asked)
+        return cls(starts_in_reasoning=starts_in_reasoning, is_mentioned=is_mentioned, tag=tag)
 
     def feed(self, text: str, *, reasoning: str = "") -> list[Piece]:
         """`reasoning` is what the server itself has split off."""
@@ -92,14 +95,14 @@ class ReasoningSplitter:
         return [Reasoning(thought)] if thought else []
 
     def _read_presumed_answer(self) -> list[Piece]:
-        text, is_closed = self._take_until(_CLOSING_LINE)
+        text, is_closed = self._take_until(self._closing_line)
         self._presumed.append(text)
         if not is_closed:
             return [Text(text)] if text else []
         self._state = _State.ANSWERING
         before = "".join(self._presumed)
-        if _OPEN in before or len(_FENCE.findall(before)) % 2:
-            return [Text(text + _CLOSING_LINE)]
+        if self._open in before or len(_FENCE.findall(before)) % 2:
+            return [Text(text + self._closing_line)]
         return [Retraction(), Reasoning(before)]
 
     def _take_until(self, tag: str) -> tuple[str, bool]:

@@ -49,6 +49,8 @@ class Target:
     headers: Mapping[str, str]
     secret: str
     allow_private: bool
+    # Parts of the body that are as secret as the key.
+    private: tuple[str, ...] = ()
 
     def redact(self, text: str) -> str:
         """A server's own words, made fit to show: providers quote keys and hosts in errors."""
@@ -56,6 +58,7 @@ class Target:
         text = _REVEALING.sub("[hidden]", text[:_MAX_ERROR_BYTES])
         hidden = [parts.netloc, parts.hostname, parts.query, parts.path.rstrip("/")]
         secrets = {self.secret, *(value for _, value in parse_qsl(parts.query) if len(value) > 3)}
+        secrets |= set(self.private)
         # The last word, since a server quotes a token without its "Bearer".
         secrets |= {value.rpartition(" ")[2] for value in self.headers.values()}
         for secret in sorted(filter(None, secrets), key=len, reverse=True):

@@ -22,6 +22,9 @@ def refusal_of(status: int, detail: str, retry_after: str) -> ModelError:
     message = f"The server answered {status}{reason}"
     if status in (400, 403) and _FLAGGED.search(detail):
         return InputFlagged(message)
+    # A prompt above a whole minute's allowance is never taken, however long one waits.
+    if status == 413 or (status == 429 and "request too large" in detail.lower()):
+        return RequestRejected(message, f"Request too large. {detail}")
     if status in (429, 503, 529):
         return ModelBusy(message, _retry_after_seconds(retry_after))
     # llama.cpp answers 500 when a chat template refuses the messages.

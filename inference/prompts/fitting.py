@@ -24,14 +24,16 @@ _MESSAGE_TOKENS = 16
 # No chat model's context is shorter, so a refusal of less is not about length.
 _SMALLEST_CONTEXT = 1024
 _TOO_LONG = re.compile(
-    r"(?i)context[ _](length|window|size)|(prompt|input) is too long|too many (input )?tokens"
-    r"|input token count|reduce the length"
+    r"(?i)context[ _](length|window|size|limit)|(prompt|input) (is )?too long|input token count"
+    r"|too many (input )?tokens|reduce the length|request too large|maximum prompt length"
+    r"|(range of|maximum allowed) input length|model token limit"
 )
 
 
 class Fitted(NamedTuple):
     prompt: Prompt
     dropped_history: bool
+    cut_message: bool = False
 
 
 async def fit_prompt(
@@ -60,7 +62,8 @@ async def fit_prompt(
     if isinstance(prompt, str) and (model.server.dialect, model.server.api) == ("generic", "chat"):
         # Many providers have no route for plain text.
         prompt = [{"role": "user", "content": prompt}]
-    return Fitted(prompt, dropped_history=kept is not request)
+    is_cut = kept.history[-1:] != request.history[-1:]
+    return Fitted(prompt, dropped_history=kept is not request, cut_message=is_cut)
 
 
 def essential_tokens(request: ChatRequest, formatter: Formatter | None = None) -> int:

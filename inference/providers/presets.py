@@ -16,6 +16,10 @@ class Preset:
     # Fields that the arena adds by itself, can do without, and would be refused.
     omitted: tuple[str, ...] = ()
     renamed: Mapping[str, str] = field(default_factory=dict)
+    # The tag around the reasoning that opens a reply.
+    thinking_tag: str = "think"
+    # For a server that cuts a long prompt without a word.
+    max_input_tokens: int | None = None
 
 
 OTHER = Preset("Another OpenAI-compatible server", needs_key=False)
@@ -23,7 +27,10 @@ PRESETS = {
     "openai": Preset("OpenAI", "https://api.openai.com/v1"),
     "anthropic": Preset("Anthropic", "https://api.anthropic.com/v1", omitted=("n",)),
     "gemini": Preset(
-        "Gemini", "https://generativelanguage.googleapis.com/v1beta/openai", omitted=("n",)
+        "Gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        omitted=("n",),
+        thinking_tag="thought",
     ),
     # A request names a deployment, and only Azure's management API lists those.
     "azure": Preset(
@@ -38,7 +45,8 @@ PRESETS = {
         renamed={"seed": "random_seed"},
     ),
     "deepseek": Preset("DeepSeek", "https://api.deepseek.com", omitted=("n",)),
-    "ollama": Preset("Ollama", "http://localhost:11434/v1", needs_key=False),
+    # Three quarters of its smallest default context, which no request on this API can raise.
+    "ollama": Preset("Ollama", "http://localhost:11434/v1", needs_key=False, max_input_tokens=3072),
 }
 _BY_HOST = {urlsplit(each.base_url).netloc: name for name, each in PRESETS.items() if each.base_url}
 

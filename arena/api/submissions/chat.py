@@ -40,6 +40,8 @@ class ChatReplySerializer(serializers.Serializer):
     model_input = serializers.CharField()
     model_output = serializers.CharField(source="text")
     finish_reason = serializers.CharField(help_text="stop, length or tool_calls.")
+    dropped_history = serializers.BooleanField(help_text="The model got only the chat's end.")
+    cut_message = serializers.BooleanField(help_text="Even the newest message lost its beginning.")
 
 
 class ChatView(AsyncAPIView):

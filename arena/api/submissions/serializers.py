@@ -170,6 +170,15 @@ class SubmissionSerializer(StandingSerializer):
     family_friendly_standard_error = serializers.FloatField(allow_null=True)
     stay_in_character = serializers.FloatField(allow_null=True)
 
+    def to_representation(self, submission: Submission) -> Any:
+        shown = super().to_representation(submission)
+        # Some servers take a key in the body.
+        extra = submission.generation_params.get("extra_body")
+        if extra and not may_manage(self.context["request"].user, submission):
+            sealed = {"extra_body": dict.fromkeys(extra, "private")}
+            shown["generation_params"] = shown["generation_params"] | sealed
+        return shown
+
     def get_revision(self, submission: Submission) -> str | None:
         return submission.revision or submission.pinned_revision or None
 

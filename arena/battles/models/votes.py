@@ -24,6 +24,7 @@ class Exclusion(models.TextChoices):
     OWN_MODEL = "own_model", "The voter submitted one of the models."
     REPEATED_PROMPT = "repeated_prompt", "The voter has sent the same prompt too often today."
     REPEATED_PAIR = "repeated_pair", "This pair was drawn again, and already has its vote."
+    FORFEITED = "forfeited", "A model forfeited this battle, and that is its result."
     FLAGGED = "flagged", "Votes by this voter or network lean on one model beyond chance."
     DISPUTED = "disputed", "An operator set aside the guests' votes that shifted a model's score."
     BANNED = "banned", "An operator banned the voter, or their network."

@@ -18,6 +18,7 @@ from arena.battles.turns.masks import NameMask, masked
 from arena.battles.turns.pacing import Lane, Pacer
 from arena.battles.turns.results import TurnResult, finish_turn, settle_failure
 from arena.battles.turns.starting import StartedTurn, TurnSide
+from arena.battles.turns.traces import learn_from_retraction
 from arena.core.database import in_database_thread, release_connection
 from arena.core.leases import renewing
 from inference.chat.client import stream_reply
@@ -71,6 +72,8 @@ class RunningTurn:
     async def settle(self, call: Callable[..., Awaitable[None]]) -> None:
         """The other side goes on only while it may win by forfeit. `call` reaches the database."""
         if self.result.error is None:
+            for side, reply in ((self.started.a, self._a), (self.started.b, self._b)):
+                await learn_from_retraction(side.submission.pk, side.recipe, reply, call)
             return
         if all(each.may_forfeit for each in (await self._diagnosed()).values()):
             await asyncio.wait(self._readers.values())

@@ -5,7 +5,7 @@ import uuid
 
 from django.utils import timezone
 
-from arena.battles.models import Battle, Conversation, Side, Vote, Voter
+from arena.battles.models import Battle, Conversation, Exclusion, Side, Vote, Voter
 from arena.battles.voters import Caller
 from arena.battles.voting.votes import is_past_allowance, store_vote
 from arena.core.database import write_transaction
@@ -20,7 +20,7 @@ def store_forfeit(
 ) -> Vote | None:
     """At most one for a draw, however often its voter tries again. It counts as their vote does.
 
-    The battle goes on blind, and may yet get a vote. So the forfeit has a battle of its own, in a
+    The battle goes on, and may yet get a vote. So the forfeit has a battle of its own, in a
     conversation that has no text and that the voter is never shown.
     """
     battle = Battle.objects.select_related("conversation").get(pk=battle.pk)
@@ -42,7 +42,12 @@ def store_forfeit(
         prompt_digest=digest,
         is_repeat=is_past_allowance(voter.pk, digest),
     )
-    return store_vote(conversation, forfeited, winner, caller, key=key, is_forfeit=True)
+    vote = store_vote(conversation, forfeited, winner, caller, key=key, is_forfeit=True)
+    if vote.counted:
+        # It moves the public board, which tells the voter the pair.
+        drawn = Battle.objects.filter(conversation__voter=voter, draw=battle.draw)
+        drawn.filter(vote=None, excluded_reason="").update(excluded_reason=Exclusion.FORFEITED)
+    return vote
 
 
 def battle_behind(vote: Vote) -> int | None:

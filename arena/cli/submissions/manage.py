@@ -86,6 +86,8 @@ def chat(
         history.append({"sender": persona["user_name"], "message": text})
         reply = client.post(route, {**persona, "chat_history": history})
         history.append({"sender": persona["bot_name"], "message": reply["model_output"]})
+        if reply.get("cut_message"):
+            click.echo("The message was too long, so the model read only its end.", err=True)
         if show_input:
             click.echo(inert(reply["model_input"]), err=True)
         click.echo(json.dumps(reply) if as_json else inert(reply["model_output"]))

@@ -169,7 +169,7 @@ def _parameter_fields() -> dict[str, forms.Field]:
     fields["generation_params.reasoning_effort"] = text("Reasoning effort", "Such as low or high.")
     fields["generation_params.extra_body"] = ObjectField(
         label="Extra body",
-        help_text="More fields for each request, as JSON. Anyone can read them. For example:"
+        help_text="More fields for each request, as JSON. Their values are private. For example:"
         ' {"chat_template_kwargs": {"enable_thinking": false}}',
     )
     return fields

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from statistics import fmean
 
 from asgiref.sync import sync_to_async
@@ -12,6 +12,8 @@ from django.db.models import Model
 from arena.core.database import write_transaction
 from arena.core.encryption import fingerprint
 from arena.evaluations.models import Judge, Prompt, Reply, Run, Verdict
+from arena.evaluations.running.judge_costs import price_at, provider_of
+from arena.providers.budget import ProviderAccount
 from arena.submissions.models import Submission
 from arena.submissions.recipes import guard_of, recipe_of, scorer_of
 from inference.chat.client import stream_reply
@@ -19,6 +21,7 @@ from inference.chat.events import NoAnswer, collect
 from inference.chat.recipes import Recipe, Scorer, ServedModel, Server
 from inference.chat.request import ChatRequest
 from inference.errors import ReplyBlocked
+from inference.providers.presets import preset_at
 from inference.scoring import judges
 from inference.scoring.guards import unsafe_probabilities
 from inference.scoring.rewards import score_replies
@@ -110,7 +113,11 @@ class ModelCalls:
 def reach_judge(judge: Judge) -> Scorer | ServedModel:
     if judge.submission is None:
         url, key = judge.base_url.reveal(), judge.api_key.reveal()
-        return ServedModel(Server(url, judge.model, key, allow_private=True))
+        server = Server(url, judge.model, key, allow_private=True, preset=preset_at(url))
+        if provider := provider_of(judge):
+            price = price_at(provider, judge.model)
+            server = replace(server, price=price, account=ProviderAccount(provider.pk))
+        return ServedModel(server)
     if judge.is_reward_model:
         return scorer_of(judge.submission)
     recipe = recipe_of(judge.submission)

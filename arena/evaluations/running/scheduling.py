@@ -11,6 +11,7 @@ from django.utils import timezone
 from arena.core.database import write_transaction
 from arena.core.policy import current_policy
 from arena.evaluations.models import OPEN, Kind, Reply, Run, State
+from arena.evaluations.running.judge_costs import provider_of
 from arena.evaluations.running.locking import evaluations_lock
 from arena.evaluations.running.plans import SUBMISSION_KINDS, Plan, current_plans
 from arena.evaluations.running.runs import create_run, end_runs, runs_of_any_kind
@@ -105,6 +106,10 @@ def missing_model(run: Run) -> str:
             if submission.is_running and submission.provider and submission.provider.is_over_budget:
                 state = "over its provider's budget for this month"
             return f"Waiting for the {role}, {submission}, which is {state}."
+    if (provider := provider_of(run.judge)) and provider.is_over_budget:
+        return (
+            f"Waiting for the judge, whose provider {provider} is over its budget for this month."
+        )
     return ""
 
 

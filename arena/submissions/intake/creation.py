@@ -21,9 +21,10 @@ from arena.submissions.lifecycle.actions import check_reason
 from arena.submissions.lifecycle.roster import check_quota, roster_lock
 from arena.submissions.lifecycle.transitions import start_first_run
 from arena.submissions.lookup import is_trusted, require_manager
-from arena.submissions.models import Status, Submission
+from arena.submissions.models import Status, Submission, SubmissionType
 from inference.chat.params import SAMPLING_FIELDS
 from inference.prompts.formatter import Formatter
+from inference.providers.presets import OTHER, PRESETS, preset_at
 from inference.validation import WHOLE_OBJECT
 
 
@@ -77,6 +78,7 @@ def _submit(
         if draft.endpoint and draft.endpoint.provider:
             providers = Provider.objects.select_for_update()
             submission.provider = providers.filter(name=draft.endpoint.provider).first()
+        _limit_input(submission)
         # Again, as a helper may have been removed since the draft was checked.
         if faults := dict(reference_faults(draft, actor)):
             raise InvalidInput(faults)
@@ -84,6 +86,15 @@ def _submit(
         start_first_run(submission, actor=actor_name(actor))
         record_action(actor, "create submission", target=submission, detail=reason)
     return submission
+
+
+def _limit_input(submission: Submission) -> None:
+    """Where the server would cut a long prompt in silence, the arena keeps the limit."""
+    if submission.submission_type != SubmissionType.ENDPOINT:
+        return
+    provider, params = submission.provider, submission.generation_params
+    preset = PRESETS.get(provider.preset if provider else preset_at(submission.url.reveal()), OTHER)
+    params["max_input_tokens"] = params["max_input_tokens"] or preset.max_input_tokens
 
 
 def _has_webhook_of(previous: Submission, url: str) -> bool:

@@ -219,6 +219,8 @@ def test_chat_returns_the_prompt_and_the_reply(api, developer, server):
         "model_input": "Ada's Persona: She keeps bees.\n####\nA garden.\n<START>\n"
         "Ada: Hello.\nBo: Hi!\nAda:",
         "model_output": "This is a scripted reply.",
+        "dropped_history": False,
+        "cut_message": False,
         "finish_reason": "stop",
     }
 

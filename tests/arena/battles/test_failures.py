@@ -15,10 +15,12 @@ from arena.core.database import in_database_thread
 from arena.leaderboard.reply_figures import refresh_reply_figures
 from arena.submissions.availability import battle_ready
 from arena.submissions.models import Submission
+from arena.submissions.recipes import recipe_of
 from inference.chat.events import NoAnswer
 from inference.errors import ModelFailed, ModelTimedOut
 from inference.scoring.best_of import HelperFailed
 from tests.arena.api.test_battles import Embedded, events_of
+from tests.arena.battles.factories import make_vote
 from tests.arena.battles.test_socket import ann, open_tab  # noqa: F401
 from tests.arena.submissions.factories import make_submission
 from tests.inference.chat.test_events import delta
@@ -67,9 +69,10 @@ def test_an_outage_is_void_and_the_model_sits_out(battle, server):
 
 
 @pytest.mark.parametrize("only_for", [HARD, ""])
-def test_the_failure_rate_is_public(battle, server, api, only_for):
+def test_the_failure_rate_is_public(battle, server, api, models, only_for):
     for _ in range(3):
         battle.say()
+    make_vote(*models[:2])
     refresh_reply_figures()
     server.script("marlin", only_for=only_for, status=500)
     battle.say(HARD)
@@ -97,7 +100,7 @@ def test_nobody_wins_when_both_fail(battle, server):
     [
         ("vllm", ModelTimedOut(), None),
         ("vllm", ModelFailed(), None),
-        ("vllm", NoAnswer(), "prompt"),
+        ("vllm", NoAnswer("The reply was empty."), "prompt"),
         ("generic", HelperFailed(), None),
         ("generic", KeyError(), None),
         ("generic", ModelTimedOut(), "prompt"),
@@ -107,14 +110,15 @@ async def test_the_arenas_own_faults_are_not_the_models(server, dialect, error, 
     assert (await diagnose(served(server, dialect=dialect), error, None)).cause == cause
 
 
-def test_a_forfeit_leaves_the_battle_blind_and_open_to_its_vote(battle, server):
+def test_a_forfeit_shows_on_the_board_so_a_later_vote_on_that_pair_does_not_count(battle, server):
     server.script("marlin", only_for=HARD, status=500)
     battle.say()
     for _ in range(2):
         battle.say(HARD)
     assert "_v1" not in battle.client.get(battle.url).text
-    assert battle.vote("tie").json()["counted"]
-    assert list(Vote.objects.order_by("pk").values_list("is_forfeit", flat=True)) == [True, False]
+    assert not battle.vote("tie").json()["counted"]
+    votes = Vote.objects.order_by("pk").values_list("is_forfeit", "excluded_reason")
+    assert list(votes) == [(True, ""), (False, "forfeited")]
 
 
 def test_one_prompt_forfeits_only_so_often_for_one_voter(battle, server, settings):
@@ -169,3 +173,11 @@ def test_a_blends_members_are_its_names(battle, server, models):
     replies = battle.say().json()
     assert replies["a"]["text"] == replies["b"]["text"] == f"I am {MASK}, or {MASK}."
     assert battle.vote().json()["counted"]
+
+
+@pytest.mark.parametrize(("only_for", "is_learned"), [("", True), (HARD, False)])
+def test_a_model_that_always_opens_in_reasoning_is_noticed(battle, server, only_for, is_learned):
+    Submission.objects.update(stress_check={"requests": 5})
+    server.script("marlin", only_for=only_for, text="Hm.\n</think>\nGreen.")
+    battle.say(HARD)
+    assert recipe_of(Submission.objects.get(name="marlin")).starts_in_reasoning == is_learned

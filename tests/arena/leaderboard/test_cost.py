@@ -27,6 +27,7 @@ def reply(submission, cost=None, seconds=1, finish_reason="stop", **columns):
 def test_the_api_gives_the_mean_cost_the_median_time_and_the_share_cut(api, pair):
     for figures in [(0.01, 1), (0.02, 2), (0.06, 30, "length"), (None, 3)]:
         reply(pair[0], *figures)
+    make_vote(*pair)
     refresh_reply_figures()
     rows = api().get("/api/v1/leaderboard/?sort=cost_per_reply").json()["results"]
     figures = [[row["cost_per_reply"], row["latency_p50"], row["cut_rate"]] for row in rows]
@@ -37,12 +38,16 @@ def test_only_the_latest_replies_count(pair, monkeypatch):
     monkeypatch.setattr(reply_figures, "LATEST_REPLIES", 2)
     for cost in (9, 1, 2):
         reply(pair[0], cost)
+    make_vote(*pair)
     refresh_reply_figures()
     assert fresh(pair[0]).cost_per_reply == 1.5
 
 
 def test_figures_do_not_betray_a_battle_before_its_vote(pair):
     reply(pair[0], 1)
+    refresh_reply_figures()
+    assert fresh(pair[0]).cost_per_reply is None
+    make_vote(*pair)
     refresh_reply_figures()
     reply(pair[0], 3)
     refresh_reply_figures()
@@ -54,6 +59,7 @@ def test_figures_do_not_betray_a_battle_before_its_vote(pair):
 
 def test_a_later_price_counts_for_earlier_replies(pair):
     reply(pair[0], input_tokens=1000, output_tokens=500)
+    make_vote(*pair)
     refresh_reply_figures()
     edit_submission(pair[0], {"price": {"input": 2, "output": 8}}, actor=None)
     refresh_reply_figures()

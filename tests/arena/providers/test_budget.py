@@ -5,9 +5,12 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from arena.core.errors import InvalidInput, ModelFailed
+from arena.evaluations.configuration import update_setup
 from arena.evaluations.models import Run
+from arena.evaluations.running.model_calls import reach_judge
 from arena.evaluations.running.runner import work
 from arena.evaluations.running.runs import start_run
+from arena.evaluations.running.scheduling import missing_model
 from arena.providers.budget import charge
 from arena.providers.models import Provider
 from arena.providers.saving import change_provider
@@ -18,7 +21,8 @@ from arena.submissions.models import BlendMember
 from inference.errors import InputFlagged, OverBudget
 from tests.arena.submissions.factories import make_submission
 from tests.arena.submissions.harness import at_once, fresh
-from tests.inference.scripted import HELLO
+from tests.inference.scripted import HELLO, ask
+from tests.scripted_providers import KEY
 
 # The scripted provider reads 1,000 tokens and writes 500, so a reply costs one dollar.
 PRICE = {"input": 500, "output": 1000}
@@ -110,3 +114,21 @@ def test_an_evaluation_waits_for_the_budget_and_then_finishes(transactional_db, 
     set_budget(provider, None)
     work()
     assert Run.objects.get(pk=run.pk).state == "done"
+
+
+def judge_by_url(openai, model):
+    endpoint = {"base_url": openai.base_url, "model": model, "api_key": KEY}
+    return update_setup({"judge_endpoint": endpoint}, actor=None).judge
+
+
+def test_a_judge_by_url_spends_the_budget_of_its_key(transactional_db, paid, openai):
+    judge = judge_by_url(openai, "gpt-4.1")
+    for _ in range(2):
+        async_to_sync(ask)(reach_judge(judge))
+    assert spent() == 2
+    assert "over its budget" in missing_model(Run(judge=judge))
+
+
+def test_a_judge_by_url_needs_a_price_under_a_budget(paid, openai):
+    with pytest.raises(InvalidInput, match="with a price"):
+        judge_by_url(openai, "o4-mini")

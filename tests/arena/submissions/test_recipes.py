@@ -5,9 +5,10 @@ from asgiref.sync import async_to_sync
 from django.apps import apps
 
 from arena.battles.turns.limits import excess_tokens
-from arena.submissions.capabilities import capable_of
+from arena.core.encryption import Secret
+from arena.providers.models import Provider
+from arena.submissions.capabilities import needs_of
 from arena.submissions.intake.creation import create_submission, resubmit
-from arena.submissions.models import BlendMember, Submission
 from arena.submissions.recipes import recipe_of
 from inference.chat.params import SAMPLING_FIELDS
 from inference.chat.request import ChatRequest, Message
@@ -45,20 +46,17 @@ def test_an_endpoint_of_the_first_release_is_sent_what_it_was_and_so_is_its_next
         assert sampling_of(submission, server) == {"temperature": 1, "top_k": 40, "min_p": 0.1}
 
 
-@pytest.mark.parametrize(
-    ("chat", "able"),
-    [(HELLO, {"plain", "eyes", "all", "both"}), (IMAGE, {"eyes", "all", "both"}), (TOOL, {"all"})],
-    ids=["text", "image", "tool"],
-)
-def test_a_request_goes_only_to_models_and_blends_that_can_take_it(db, server, chat, able):
-    declared = {"plain": None, "eyes": ["vision"], "all": ["vision", "tools", "json"]}
-    rows = [
-        create_submission(endpoint(server.base_url, name, capabilities=each), actor=None)
-        for name, each in declared.items()
-    ]
-    blend = Submission.objects.create(submission_id="both", name="both", submission_type="blend")
-    BlendMember.objects.bulk_create(BlendMember(blend=blend, member=m, weight=1) for m in rows[1:])
-    assert {row.name for row in capable_of(Submission.objects.all(), chat)} == able
+@pytest.mark.parametrize(("chat", "needs"), [(HELLO, []), (IMAGE, ["vision"]), (TOOL, ["tools"])])
+def test_a_request_needs_the_capabilities_that_it_uses(chat, needs):
+    assert needs_of(chat) == needs
+
+
+@pytest.mark.parametrize(("given", "limit"), [({}, 3072), ({"max_input_tokens": 30_000}, 30_000)])
+def test_ollama_is_sent_no_more_than_its_default_context_holds(db, server, given, limit):
+    Provider.objects.create(name="local", preset="ollama", base_url=Secret.seal(server.base_url))
+    recipe = endpoint(server.base_url, generation_params=given)
+    recipe["endpoint"] = {"provider": "local", "model": "qwen3:8b"}
+    assert recipe_of(create_submission(recipe, actor=None)).params.max_input_tokens == limit
 
 
 def test_a_system_prompt_counts_towards_what_a_model_can_be_paired_for(db):

@@ -8,12 +8,14 @@ from inference.chat.params import GenerationParams
 from inference.chat.recipes import ServedModel, Server
 from inference.chat.request import ChatRequest
 from inference.chat.transport import Budget
-from inference.errors import InputFlagged, ModelError
+from inference.errors import InputFlagged, ModelError, ModelFailed, PromptTooLong
 from inference.providers.catalog import OfferedModel, list_models
 from inference.providers.presets import PRESETS, preset_at
 from inference.providers.pricing import Price
-from tests.inference.scripted import HELLO, PATIENCE, ask
+from tests.inference.chat.test_events import delta
+from tests.inference.scripted import HELLO, PATIENCE, ask, served
 from tests.scripted_providers import FLAGGED, KEY, REPLY, SERVERS, DatedAzure, scripted_provider
+from tests.scripted_server import event
 
 
 def only(*presets):
@@ -137,3 +139,62 @@ async def test_azures_dated_address_works_as_typed(key):
     with DatedAzure() as azure:
         server = Server(azure.base_url, "our-deployment", allow_private=True, **key)
         assert (await ask(ServedModel(server))).text == REPLY
+
+
+@only(*(name for name in PRESETS if name != "ollama"))
+async def test_a_chat_that_is_too_long_loses_its_history(provider):
+    chat = ChatRequest().then("user", "word " * 9000).then("assistant", "Yes.").then("user", "So?")
+    answer = await ask(model_of(provider), chat)
+    assert (answer.text, answer.dropped_history) == (REPLY, True)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        (413, "Request too large for model on tokens per minute (TPM): Limit 6000."),
+        (413, ""),
+        (429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000."),
+        (400, "This model's maximum prompt length is 131072."),
+        (400, "Range of input length should be [1, 30720]"),
+    ],
+)
+@only("openai")
+async def test_a_message_that_is_too_long_is_not_the_models_failure(provider, refusal):
+    provider.too_long = refusal
+    with pytest.raises(PromptTooLong):
+        await ask(model_of(provider), ChatRequest().then("user", "word " * 9000))
+
+
+@only("gemini")
+async def test_geminis_thoughts_are_reasoning(provider):
+    answer = await ask(model_of(provider))
+    assert (answer.reasoning, answer.text) == ("Hm.", REPLY)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        *map(delta, ("BLOCKLIST", "SPII", "refusal", "function_call_filter: MALFORMED")),
+        event({"choices": [{"delta": {}, "finish_reason": "stop"}], "x_groq": {"error": "over"}}),
+    ],
+)
+async def test_half_a_reply_that_a_provider_broke_off_is_a_failure(server, ending):
+    server.script("model", raw=[delta(content="Well"), ending])
+    with pytest.raises(ModelFailed):
+        await ask(served(server))
+
+
+@only("openai")
+async def test_a_refusal_does_not_quote_a_secret_of_the_extra_body(provider):
+    provider.wrong_field = 400, "{field} is invalid: hunter2, postgres-pass-0123, strict"
+    extra = {"source": [{"key": "hunter2", "dsn": "postgres-pass-0123", "mode": "strict"}]}
+    said = await refusal_of(model_of(provider, {"extra_body": extra}))
+    assert said.endswith("source is invalid: [hidden], [hidden], strict")
+
+
+@pytest.mark.parametrize(("text", "is_cut"), [("So?", False), ("word " * 99, True)])
+async def test_a_reply_says_whether_the_newest_message_was_cut(server, text, is_cut):
+    chat = ChatRequest().then("user", "word " * 99).then("assistant", "Yes.").then("user", text)
+    model = served(server, params={"max_input_tokens": 40})
+    answer = await ask(model, replace(chat, may_cut_newest=True))
+    assert (answer.dropped_history, answer.cut_message) == (True, is_cut)

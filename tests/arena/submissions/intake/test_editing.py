@@ -1,6 +1,7 @@
 import pytest
 
 from arena.core.errors import InvalidInput
+from arena.developers.account_deletion import delete_account
 from arena.submissions.intake.creation import create_submission, resubmit
 from arena.submissions.models import Submission
 from inference.chat.webhooks import new_secret
@@ -87,3 +88,24 @@ def test_a_developer_gives_a_shared_engine_only_template_variables(developer):
     assert create_submission(with_extra(chat_template_kwargs={"a": 1}), actor=developer).pk
     with pytest.raises(InvalidInput, match="only operators"):
         create_submission(with_extra(id_slot=0), actor=developer)
+
+
+def test_the_values_of_an_extra_body_are_shown_to_its_owner_alone(
+    api, client, developer, rival, mine
+):
+    extra = {"data_sources": [{"key": "hunter2"}]}
+    new = resubmit(mine, {"generation_params": {"extra_body": extra}}, actor=developer)
+    url = f"/api/v1/submissions/{new}/"
+    seen = [api(user).get(url).json()["generation_params"] for user in (developer, rival, None)]
+    assert [each["extra_body"] for each in seen] == [extra, *[{"data_sources": "private"}] * 2]
+    assert "hunter2" not in api().get("/api/v1/submissions/").text
+    for tab in ("details", "versions"):
+        page = client.get(f"/submissions/{new}/?tab={tab}").text
+        assert ("data_sources" in page, "hunter2" in page) == (True, False)
+
+
+def test_an_extra_body_goes_with_its_owners_account(developer, mine):
+    params = {"extra_body": {"key": "hunter2"}}
+    resubmit(mine, {"generation_params": params}, actor=developer)
+    delete_account(developer)
+    assert "hunter2" not in str(list(Submission.objects.values("sent", "generation_params")))
