@@ -5,11 +5,13 @@ import uuid
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import lru_cache
 from uuid import UUID
 
 from django.conf import settings
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from arena.battles.models import Battle, Conversation, StoredPairWeights, Vote
 from arena.battles.turns.leases import live_battles
@@ -24,7 +26,10 @@ from ratings.matchmaking import Matchmaker, PairWeights, skips_allowed
 
 TOO_FEW_MODELS = "A battle needs two models, and fewer are ready. Try again in a moment."
 # A network's skips are counted over this many of its latest battles, as it may have millions.
-NETWORK_BATTLES = 100
+NETWORK_BATTLES = 1000
+# So many people on one network may be reading at once, for so long, before that spends its skips.
+NETWORK_READERS = 50
+READING_TIME = timedelta(minutes=10)
 
 _random = random.SystemRandom()
 
@@ -94,25 +99,25 @@ def draw_battle(conversation: Conversation, pool: Pool) -> Battle:
     if pool.matchmaker is None:
         raise Unavailable(TOO_FEW_MODELS)
     if skipped := _battle_to_draw_again(conversation):
-        # Someone else on the network may be about to vote on it, and both votes are to count.
-        is_own = skipped.conversation.voter_id == conversation.voter_id
         # The new battle takes over the skip that this one holds.
-        Battle.objects.filter(pk=skipped.pk).update(waived=True, redrawn=is_own or skipped.redrawn)
+        Battle.objects.filter(pk=skipped.pk).update(waived=True, redrawn=True)
         if pool.has_pair_of(skipped):
             pair = [skipped.submission_a_id, skipped.submission_b_id]
             _random.shuffle(pair)
-            shared = {"draw": skipped.draw, "excluded_reason": skipped.excluded_reason}
             return Battle.objects.create(
                 conversation=conversation,
+                source_id=conversation.source_id,
                 submission_a_id=pair[0],
                 submission_b_id=pair[1],
                 probability=skipped.probability,
-                redrawn=is_own,
-                **(shared if is_own else {}),
+                draw=skipped.draw,
+                redrawn=True,
+                excluded_reason=skipped.excluded_reason,
             )
     pairing = pool.matchmaker.draw(_random)
     return Battle.objects.create(
         conversation=conversation,
+        source_id=conversation.source_id,
         submission_a_id=pool.keys[pairing.a],
         submission_b_id=pool.keys[pairing.b],
         probability=pairing.probability,
@@ -120,19 +125,25 @@ def draw_battle(conversation: Conversation, pool: Pool) -> Battle:
 
 
 def _battle_to_draw_again(conversation: Conversation) -> Battle | None:
-    """The latest without a vote, if the voter or their network is out of skips."""
-    battles = Battle.objects.select_related("conversation")
+    """One without a vote, if the voter or their network is out of skips."""
     if _is_out_of_skips(conversation.voter_id):
-        return (battles & _skipped_battles(conversation.voter_id)).latest("id")
-    if conversation.source_id is None:
+        return _skipped_battles(conversation.voter_id).latest("id")
+    return _owed_by_network(conversation.source_id) if conversation.source_id else None
+
+
+def _owed_by_network(source_id: int) -> Battle | None:
+    """The oldest, which a neighbour is least likely to be reading still."""
+    battles = Battle.objects.filter(source=source_id)
+    too_old = battles.order_by("-id").values_list("id", flat=True)[NETWORK_BATTLES:].first()
+    recent = battles.filter(id__gt=too_old or 0)
+    unvoted = recent.filter(vote=None, waived=False)
+    times = list(unvoted.values_list("created_at", flat=True))
+    cutoff = timezone.now() - READING_TIME
+    skipped = len(times) - min(sum(at > cutoff for at in times), NETWORK_READERS)
+    if skipped <= skips_allowed(0):
         return None
-    recent = Battle.objects.filter(conversation__source=conversation.source_id).order_by(
-        "-conversation__created_at", "-id"
-    )
-    rows = list(recent.values_list("pk", "waived", "vote__excluded_reason")[:NETWORK_BATTLES])
-    skipped = [key for key, waived, reason in rows if reason is None and not waived]
-    allowed = skips_allowed(sum(reason == "" for _, _, reason in rows))
-    return battles.get(pk=max(skipped)) if len(skipped) > allowed else None
+    counted = recent.filter(vote__excluded_reason="").count()
+    return unvoted.first() if skipped > skips_allowed(counted) else None
 
 
 def _is_out_of_skips(voter_id: int) -> bool:

@@ -50,9 +50,6 @@ class Conversation(models.Model):
     )
     erased_at = models.DateTimeField(null=True, blank=True, help_text="When its text was deleted.")
 
-    class Meta:
-        indexes = [models.Index(fields=["source", "created_at"], name="conversations_by_source")]
-
     def __str__(self) -> str:
         return str(self.id)
 
@@ -71,6 +68,15 @@ class Battle(models.Model):
     )
     submission_b = models.ForeignKey(
         "submissions.Submission", on_delete=models.PROTECT, related_name="battles_as_b"
+    )
+    source = models.ForeignKey(
+        Voter,
+        null=True,
+        blank=True,
+        on_delete=models.PROTECT,
+        related_name="+",
+        db_index=False,
+        help_text="The network whose skips it counts against.",
     )
     probability = models.FloatField(help_text="The chance that this pair had of being drawn.")
     draw = models.UUIDField(
@@ -102,11 +108,21 @@ class Battle(models.Model):
                 fields=["replying_until"],
                 condition=models.Q(replying_until__isnull=False),
                 name="live_battles",
-            )
+            ),
+            models.Index(
+                fields=["source", "id"],
+                condition=models.Q(source__isnull=False),
+                name="battles_by_source",
+            ),
+            models.Index(fields=["draw"], condition=models.Q(redrawn=True), name="redrawn_battles"),
         ]
 
     def __str__(self) -> str:
         return f"battle {self.pk}"
+
+    def of_same_draw(self) -> "models.QuerySet[Battle]":
+        """This one and all that drew its pair again, for any voter."""
+        return Battle.objects.filter(models.Q(pk=self.pk) | models.Q(draw=self.draw, redrawn=True))
 
 
 class TurnQuerySet(models.QuerySet["Turn"]):

@@ -1,8 +1,7 @@
 """Taking votes out of the ratings, and putting them back.
 
 A vote's `excluded_reason` is always derived: from its own void, the standing of its voter and
-its network, a dispute, and the reason it was cast with.
- So undoing one of them uncovers the next.
+its network, a dispute, and the reason it was cast with. So undoing one of them uncovers the next.
 """
 
 from collections.abc import Mapping
@@ -76,9 +75,7 @@ def clear_voter(voter: Voter, *, actor: User | None, reason: str = "") -> Voter:
 
 def record_leak(battle: Battle) -> None:
     """It reaches every battle that drew this pair. The caller holds the voter's lock."""
-    voter = Voter.objects.get(conversations=battle.conversation_id)
-    alike = Battle.objects.filter(conversation__voter=voter, draw=battle.draw)
-    alike.update(excluded_reason=Exclusion.LEAK)
+    battle.of_same_draw().update(excluded_reason=Exclusion.LEAK)
     # A turn that was stopped from another process ends after the voter is free to vote.
     early = Vote.objects.filter(battle=battle)
     if early.filter(original_reason="").update(original_reason=Exclusion.LEAK):

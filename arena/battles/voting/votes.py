@@ -78,6 +78,8 @@ def store_vote(
     if conversation.ended_at:
         raise Conflict("This conversation is over. Start a new battle.")
     reason = _reason_to_exclude(battle, caller)
+    if battle.redrawn and not _close_draw(battle):
+        reason = reason or Exclusion.REPEATED_PAIR
     vote = Vote.objects.create(
         key=key or uuid.uuid4().hex,
         is_forfeit=is_forfeit,
@@ -94,12 +96,13 @@ def store_vote(
         **battle.style,
     )
     VoteChange.objects.create(vote=vote)
-    if battle.redrawn:
-        # The vote reveals the pair, so the other battles that drew it are no longer blind.
-        Battle.objects.filter(conversation__voter=conversation.voter, draw=battle.draw).update(
-            waived=True, excluded_reason=Exclusion.REPEATED_PAIR
-        )
     return vote
+
+
+def _close_draw(battle: Battle) -> bool:
+    """A vote reveals the pair, so no other battle that drew it is blind. False if one was first."""
+    still_open = battle.of_same_draw().exclude(excluded_reason=Exclusion.REPEATED_PAIR)
+    return bool(still_open.update(waived=True, excluded_reason=Exclusion.REPEATED_PAIR))
 
 
 def is_past_allowance(voter_id: int, prompt_digest: str, *, is_suggested: bool = False) -> bool:

@@ -1,3 +1,4 @@
+import uuid
 from importlib import import_module
 
 import pytest
@@ -5,17 +6,22 @@ from django.apps import apps
 from django.core import serializers
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from arena.accounts import invitations
 from arena.accounts.models import User
 from arena.accounts.tokens import digest_of
+from arena.battles import matchmaking
 from arena.battles.conversations import open_conversation
-from arena.battles.models import Conversation, Vote, Voter
+from arena.battles.models import Battle, Conversation, Turn, Vote, Voter
 from arena.battles.moderation.listings import list_voters, list_votes
+from arena.battles.turns.results import TurnResult
+from arena.battles.turns.starting import start_turn
 from arena.battles.voters import TRUSTED, Product, Visitor, vouched_voter
 from arena.battles.voting.exclusions import ban_voter, clear_voter, flag_voter, unban_voter
 from arena.battles.voting.forfeits import store_forfeit
-from arena.battles.voting.votes import cast_vote
+from arena.battles.voting.votes import cast_vote, store_vote
+from inference.errors import ModelFailed
 from ratings.matchmaking import FREE_SKIPS
 from tests.arena.battles.factories import make_battle
 from tests.arena.battles.test_matchmaking import look, pair
@@ -134,16 +140,61 @@ def test_a_guests_vote_takes_no_more_queries_than_an_accounts(pool):
     assert queries(guest("ann")) == queries(Visitor("bob"))
 
 
+@pytest.fixture
+def two_readers(monkeypatch):
+    """A network may then leave FREE_SKIPS + 3 fresh pairs open."""
+    monkeypatch.setattr(matchmaking, "NETWORK_READERS", 2)
+    return FREE_SKIPS + 3
+
+
+def look_with_fresh_cookies(times):
+    guests = [guest(uuid.uuid4().hex) for _ in range(times)]
+    return {each: look(visitor=each) for each in guests}
+
+
+def vote_on(battles):
+    return [cast_vote(battle.conversation_id, each, "a").vote for each, battle in battles.items()]
+
+
 def test_fresh_cookies_bring_no_fresh_skips(pool):
-    seen = [look(visitor=guest(f"cookie{number}")) for number in range(FREE_SKIPS + 9)]
-    assert all(pair(battle) == pair(seen[FREE_SKIPS]) for battle in seen[FREE_SKIPS:])
+    left = list(look_with_fresh_cookies(FREE_SKIPS + 1).values())
+    Battle.objects.update(created_at=timezone.now() - matchmaking.READING_TIME)
+    again = look(visitor=guest("another"))
+    assert (again.draw, pair(again)) == (left[0].draw, pair(left[0]))
 
 
-def test_neighbours_who_are_drawn_one_pair_both_count(pool):
-    guests = [guest(f"cookie{number}") for number in range(FREE_SKIPS + 3)]
-    battles = [look(visitor=each) for each in guests]
-    for each, battle in zip(guests, battles, strict=True):
-        assert cast_vote(battle.conversation_id, each, "a").vote.counted
+def test_neighbours_who_read_at_once_get_pairs_of_their_own_and_all_count(pool):
+    battles = look_with_fresh_cookies(FREE_SKIPS + 9)
+    assert len({battle.draw for battle in battles.values()}) == len(battles)
+    assert all(each.counted for each in vote_on(battles))
+
+
+def test_a_pair_that_is_held_open_under_many_cookies_counts_once(pool, two_readers):
+    battles = look_with_fresh_cookies(3 * two_readers)
+    assert len({battle.draw for battle in battles.values()}) == two_readers
+    assert sum(each.counted for each in vote_on(battles)) == two_readers
+
+
+def test_conversations_that_were_opened_long_before_bring_no_skips(pool, two_readers, monkeypatch):
+    monkeypatch.setattr(matchmaking, "NETWORK_BATTLES", two_readers + 1)
+    guests = [guest(f"cookie{number}") for number in range(3 * two_readers)]
+    opened = {each: open_conversation(each) for each in guests}
+    for _ in range(two_readers + 1):
+        vote_on(look_with_fresh_cookies(1))
+    turns = [start_turn(conversation.pk, each, "Hi").turn for each, conversation in opened.items()]
+    assert len({turn.battle.draw for turn in turns}) == two_readers
+
+
+def test_a_failure_does_not_free_a_network_of_the_pair_that_it_owes(pool, two_readers):
+    left = {battle.draw for battle in look_with_fresh_cookies(two_readers).values()}
+    failure = TurnResult(Turn.State.FAILED, error=ModelFailed("Refused that prompt."))
+    assert {look(failure, guest(f"other{n}")).draw for n in range(two_readers + 1)} == left
+
+
+def test_of_two_votes_on_one_pair_that_race_only_one_counts(pool, two_readers):
+    *_, (second, stale) = (battles := look_with_fresh_cookies(two_readers + 1)).items()
+    vote_on(dict([next(iter(battles.items()))]))
+    assert store_vote(stale.conversation, stale, "a", second).excluded_reason == "repeated_pair"
 
 
 def test_an_upgrade_finds_the_accounts_from_open_sign_up(operator, settings):
