@@ -15,8 +15,11 @@ from datetime import time
 from enum import Enum, auto
 from itertools import chain, islice
 
+from ratings.formats.errors import FormatError
+from ratings.formats.layouts import details
 from ratings.formats.layouts.arenas import Battle
 from ratings.formats.layouts.details import PSEUDONYM_PREFIX, source_id
+from ratings.formats.values import label
 from ratings.formats.vote import Vote
 
 # Two unrelated files may well share their first row, but hardly their first eight.
@@ -66,6 +69,20 @@ def describe(vote: Vote, battle: Battle) -> Described:
         row = _digest(digest + ascii((any_id, vote.prompt)).encode())
         vote = vote._replace(row_digest=int.from_bytes(row[:8], signed=True))
     return vote, digest, mark
+
+
+def unique_mark(battle: Battle) -> bytes:
+    """What this vote is known by in any file. Empty if two such rows may be two votes."""
+    fields = battle.fields
+    if key := label(fields.get("vote_key"), "vote_key"):
+        return key.encode()
+    try:
+        cast_at = details.time(fields)
+    except FormatError:  # Ratings need no time, so they refuse no file for one.
+        cast_at = None
+    vote = Vote(*battle[:3], details.voter(fields, salt=b""), cast_at)
+    _, digest, mark = describe(vote, battle)
+    return digest + vote.voter.encode() if mark is Mark.UNIQUE else b""
 
 
 def with_keys(described: Iterable[Described]) -> Iterator[Vote]:

@@ -147,6 +147,7 @@ def _vote(battle: Battle, *, text: bool, salt: bytes) -> Vote:
         tags=details.tags(fields),
         language=details.short_text(fields, ("language", "lang")),
         topic=details.short_text(fields, ("topic",)),
+        network=details.network(fields, salt),
     )
 
 

@@ -47,6 +47,7 @@ class Vote(NamedTuple):
     tags: tuple[str, ...] = ()
     language: str = ""  # As the file names it.
     topic: str = ""
+    network: str = ""  # Where a guest voted from. All its guests are one source.
 
     @property
     def score_a(self) -> float:

@@ -24,7 +24,7 @@ _COLUMNS = {
     **dict.fromkeys(["category", "excluded_reason"], "text"),
     "chance_a": "number",
     **dict.fromkeys(STYLE_COLUMNS["a"] + STYLE_COLUMNS["b"], "count"),
-    **dict.fromkeys(["prompt", "tags", "language", "topic"], "text"),
+    **dict.fromkeys(["prompt", "tags", "language", "topic", "voter_network"], "text"),
 }
 _TEXT_COLUMNS = dict.fromkeys(["conversation_a", "conversation_b"], "messages")
 _WINNERS = {Outcome.A: "model_a", Outcome.B: "model_b"}
@@ -73,7 +73,7 @@ def _row(vote: Vote, *, text: bool, salt: bytes) -> Fields:
         "model_b": vote.model_b,
         "winner": _WINNERS.get(vote.outcome, str(vote.outcome)),
         # A product that embeds the arena may name its voters by their address.
-        "voter": pseudonym(vote.voter, salt) if holds_address(vote.voter) else vote.voter,
+        "voter": _unless_address(vote.voter, salt),
         "timestamp": vote.time,
         "category": vote.category,
         "excluded_reason": vote.excluded_reason,
@@ -82,6 +82,7 @@ def _row(vote: Vote, *, text: bool, salt: bytes) -> Fields:
         "tags": ",".join(vote.tags),
         "language": vote.language,
         "topic": vote.topic,
+        "voter_network": _unless_address(vote.network, salt),
     }
     for side, style in (("a", vote.style_a), ("b", vote.style_b)):
         row.update(zip(STYLE_COLUMNS[side], style or (None,) * 4, strict=True))
@@ -89,6 +90,10 @@ def _row(vote: Vote, *, text: bool, salt: bytes) -> Fields:
         row["conversation_a"] = _messages(vote.conversation_a)
         row["conversation_b"] = _messages(vote.conversation_b)
     return row
+
+
+def _unless_address(name: str, salt: bytes) -> str:
+    return pseudonym(name, salt) if holds_address(name) else name
 
 
 def _messages(conversation: Conversation | None) -> list[Fields] | None:

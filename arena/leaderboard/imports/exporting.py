@@ -30,7 +30,7 @@ ROWS_AT_ONCE_WITH_TEXT = 200
 _FIELDS = [
     *("id", "key", "submission_a__submission_id", "submission_b__submission_id", "outcome"),
     *("chance_a", "voter", "voter__kind", "voter__name", "created_at", "category"),
-    *("tags", "language", "topic"),
+    *("tags", "language", "topic", "source", "source__kind", "source__name"),
     *("excluded_reason", "battle", "prompt", "battle__prompt_digest", *STYLE_FIELDS),
 ]
 
@@ -84,12 +84,11 @@ def _votes(chosen: Slice, *, text: bool) -> Iterator[Vote]:
 
 def _vote(row: Any, texts: Texts) -> Vote:
     style_a, style_b = row[-8:-4], row[-4:]
-    is_imported = row.voter__kind == Voter.Kind.IMPORTED
     return Vote(
         model_a=row.submission_a__submission_id,
         model_b=row.submission_b__submission_id,
         outcome=Outcome(row.outcome),
-        voter=row.voter__name if is_imported else _pseudonym(row.voter),
+        voter=_name(row.voter, row.voter__kind, row.voter__name),
         time=row.created_at,
         category=row.category,
         style_a=None if None in style_a else Style(*style_a),
@@ -103,7 +102,12 @@ def _vote(row: Any, texts: Texts) -> Vote:
         tags=tuple(row.tags.split(",")) if row.tags else (),
         language=row.language or "",
         topic=row.topic or "",
+        network=_name(row.source, row.source__kind, row.source__name),
     )
+
+
+def _name(voter_id: int | None, kind: str | None, name: str) -> str:
+    return name if kind == Voter.Kind.IMPORTED else _pseudonym(voter_id)
 
 
 @lru_cache(maxsize=2**14)

@@ -25,7 +25,8 @@ class Screening:
     def add(self, votes: Iterable[Vote]) -> None:
         for vote in votes:
             if not vote.excluded_reason:
-                self._votes.add(vote.model_a, vote.model_b, vote.score_a, vote.voter)
+                source = vote.network or vote.voter
+                self._votes.add(vote.model_a, vote.model_b, vote.score_a, source)
                 self._keys.append(hash(vote.key))
 
     def flags(self) -> list[dict[str, Any]]:

@@ -39,6 +39,7 @@ class StagedVote(NamedTuple):
     row_digest: int | None = None
     is_new: bool = True
     labels: Sequence[str] = ("", "", "")  # Its tags, language and topic.
+    network: str = ""
 
 
 def stage_votes(vote_import: VoteImport, votes: Sequence[Vote], *, for_text: Sequence[Vote]) -> int:
@@ -91,6 +92,7 @@ def _staged(vote: Vote) -> StagedVote:
         conversations=[_messages(side) for side in sides if side] if all(sides) else (),
         row_digest=vote.row_digest,
         labels=(",".join(vote.tags), language_code(vote.language), _topic(vote.topic)),
+        network=vote.network,
     )
 
 

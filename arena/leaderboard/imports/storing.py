@@ -20,7 +20,7 @@ from arena.submissions.external import external_models
 
 _COLUMNS = [
     *("excluded_reason", "key", "submission_a_id", "submission_b_id", "outcome", "chance_a"),
-    *("voter_id", "created_at", "category", "original_reason", "voided", "prompt"),
+    *("voter_id", "source_id", "created_at", "category", "original_reason", "voided", "prompt"),
     *("tags", "language", "topic", *STYLE_FIELDS),
 ]
 # bulk_create spends several times as long on building its statement, and holds the lock meanwhile.
@@ -53,14 +53,14 @@ def store_votes(run: Run) -> None:
 def _store_batch(batch: StagedBatch, models: Mapping[str, int]) -> None:
     staged = staged_votes(batch)
     votes = [vote for vote in staged if vote.is_new]
-    voters = _voter_keys({vote.voter for vote in votes} - {""})
+    voters = _voter_keys({name for vote in votes for name in (vote.voter, vote.network)} - {""})
     rows = [_row(vote, models, voters) for vote in votes]
     with yielding_transaction():
         if not StagedBatch.objects.filter(pk=batch.pk).delete()[0]:
             return
         banned = _lock_and_find_banned(voters)
         reasons = [
-            Exclusion.BANNED.value if vote.voter in banned else vote.excluded_reason
+            Exclusion.BANNED.value if banned & {vote.voter, vote.network} else vote.excluded_reason
             for vote in votes
         ]
         added = _insert([(reason, *row) for reason, row in zip(reasons, rows, strict=True)])
@@ -95,6 +95,7 @@ def _row(vote: StagedVote, models: Mapping[str, int], voters: Mapping[str, int])
         vote.outcome,
         vote.chance_a,
         voters.get(vote.voter),
+        voters.get(vote.network),
         connection.ops.adapt_datetimefield_value(cast_at),
         vote.category,
         vote.excluded_reason,

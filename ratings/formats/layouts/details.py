@@ -25,7 +25,7 @@ _LONGEST_TAGS = 10_000
 PSEUDONYM_PREFIX = "anon-"
 DETAIL_FIELDS = frozenset(
     {*_VOTER, *_TIME, *_CATEGORY, *_ID, "is_code", "category_tag", "excluded_reason"}
-    | {"tags", "language", "lang", "topic"}
+    | {"tags", "language", "lang", "topic", "voter_network"}
 )
 
 
@@ -35,7 +35,15 @@ def _first_label(fields: Fields, names: tuple[str, ...]) -> str:
 
 
 def voter(fields: Fields, salt: bytes) -> str:
-    for name in _VOTER:
+    return _private_name(fields, _VOTER, salt)
+
+
+def network(fields: Fields, salt: bytes) -> str:
+    return _private_name(fields, ("voter_network",), salt)
+
+
+def _private_name(fields: Fields, names: tuple[str, ...], salt: bytes) -> str:
+    for name in names:
         if name in fields and (text := label(fields[name], name)):
             private = name == "ip" or len(text) > limits.MAX_NAME_CHARACTERS or holds_address(text)
             return pseudonym(text, salt) if private else text

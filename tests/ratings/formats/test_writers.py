@@ -38,6 +38,7 @@ VOTES = st.builds(
     tags=st.sampled_from([(), ("code",), ("=sum", "été")]),
     language=st.just("") | NAMES,
     topic=st.just("") | NAMES,
+    network=st.just("") | NAMES,
     style_a=STYLES,
     style_b=STYLES,
     conversation_a=CONVERSATIONS,

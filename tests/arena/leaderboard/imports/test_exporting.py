@@ -14,6 +14,7 @@ from ratings import rate
 from ratings.formats import EXPORT_FORMATS, write_votes
 from ratings.formats.battles import read_battles
 from tests.arena.battles.factories import make_battle, make_live_vote, make_vote, make_voter
+from tests.arena.leaderboard.factories import play, ratings
 from tests.arena.leaderboard.imports.files import write_csv
 from tests.arena.submissions.factories import make_submission
 
@@ -47,6 +48,47 @@ def arena(file, pair):
         make_live_vote(pair[0], imported, outcome)
     make_live_vote(*pair, "b", excluded_reason="leak")
     void_vote(Vote.objects.first(), actor=None)
+
+
+@pytest.fixture
+def flooded(pair):
+    """Ten networks are split. One more casts 40 votes for ada, each with a fresh cookie."""
+    for outcome in "ab" * 5:
+        make_live_vote(*pair, outcome, source=make_voter(kind="network"))
+    play(
+        *pair,
+        40,
+        live=True,
+        voters=[make_voter() for _ in range(40)],
+        source=make_voter(kind="network"),
+    )
+    recompute_ratings()
+    row = ratings()[pair[0].submission_id]
+    assert row.elo_rating < 1025
+    return pytest.approx((row.elo_rating, row.elo_lower))
+
+
+@pytest.mark.parametrize("file_format", EXPORT_FORMATS)
+def test_an_export_is_rated_by_source_as_the_board_is(pair, flooded, export, file_format):
+    row = rate(read_battles([export(file_format)]))[pair[0].submission_id]
+    assert (row.elo_rating, row.elo_lower) == flooded
+
+
+def test_another_arena_rates_an_export_by_source_and_passes_the_sources_on(pair, flooded, export):
+    path = export()
+    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    foreign = [
+        row | {"vote_key": f"x{n}", "model_a": "x", "model_b": "y"} for n, row in enumerate(rows)
+    ]
+    path.write_text("\n".join(map(json.dumps, foreign)))
+    import_files([str(path)])
+    recompute_ratings()
+    imported, live = (ratings()[name] for name in ("x", pair[0].submission_id))
+    assert (imported.elo_rating, imported.elo_lower) == pytest.approx(
+        (live.elo_rating, live.elo_lower)
+    )
+    networks = [json.loads(line)["voter_network"] for line in export().read_text().splitlines()]
+    assert networks[:50] == networks[50:]
 
 
 @pytest.mark.parametrize("file_format", EXPORT_FORMATS)
