@@ -80,6 +80,8 @@ def judge(table: Table, contenders: Sequence[Contender], policy: Policy) -> list
     for model in able:
         groups.setdefault(table.groups[table.places[model]], []).append(model)
 
+    judged = {each.model for each in contenders if each.voters >= policy.min_voters}
+
     def verdict(contender: Contender) -> Verdict:
         if contender.protected:
             return _kept(contender, "It is protected.")
@@ -88,7 +90,7 @@ def judge(table: Table, contenders: Sequence[Contender], policy: Policy) -> list
         group = groups.get(table.groups[table.places[contender.model]], [])
         rivals = [model for model in group if model != contender.model]
         if len(rivals) >= policy.keep_best:
-            return _against_the_bar(table, contender, rivals, policy)
+            return _against_the_bar(table, contender, rivals, judged, policy)
         too_few = f"fewer than {policy.keep_best} other models that can battle"
         if len(group) < len(able):
             return _kept(contender, f"A path of battles joins it to {too_few}.")
@@ -102,7 +104,7 @@ def _kept(contender: Contender, reason: str) -> Verdict:
 
 
 def _against_the_bar(
-    table: Table, contender: Contender, rivals: list[str], policy: Policy
+    table: Table, contender: Contender, rivals: list[str], judged: set[str], policy: Policy
 ) -> Verdict:
     model, bar = contender.model, rivals[policy.keep_best - 1]
     evidence = weigh(table, model, bar, policy.confidence)
@@ -110,7 +112,9 @@ def _against_the_bar(
     if round(evidence.gap, 6) >= 0:
         action, reason = Action.KEEP, f"It is among the best {policy.keep_best}."
     else:
-        action, finding = _decide(table, contender, rivals, evidence, policy)
+        # The cap cannot hold a network that is all of a newcomer's votes.
+        witnessed = [rival for rival in rivals if rival in judged]
+        action, finding = _decide(table, contender, witnessed, evidence, policy)
         reason = (
             f"After {contender.battles:,} battles it is {-evidence.gap:.0f} Elo (standard error "
             f"{evidence.error:.0f}) below the bar, {bar}, {finding}."

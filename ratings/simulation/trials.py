@@ -55,7 +55,9 @@ def retirement_trial(*, below_bar: float, check_every: int, seed: int) -> Retire
     pool = Pool(seed)
     pool.settle_rivals()
     pool.truth[-1] = np.sort(pool.truth[:-1])[-POLICY.keep_best] - below_bar
-    rivals = [Contender(model, protected=True) for model in pool.models[:-1]]
+    rivals = [
+        Contender(model, protected=True, voters=POLICY.min_voters) for model in pool.models[:-1]
+    ]
     ours = ordinary = None
     played, due = 0, max(POLICY.min_battles, check_every)
     while played < BUDGET:

@@ -37,6 +37,13 @@ def test_the_boundary_at_an_error_of_tau():
     assert Evidence(0, 50).upper_bound(0.95) == pytest.approx(164.85, abs=0.01)
 
 
+@pytest.mark.parametrize("budget", [None, 100])
+def test_a_rival_that_few_voters_have_judged_pushes_nobody_out(budget):
+    votes, policy = (settled_board(), HOPELESS), Policy(battle_budget=budget)
+    assert retired(*votes, policy=policy, bronze={"voters": 5}) == {"new"}
+    assert retired(*votes, policy=policy, bronze={"voters": 4}) == set()
+
+
 def test_a_proven_gap_retires_with_its_evidence():
     verdict = verdicts(settled_board(), HOPELESS)["new"]
     assert (verdict.action, verdict.bar, verdict.battles, verdict.voters) == (

@@ -82,6 +82,28 @@ def test_a_network_that_escapes_the_detector_is_still_capped(trio, victim):
     assert (status_of(victim), Dispute.objects.count()) == ("deployed", 0)
 
 
+def test_one_network_cannot_lift_newcomers_over_the_best(db):
+    best, second = make_submission("best"), make_submission("second")
+    for _ in range(20):
+        play(best, second, 60, 40, live=True, source=network())
+    attacker = network()
+    for newcomer in map(make_submission, ("ada", "bo", "cy")):
+        for rival in (best, second):
+            play(newcomer, rival, 80, 20, live=True, source=attacker)
+    run_jobs()
+    assert (status_of(best), status_of(second)) == ("deployed", "deployed")
+
+
+def test_forfeits_that_one_network_steers_retire_nobody(trio, victim):
+    run_jobs()
+    honest, attacker = ratings()["victim_v1"].elo_rating, network()
+    for rival in trio:
+        play(victim, rival, 0, 100, live=True, source=attacker, is_forfeit=True)
+    run_jobs()
+    assert ratings()["victim_v1"].elo_rating == pytest.approx(honest, abs=15)
+    assert status_of(victim) == "deployed"
+
+
 def test_guests_on_many_networks_retire_a_weak_model(trio):
     weak = make_submission("weak")
     from_networks(weak, trio, 0, 20, networks=[network() for _ in range(20)])

@@ -12,10 +12,13 @@ from arena.leaderboard.compute.recompute import rebuild_ratings, recompute_ratin
 from arena.leaderboard.models import PastSummary, Snapshot, Standing
 from arena.leaderboard.records import unpack_records
 from arena.leaderboard.standings import STANDING_FIELDS, latest_snapshot, standings_in, standings_of
+from arena.leaderboard.tasks import THROTTLED_JOBS
+from arena.leaderboard.vote_cache.loading import load_vote_cache
 from arena.submissions.lifecycle.actions import deactivate
 from arena.submissions.models import Status, Submission
 from benchmarks.growth import store_succession
 from ratings import Battles, rate
+from tests.arena.battles.factories import make_voter
 from tests.arena.leaderboard.factories import play, ratings, run_jobs
 from tests.arena.submissions.factories import make_submission
 
@@ -69,6 +72,21 @@ def test_a_vote_writes_only_the_running_models_on_every_board(running, no_full_f
     written = Standing.objects.filter(pk__gt=before)
     assert (written.count(), {each.submission for each in written}) == (4 * 5, set(running))
     assert_agrees_with_a_full_fit(elo=1)
+
+
+@pytest.mark.parametrize("category", ["", "code"])
+def test_a_quick_fit_caps_a_network_as_a_full_fit_does(running, no_full_fit, category):
+    before = ratings(category=category)[running[0].submission_id].elo_rating
+    flood = make_voter(kind="network", cleared_at=timezone.now())
+    play(*running[:2], 200, live=True, source=flood, category="code")
+    recompute_ratings()
+    THROTTLED_JOBS["variants"].run()
+    votes, rows = load_vote_cache(), ratings(category=category)
+    table = rate(votes.battles(votes.in_category(category)))
+    for model in running:
+        shown = rows[model.submission_id]
+        assert shown.elo_rating == pytest.approx(table[model.submission_id].elo_rating, abs=1)
+    assert 0 < rows[running[0].submission_id].elo_rating - before < 15
 
 
 def test_ranks_stay_in_order_as_a_running_model_passes_past_ones(running, no_full_fit):
