@@ -65,7 +65,7 @@ def test_keeping_one_of_two_replies_is_a_vote_on_the_examples_board(
     duel_share(1)
     wait_for(lambda: replies_to_a_probe(example) == 2, "duels")
     page.goto(example)
-    say(page, "How do I get from Dover to Calais?")
+    say(page, "What is the best way to get across the water?")
     keep = page.locator(".reply", has_text="ferry").get_by_role("button")
     expect(keep).to_be_visible()
     check_page(page, "example-chat")
