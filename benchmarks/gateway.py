@@ -36,9 +36,9 @@ DATABASES = {"SQLite": "embedded", "PostgreSQL": "production"}
 ROUNDS = 5
 # Whether it streams, the end of its prompt, and the requests in a round.
 KINDS = {
-    "a whole reply": (False, "", 30),
-    "a stream": (True, "", 15),
-    "a stream with tokens 1 ms apart": (True, PACED, 5),
+    "a whole reply": (False, "", 20),
+    "a stream": (True, "", 8),
+    "a stream with tokens 1 ms apart": (True, PACED, 4),
 }
 SOAK_SECONDS, SOAK_SAMPLES, SOAK_CLIENTS = 80, 10, 4
 CHAT = [

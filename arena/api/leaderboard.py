@@ -8,7 +8,6 @@ from rest_framework.views import APIView
 
 from arena.api.common.access import IsAnyone, caller
 from arena.api.common.filters import SliceQuery
-from arena.api.common.pagination import PageQuery
 from arena.api.common.parsing import validated
 from arena.leaderboard.board import SIZES, SORTS, STATUSES, Board
 from arena.leaderboard.compute.recompute import request_rebuild
@@ -91,7 +90,7 @@ class LeaderboardView(GenericAPIView):
     def get(self, request: Request) -> Response:
         """The best `celo_rating` first, retired models included."""
         query = request.query_params.copy()
-        for name in PageQuery().fields:
+        for name in ("page", "page_size"):
             query.pop(name, None)
         board = Board(**validated(LeaderboardQuery, query), asker=asker_of(request))
         rows = self.paginate_queryset(board.rows())

@@ -27,5 +27,7 @@ class SliceQuery(StrictSerializer):
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         form = SliceForm(attrs)
         if not form.is_valid():
-            raise serializers.ValidationError({n: list(found) for n, found in form.errors.items()})
+            raise serializers.ValidationError(
+                {name: list(map(str, found)) for name, found in form.errors.items()}
+            )
         return {name: attrs[name] for name in attrs.keys() - FILTERS} | {"slice": form.slice()}

@@ -27,7 +27,7 @@ def label_languages() -> None:
 
 def opening_prompts(votes: Sequence[Vote]) -> dict[int, str]:
     """The first message of each live vote's battle. Blank once it has been erased."""
-    battles = {vote.pk: battle_behind(vote) for vote in votes}
+    battles = {vote.pk: battle_behind(vote) or 0 for vote in votes}
     first = Turn.objects.filter(battle=OuterRef("pk")).order_by("pk").values("prompt")[:1]
     texts = dict(Battle.objects.filter(pk__in=battles.values()).values_list("pk", Subquery(first)))
     return {key: texts.get(battle) or "" for key, battle in battles.items()}
