@@ -38,6 +38,7 @@ COMMANDS = {
     "simulate": "votes.simulate:simulate",
     "backup": "admin.backup:backup",
     "restore": "admin.backup:restore",
+    "engines": "admin.engines:engines",
     "doctor": "admin.doctor:doctor",
 }
 

@@ -134,9 +134,7 @@ def _engines() -> str:
     gpus = ", ".join(gpu.name for gpu in engines.machine.gpus)
     if engines.in_cluster:
         return f"From container images, on {len(engines.machine.gpus)} GPUs."
-    if gpus and (advice := engines.vllm.missing()):
-        raise Concern(f"There is a GPU ({gpus}), but {advice}")
-    if advice := engines.llama_cpp.missing():
+    if advice := engines.gpu_advice() or engines.llama_cpp.missing():
         raise Concern(advice)
     present = ", ".join(engine.name for engine in engines.all() if not engine.missing())
     return f"{present}; {format_bytes(engines.machine.memory_bytes)} for models; {gpus or 'no GPU'}"

@@ -1,5 +1,7 @@
 """Settings of the submissions app."""
 
+import re
+
 from arena.settings import environment
 
 # Seconds that one whole reply may take.
@@ -30,7 +32,7 @@ RINGSIDE_MEMORY_BUDGET_GB = environment.number("MEMORY_BUDGET_GB", None)
 RINGSIDE_MAX_CONTEXT_TOKENS = environment.count("MAX_CONTEXT_TOKENS", 4096)
 # The path of llama-server, if it is not on PATH.
 RINGSIDE_LLAMA_SERVER = environment.text("LLAMA_SERVER")
-# The Python of an environment that has vLLM, if the arena's own has not.
+# The Python of an environment that has vLLM, in place of `ringside engines install vllm`.
 RINGSIDE_VLLM_PYTHON = environment.text("VLLM_PYTHON")
 
 # The namespace of the InferenceServices.
@@ -53,3 +55,16 @@ RINGSIDE_KSERVE_GPU_COUNT = environment.count("KSERVE_GPU_COUNT", 1, least=0)
 RINGSIDE_KSERVE_GPU_MEMORY_GB = environment.number("KSERVE_GPU_MEMORY_GB", 24.0)
 # Their name, as `gpu_counts` shows it.
 RINGSIDE_KSERVE_GPU_NAME = environment.text("KSERVE_GPU_NAME", "GPU")
+# The taints of the GPU nodes, each as KEY[=VALUE][:EFFECT], with commas between.
+RINGSIDE_KSERVE_GPU_TOLERATIONS = environment.items("KSERVE_GPU_TOLERATIONS") or ["nvidia.com/gpu"]
+_TAINT = r"[\w./-]+(=[\w.-]+)?(:(NoSchedule|PreferNoSchedule|NoExecute))?"
+if not all(re.fullmatch(_TAINT, taint) for taint in RINGSIDE_KSERVE_GPU_TOLERATIONS):
+    raise environment.refuse("KSERVE_GPU_TOLERATIONS", "a list of taints such as gpu=a:NoSchedule")
+# The labels of the GPU nodes, as `label=value` pairs with commas between.
+RINGSIDE_KSERVE_GPU_NODE_SELECTOR = dict(
+    pair.partition("=")[::2] for pair in environment.items("KSERVE_GPU_NODE_SELECTOR")
+)
+if not all(map(all, RINGSIDE_KSERVE_GPU_NODE_SELECTOR.items())):
+    raise environment.refuse("KSERVE_GPU_NODE_SELECTOR", "a list of label=value pairs")
+# The RuntimeClass of pods that have GPUs, such as `nvidia`.
+RINGSIDE_KSERVE_GPU_RUNTIME_CLASS = environment.text("KSERVE_GPU_RUNTIME_CLASS")

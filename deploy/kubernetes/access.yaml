@@ -14,6 +14,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
+  # A pod's status says why its engine crashed, or why it has no node.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

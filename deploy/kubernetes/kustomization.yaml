@@ -18,6 +18,7 @@ configMapGenerator:
       - RINGSIDE_DEPLOYER=kserve
       - RINGSIDE_KSERVE_NAMESPACE=ringside-models
       - RINGSIDE_KSERVE_SERVICE_ACCOUNT=model-reader
-      - RINGSIDE_KSERVE_IMAGES=transformers=registry.example/ringside:0.1.0
+      # The second is built with `--build-arg TORCH_BACKEND=cu130`, for large reward models and guards.
+      - RINGSIDE_KSERVE_IMAGES=transformers=registry.example/ringside:0.1.0,transformers_gpu=registry.example/ringside:0.1.0-cu130
       - RINGSIDE_KSERVE_GPU_COUNT=1
       - RINGSIDE_KSERVE_GPU_MEMORY_GB=24

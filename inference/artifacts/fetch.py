@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from inference.artifacts.disk import require_space, sha256_of, writing_to
+from inference.artifacts.pretrained import chat_template_of
 from inference.artifacts.resolve import MAX_JSON_BYTES, check_name, open_origin
 from inference.artifacts.source import Origin, Progress, Source, SourceFile, no_progress
 from inference.errors import RetryableError
@@ -35,6 +36,15 @@ def fetch(
         for file in source.files:
             if file.name.endswith(".json") and file.size <= MAX_JSON_BYTES:
                 _make_plain_utf8(folder / file.name)
+        _spell_out_template(source, origin, folder)
+
+
+def _spell_out_template(source: Source, origin: Origin, folder: Path) -> None:
+    """Only an image processor reads chat_template.json. Every tokenizer reads this file."""
+    target = folder / "chat_template.jinja"
+    if "chat_template.json" in source and not target.exists():
+        _partial(target).write_text(chat_template_of(source, origin), "utf-8", errors="replace")
+        _partial(target).replace(target)
 
 
 def _make_plain_utf8(path: Path) -> None:

@@ -21,6 +21,12 @@ class ModelInfo(BaseModel, frozen=True):
     gguf_file: str | None = None
     # The size of an adapter of rank 1 on all of its linear layers.
     lora_parameters_per_rank: int = 0
+    model_type: str | None = None  # transformers' name for the family.
+    has_experts: bool = False
+    reads_images: bool = False
+    needs_packages: tuple[str, ...] = ()  # For transformers to load it.
+    tool_format: str | None = None  # This and the next are names from `reply_formats`.
+    reasoning_format: str | None = None
 
     @property
     def model_size(self) -> str:

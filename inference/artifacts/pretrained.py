@@ -2,48 +2,95 @@
 
 import json
 import math
+import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from importlib.metadata import distribution
-from pathlib import Path
 from typing import Any
 
 from inference.artifacts.model_info import ModelInfo, Task, first_count
+from inference.artifacts.reply_formats import reasoning_format, tool_format
 from inference.artifacts.resolve import MAX_JSON_BYTES, read_json
 from inference.artifacts.source import Origin, Source, SourceFile, read
+from inference.artifacts.source_tables import auto_classes, transformers_file
 from inference.errors import PermanentError
 
 MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
 MAX_LABELS = 10_000
+ADDED_TOKENS_BYTES = 2 << 20  # They come first in tokenizer.json.
+PLAIN_VOCABULARIES = ("tokenizer.json", "tekken.json", "vocab.json", "vocab.txt")
+EXPERT_COUNTS = ("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
+# How quantized checkpoints name several weights packed into each integer, and what scales them.
+PACKED = (".weight", ".qweight", ".weight_packed", "_blocks")
+SCALES = re.compile(r"[._](scales?|scale_inv|scale_2|absmax|quant_map|qzeros)$|\.quant_state\.")
 
 
 def describe_pretrained(source: Source, origin: Origin) -> ModelInfo:
     config = read_json(origin, source["config.json"])
     _refuse_remote_code(config)
     architecture, task = _architecture(config)
-    quantization = _section(config, "quantization_config")
-    weights = [file for file in source.files if file.name.endswith(".safetensors")]
-    tensors, bits = read_tensors(source, origin), first_count(quantization, "bits") or 4
     text = config | _section(config, "text_config")
+    quantization = _section(config, "quantization_config") or _section(text, "quantization_config")
+    weights = [file for file in source.files if file.name.endswith(".safetensors")]
+    tensors, template = read_tensors(source, origin), chat_template_of(source, origin)
+    has_token = partial(_has_token, source, origin)
     heads = first_count(text, "num_attention_heads", "n_head", "encoder_attention_heads") or 1
     return ModelInfo(
         architecture=architecture,
         task=task,
-        num_parameters=sum(_tensor_parameters(*each, bits) for each in tensors),
+        num_parameters=sum(_tensor_parameters(*each, quantization) for each in tensors),
         weights_bytes=sum(file.size for file in weights),
         context_length=first_count(text, "max_position_embeddings", "n_positions") or None,
-        has_chat_template=bool(chat_template_of(source, origin)),
+        has_chat_template=bool(template),
         kv_bytes_per_token=_kv_bytes_per_token(text, heads) if task == "generate" else 0,
         attention_heads=heads,
         labels=_labels(config) if task == "classify" else (),
-        quantized_as=str(quantization.get("quant_method", "unknown")) if quantization else None,
+        quantized_as=_quant_method(config, quantization),
         lora_parameters_per_rank=_lora_parameters_per_rank(text, heads),
+        model_type=_name(config.get("model_type")),
+        has_experts=first_count(text, *EXPERT_COUNTS) > 1,
+        reads_images=bool(_section(config, "vision_config")),
+        needs_packages=_needed_packages(source, config),
+        tool_format=tool_format(template, has_token),
+        reasoning_format=reasoning_format(template, has_token),
     )
 
 
 def _section(config: dict[str, Any], key: str) -> dict[str, Any]:
     value = config.get(key)
     return value if isinstance(value, dict) else {}
+
+
+def _name(value: object) -> str:
+    """It is a stranger's text, and goes into refusals."""
+    return value if isinstance(value, str) and re.fullmatch(r"[\w-]{1,60}", value) else "unknown"
+
+
+def _quant_method(config: dict[str, Any], quantization: dict[str, Any]) -> str | None:
+    if quantization.get("load_in_4bit") or quantization.get("load_in_8bit"):
+        return "bitsandbytes"
+    if "quant_method" not in quantization and "bits" in _section(config, "quantization"):
+        return "mlx"
+    return _name(quantization.get("quant_method")) if quantization else None
+
+
+def _needed_packages(source: Source, config: dict[str, Any]) -> tuple[str, ...]:
+    parts = (_name(_section(config, key).get("model_type")) for key in config)
+    needs = {
+        "sentencepiece": not any(name in source for name in PLAIN_VOCABULARIES),
+        "timm": any(
+            auto_classes("MODEL_MAPPING_NAMES").get(part, "").startswith("Timm")
+            for part in parts
+        ),
+    }
+    return tuple(package for package, is_needed in needs.items() if is_needed)
+
+
+def _has_token(source: Source, origin: Origin, token: str) -> bool:
+    return any(
+        f'"{token}"'.encode() in read(origin, source[name], 0, ADDED_TOKENS_BYTES)
+        for name in ("tokenizer_config.json", "tokenizer.json")
+        if name in source
+    )
 
 
 def _architecture(config: dict[str, Any]) -> tuple[str, Task]:
@@ -55,7 +102,8 @@ def _architecture(config: dict[str, Any]) -> tuple[str, Task]:
         )
     if name.endswith("ForSequenceClassification"):
         return name, "classify"
-    wraps_decoder = name.endswith("ForConditionalGeneration") and "text_config" in config
+    has_parts = "text_config" in config or "vision_config" in config
+    wraps_decoder = name.endswith("ForConditionalGeneration") and has_parts
     is_decoder = name.endswith(("ForCausalLM", "LMHeadModel")) or wraps_decoder
     if is_decoder and not config.get("is_encoder_decoder"):
         return name, "generate"
@@ -77,7 +125,7 @@ def _refuse_remote_code(config: dict[str, Any]) -> None:
 
 def _is_built_in(model_type: str) -> bool:
     """Searches transformers' table of model types as text, since importing it loads torch."""
-    tables = Path(str(distribution("transformers").locate_file("transformers/models/auto")))
+    tables = transformers_file("models/auto")
     entry = f'("{model_type}", "'.encode(errors="replace")
     return any(entry in table.read_bytes() for table in tables.glob("*.py"))
 
@@ -111,18 +159,30 @@ def read_header(origin: Origin, file: SourceFile) -> dict[str, Any]:
     return tensors
 
 
-def _tensor_parameters(name: str, tensor: dict[str, Any], bits: int) -> int:
+def _tensor_parameters(name: str, tensor: dict[str, Any], quantization: dict[str, Any]) -> int:
     count = math.prod(tensor["shape"])
-    if name.endswith((".qweight", ".weight_packed")) and tensor["dtype"] == "I32":
-        return count * 32 // bits
+    if quantization and SCALES.search(name):
+        return 0
+    width = {"I32": 32, "U32": 32, "U8": 8}.get(tensor["dtype"])
+    if quantization and width and name.endswith(PACKED):
+        return count * width // _bits(quantization)
     # Wide integers and booleans are buffers, such as position ids and masks.
     return 0 if tensor["dtype"] in ("I64", "I32", "BOOL") else count
+
+
+def _bits(quantization: dict[str, Any]) -> int:
+    groups = _section(quantization, "config_groups")
+    stated = (first_count(_section(_section(groups, key), "weights"), "num_bits") for key in groups)
+    return first_count(quantization, "bits") or next(stated, 0) or 4
 
 
 def _kv_bytes_per_token(config: dict[str, Any], heads: int) -> int:
     layers = first_count(config, "num_hidden_layers", "n_layer")
     width = first_count(config, "head_dim") or first_count(config, "hidden_size", "n_embd") // heads
-    return 2 * 2 * layers * (first_count(config, "num_key_value_heads") or heads) * width
+    values = 2 * (first_count(config, "num_key_value_heads") or heads) * width
+    if latent := first_count(config, "kv_lora_rank"):  # All heads share one compressed entry.
+        values = max(values, latent + first_count(config, "qk_rope_head_dim"))
+    return 2 * layers * values
 
 
 def _lora_parameters_per_rank(config: dict[str, Any], heads: int) -> int:
@@ -143,6 +203,8 @@ def chat_template_of(source: Source, origin: Origin) -> str:
         template = content.decode("utf-8-sig", errors="replace")
     elif "tokenizer_config.json" in source:
         template = read_json(origin, source["tokenizer_config.json"]).get("chat_template")
+    if not template and "chat_template.json" in source:
+        template = read_json(origin, source["chat_template.json"]).get("chat_template")
     if isinstance(template, list):
         named = (each for each in template if isinstance(each, dict))
         template = next(

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from urllib3.exceptions import HTTPError
@@ -11,17 +12,19 @@ from inference.artifacts.store import Store
 from inference.deployers import manifests
 from inference.deployers.adapters import AdapterClient
 from inference.deployers.base import Deployer, ServerStatus, State
-from inference.deployers.manifests import ARENA_LABEL, Manifest
-from inference.engines import vllm
+from inference.deployers.manifests import ARENA_LABEL, SERVICE_LABEL, GpuNodes, Manifest
+from inference.deployers.pods import pod_status
 from inference.engines.base import ServerSpec
 from inference.engines.choice import Engines
 from inference.engines.output import failure_line
+from inference.engines.vllm.environment import VERSION as VLLM_VERSION
 from inference.errors import PermanentError, RetryableError, needs_production_extra
 
 DEFAULT_IMAGES = {
-    "vllm": f"vllm/vllm-openai:v{vllm.VERSION}",
-    "llama_cpp": "ghcr.io/ggml-org/llama.cpp:server",
+    "vllm": f"vllm/vllm-openai:v{VLLM_VERSION}",
+    "llama_cpp": "ghcr.io/ggml-org/llama.cpp:server-b9282",
 }
+GPU_IMAGE = "_gpu"  # After an engine's name, it marks the image for pods that have GPUs.
 TIMEOUT_SECONDS = 30
 FAILED_TRANSITIONS = ("BlockedByFailedLoad", "InvalidSpec")
 
@@ -38,6 +41,7 @@ class KServeDeployer(Deployer):
         arena: str = "ringside",
         service_account: str | None = None,
         images: Mapping[str, str] | None = None,
+        gpu_nodes: GpuNodes | None = None,
     ) -> None:
         self._store = store
         self._engines = engines
@@ -45,6 +49,7 @@ class KServeDeployer(Deployer):
         self._arena = arena
         self._service_account = service_account
         self._images = DEFAULT_IMAGES | dict(images or {})
+        self._gpu_nodes = gpu_nodes or GpuNodes()
         self._custom, self._core = _connect()
         self._kind = (manifests.GROUP, manifests.VERSION, namespace, "inferenceservices")
 
@@ -54,7 +59,7 @@ class KServeDeployer(Deployer):
             raise PermanentError(
                 f"The cluster has another's {spec.name}; ask an operator to remove it."
             )
-        if service and _status(service).state == State.DEAD:
+        if service and self._status(service).state == State.DEAD:
             self.stop(spec.name)
             raise RetryableError("The failed InferenceService is still being deleted.")
         if is_new := service is None:
@@ -74,7 +79,7 @@ class KServeDeployer(Deployer):
         service = self._get(name)
         # One that is being deleted has not crashed again. `start` waits until it has gone.
         is_there = self._is_ours(service) and not _is_going(service)
-        return _status(service) if is_there else ServerStatus(State.MISSING)
+        return self._status(service) if is_there else ServerStatus(State.MISSING)
 
     def stop(self, name: str) -> None:
         service = self._get(name)
@@ -104,7 +109,8 @@ class KServeDeployer(Deployer):
             raise PermanentError(
                 "KServe needs models in S3; ask an operator to set RINGSIDE_ARTIFACT_URL."
             )
-        if spec.engine not in self._images:
+        for_gpus = self._images.get(spec.engine + GPU_IMAGE) if spec.placement.gpus else None
+        if not (image := for_gpus or self._images.get(spec.engine)):
             raise PermanentError(
                 f"The cluster has no image of the {spec.engine} engine; ask an operator."
             )
@@ -112,10 +118,25 @@ class KServeDeployer(Deployer):
             spec,
             self._engines[spec.engine],
             arena=self._arena,
-            image=self._images[spec.engine],
+            image=image,
             storage_uri=uri,
             service_account=self._service_account,
+            gpu_nodes=self._gpu_nodes,
         )
+
+    def _status(self, service: Manifest) -> ServerStatus:
+        """In this mode KServe says only that no replica is ready. The pod says why."""
+        status = _status(service)
+        if status.state != State.STARTING:
+            return status
+        selector = f"{SERVICE_LABEL}={service['metadata']['name']}"
+        # A role that may not list pods must not keep a model from starting.
+        pods = _call(
+            self._core.list_namespaced_pod, self._namespace, label_selector=selector, allow=403
+        )
+        if pods is None:
+            return replace(status, reason=f"{status.reason} The arena may not list its pods.")
+        return pod_status(pods.items, status)
 
     def _get(self, name: str) -> Any:
         return _call(self._custom.get_namespaced_custom_object, *self._kind, name, allow=404)

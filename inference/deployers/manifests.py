@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,41 @@ from inference.engines.base import Engine, Launch, ServerSpec
 
 GROUP, VERSION = "serving.kserve.io", "v1beta1"
 ARENA_LABEL = "ringside/arena"
+SERVICE_LABEL = f"{GROUP}/inferenceservice"  # KServe puts it on each pod.
+# From 0.16 KServe calls this mode Standard, and reads both names. Earlier ones know only this.
+MODE = "RawDeployment"
 MODEL_FOLDER = Path("/mnt/models")  # Where KServe's storage initializer puts the files.
 ADAPTER_FOLDER = Path("/mnt/adapters")
 PLUGIN_FOLDER = Path("/mnt/plugins")
 PORT = 8080
 KEY_FIELD = "api-key"
+LOCAL_PATHS = ("PATH", "PYTHONPATH")
 
 Manifest = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class GpuNodes:
+    """How a pod that needs GPUs gets onto their nodes."""
+
+    taints: Sequence[str] = ("nvidia.com/gpu",)  # To tolerate, each as KEY[=VALUE][:EFFECT].
+    labels: Mapping[str, str] = field(default_factory=dict)
+    runtime_class: str = ""
+
+    def pod_fields(self) -> Manifest:
+        fields = {
+            "tolerations": [_toleration(taint) for taint in self.taints],
+            "nodeSelector": dict(self.labels),
+            "runtimeClassName": self.runtime_class,
+        }
+        return {name: value for name, value in fields.items() if value}
+
+
+def _toleration(taint: str) -> Manifest:
+    pair, _, effect = taint.partition(":")
+    key, _, value = pair.partition("=")
+    match = {"operator": "Equal", "value": value} if value else {"operator": "Exists"}
+    return {"key": key, **match} | ({"effect": effect} if effect else {})
 
 
 def inference_service(
@@ -26,8 +56,11 @@ def inference_service(
     image: str,
     storage_uri: str,
     service_account: str | None,
+    gpu_nodes: GpuNodes,
 ) -> Manifest:
     """A custom predictor: KServe's own runtime moves the routes, and has no /tokenize."""
+    # An engine would start a thread for each of the node's processors, whatever the pod's limit.
+    spec = spec.model_copy(update={"threads": spec.threads or 4 * max(len(spec.placement.gpus), 1)})
     volumes = _volumes(spec, engine)
     container = _container(spec, engine, image, storage_uri)
     container["volumeMounts"] = [
@@ -43,6 +76,8 @@ def inference_service(
         "containers": [container],
         "volumes": list(volumes.values()),
     }
+    if spec.placement.gpus:
+        predictor |= gpu_nodes.pod_fields()
     if service_account:
         predictor["serviceAccountName"] = service_account
     return {
@@ -51,7 +86,7 @@ def inference_service(
         "metadata": {
             "name": spec.name,
             "labels": {ARENA_LABEL: arena, "networking.kserve.io/visibility": "cluster-local"},
-            "annotations": {f"{GROUP}/deploymentMode": "Standard"},
+            "annotations": {f"{GROUP}/deploymentMode": MODE},
         },
         "spec": {"predictor": predictor},
     }
@@ -59,8 +94,8 @@ def inference_service(
 
 def key_secret(spec: ServerSpec, engine: Engine, service: Manifest) -> Manifest:
     """Owned by the service, so Kubernetes deletes it too: the arena only ever creates Secrets."""
-    owner = {field: service[field] for field in ("apiVersion", "kind")}
-    owner |= {field: service["metadata"][field] for field in ("name", "uid")}
+    owner = {name: service[name] for name in ("apiVersion", "kind")}
+    owner |= {name: service["metadata"][name] for name in ("name", "uid")}
     return {
         "apiVersion": "v1",
         "kind": "Secret",
@@ -103,7 +138,7 @@ def _container(spec: ServerSpec, engine: Engine, image: str, storage_uri: str) -
     launch = engine.launch(spec, MODEL_FOLDER, host="0.0.0.0", port=PORT)
     plain = {"STORAGE_URI": storage_uri, "HF_HUB_OFFLINE": "1", "DO_NOT_TRACK": "1"}
     # A pod has a loopback of its own, so that carries over. A path on this machine does not.
-    plain |= {name: value for name, value in launch.environment.items() if name != "PYTHONPATH"}
+    plain |= {name: value for name, value in launch.environment.items() if name not in LOCAL_PATHS}
     uploads = Launch([], [])
     if engine.takes_adapters(spec.info):
         uploads = engine.adapter_uploads(ADAPTER_FOLDER, PLUGIN_FOLDER)
@@ -123,7 +158,7 @@ def _container(spec: ServerSpec, engine: Engine, image: str, storage_uri: str) -
         "readinessProbe": {"httpGet": {"path": engine.health_path, "port": PORT}},
         "resources": _resources(spec),
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-        # Puts the end of the log where KServe reports it.
+        # Puts the end of the log in the pod's status.
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
@@ -132,9 +167,8 @@ def _resources(spec: ServerSpec) -> Manifest:
     """Limits are given because KServe's defaults, 1 core and 2 GiB, would kill most models."""
     gpus = len(spec.placement.gpus)
     mebibytes = math.ceil(spec.placement.memory_bytes * max(gpus, 1) / 2**20)
-    cores = str(spec.threads or 4 * max(gpus, 1))
     accelerators = {"nvidia.com/gpu": str(gpus)} if gpus else {}
     return {
         "requests": {"cpu": "1", "memory": f"{mebibytes}Mi", **accelerators},
-        "limits": {"cpu": cores, "memory": f"{4 * mebibytes}Mi", **accelerators},
+        "limits": {"cpu": str(spec.threads), "memory": f"{4 * mebibytes}Mi", **accelerators},
     }

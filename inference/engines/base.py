@@ -116,6 +116,14 @@ class Engine(ABC):
         """If the engine is not installed here, a sentence that says how to get it."""
 
     @abstractmethod
+    def obstacle(self, info: ModelInfo) -> str | None:
+        """Why it could not load this model, in words that follow "The engine"."""
+
+    @abstractmethod
+    def abilities(self) -> str:
+        """What it loads, for an operator to read."""
+
+    @abstractmethod
     def supports_gpu(self) -> bool:
         """Whether the build installed here can use an NVIDIA GPU."""
 

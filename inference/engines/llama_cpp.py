@@ -48,6 +48,12 @@ class LlamaCppEngine(Engine):
             " it on PATH or name it in RINGSIDE_LLAMA_SERVER."
         )
 
+    def obstacle(self, info: ModelInfo) -> str | None:
+        return None if info.gguf_file else "serves only GGUF files"
+
+    def abilities(self) -> str:
+        return "GGUF files, without adapters"
+
     def supports_gpu(self) -> bool:
         try:
             return b"CUDA0" in self._devices

@@ -32,6 +32,7 @@ def demo(host: str, port: int) -> None:
             demo_password,
             set_up_demo,
         )
+        from arena.submissions.deployments import hosting
 
         operator = set_up_demo()
         url = public_url(listener)
@@ -46,6 +47,8 @@ def demo(host: str, port: int) -> None:
                 f"Products call {url}/v1 as they would OpenAI, with the key {key}\n"
                 f"Once a model is deployed, try:\n  {curl_line(url, key)}"
             )
+        if advice := hosting.engines().gpu_advice():
+            click.secho(advice, fg="yellow", err=True)
         sys.stdout.flush()
         report = ProgressReport(url)
         is_set_up = False

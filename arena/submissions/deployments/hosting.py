@@ -8,8 +8,9 @@ from django.conf import settings
 from inference.artifacts.s3 import S3Store
 from inference.artifacts.store import FolderStore, Store
 from inference.deployers.base import Deployer
-from inference.deployers.kserve import KServeDeployer
+from inference.deployers.kserve import GPU_IMAGE, KServeDeployer
 from inference.deployers.local import LocalDeployer
+from inference.deployers.manifests import GpuNodes
 from inference.engines.choice import Engines
 from inference.engines.machine import Machine, discover_machine, stated_cluster
 
@@ -23,6 +24,12 @@ def engines() -> Engines:
     return Engines(
         _machine(),
         in_cluster=in_cluster(),
+        gpu_images=[
+            name.removesuffix(GPU_IMAGE)
+            for name in settings.RINGSIDE_KSERVE_IMAGES
+            if name.endswith(GPU_IMAGE)
+        ],
+        folder=engines_folder(),
         llama_server=settings.RINGSIDE_LLAMA_SERVER or None,
         vllm_python=settings.RINGSIDE_VLLM_PYTHON or None,
         max_context_tokens=settings.RINGSIDE_MAX_CONTEXT_TOKENS,
@@ -48,7 +55,16 @@ def deployer() -> Deployer:
         arena=settings.RINGSIDE_KSERVE_ARENA,
         service_account=settings.RINGSIDE_KSERVE_SERVICE_ACCOUNT or None,
         images=settings.RINGSIDE_KSERVE_IMAGES,
+        gpu_nodes=GpuNodes(
+            taints=settings.RINGSIDE_KSERVE_GPU_TOLERATIONS,
+            labels=settings.RINGSIDE_KSERVE_GPU_NODE_SELECTOR,
+            runtime_class=settings.RINGSIDE_KSERVE_GPU_RUNTIME_CLASS,
+        ),
     )
+
+
+def engines_folder() -> Path:
+    return settings.RINGSIDE_HOME / "engines"
 
 
 def work_folder(artifact_key: str) -> Path:

@@ -54,6 +54,9 @@ def _adopt(attempt: Attempt, artifact: Artifact) -> None:
 
 def _saved(artifact: Artifact) -> Artifact:
     if known := Artifact.objects.filter(key=artifact.key).first():
+        # An earlier release may have counted its parameters, or read its template, less well.
+        known.info = artifact.info
+        known.save(update_fields=["info"])
         return known
     artifact.save()
     return artifact

@@ -4,12 +4,14 @@ import asyncio
 import time
 from contextlib import aclosing
 from dataclasses import replace
+from urllib.parse import urljoin
 
 import pytest
+import requests
 
 from inference.chat.api import call
 from inference.chat.client import stream_reply
-from inference.chat.events import Text
+from inference.chat.events import Reasoning, Text
 from inference.chat.generation import generate_candidates
 from inference.chat.params import GenerationParams
 from inference.chat.recipes import ServedModel
@@ -21,6 +23,7 @@ from inference.prompts.formatter import Formatter
 from inference.prompts.personas import Persona
 from tests.inference import lora
 from tests.inference.artifacts.models import adapter_files, write_folder
+from tests.inference.deployers.serving import API_KEY
 from tests.inference.scripted import ask
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1500)]
@@ -158,6 +161,34 @@ async def test_a_long_history_loses_its_start_and_keeps_the_persona(server, form
     assert 32 < answer.usage.input_tokens <= 64
     assert "Be brief." in answer.model_input
     assert "Note 3000." in answer.model_input
+
+
+async def test_reasoning_is_split_from_the_answer_as_it_streams(server):
+    question = "Q: What is the capital of France?\nA:"
+    examples = f"{question} <think>\nIt lies on the Seine.\n</think>\nParis.\n\n" * 4
+    served = model(server, max_output_tokens=30, stopping_words=["\n\nQ"])
+    stream = stream_reply(served, saying(examples + question), timeout_seconds=SECONDS)
+    events = [event async for event in stream]
+    thoughts = [event.text for event in events if isinstance(event, Reasoning)]
+    assert len(thoughts) > 1
+    assert "".join(thoughts).strip() == "It lies on the Seine."
+    assert "".join(event.text for event in events if isinstance(event, Text)) == "Paris."
+
+
+async def test_template_arguments_are_taken(server):
+    variables = {"chat_template_kwargs": {"enable_thinking": False}}
+    served = model(server, None, max_output_tokens=20, extra_body=variables)
+    answer = await ask(served, saying(lora.QUESTION), timeout_seconds=SECONDS)
+    assert answer.text == lora.BASE_ANSWER
+
+
+def test_no_route_writes_without_the_key(server):
+    body = {"model": server.model, "prompt": DAYS, "max_tokens": 1}
+    paths = ["/v1/completions"] + (["/invocations"] if server.dialect == "vllm" else [])
+    for path in paths:
+        url, key = urljoin(server.base_url, path), {"Authorization": f"Bearer {API_KEY}"}
+        assert requests.post(url, json=body, timeout=SECONDS).status_code == 401
+        assert requests.post(url, json=body, headers=key, timeout=SECONDS).status_code == 200
 
 
 def processor_seconds(process):

@@ -2,7 +2,7 @@ import pytest
 
 from inference.engines.llama_cpp import LlamaCppEngine
 from inference.engines.quantize import Quantized, quantize
-from inference.engines.vllm import VllmEngine
+from inference.engines.vllm.launch import VllmEngine
 from inference.errors import PermanentError, RetryableError
 from tests.inference.artifacts.models import write_folder
 from tests.inference.deployers.serving import LLAMA_8B

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from inference.engines.vllm import VllmEngine
-from inference.engines.vllm_plugins.ringside_uploads import ReceiveAdapters
+from inference.engines.vllm.launch import VllmEngine
+from inference.engines.vllm.plugins.ringside_uploads import ReceiveAdapters
 from inference.errors import PermanentError
 from tests.inference.deployers.serving import LLAMA_8B, server_spec
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from inference.engines.vllm import VllmEngine
+from inference.engines.vllm.launch import VllmEngine
 from tests.inference.deployers.serving import server_spec
 
 

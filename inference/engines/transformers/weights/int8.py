@@ -13,7 +13,8 @@ from transformers.pytorch_utils import Conv1D
 from transformers.quantizers import HfQuantizer, register_quantization_config, register_quantizer
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
-METHOD = "ringside_int8"
+from inference.engines.transformers.launch import INT8_METHOD
+
 # Weights are widened this many at a time, so that they are still in the cache when multiplied.
 CPU_BLOCK_WEIGHTS = 2**20
 
@@ -61,13 +62,13 @@ def quantize_layers(model: PreTrainedModel) -> None:
         model.set_submodule(name, Int8Linear(weight, layer.bias))
 
 
-@register_quantization_config(METHOD)
+@register_quantization_config(INT8_METHOD)
 class Int8Config(QuantizationConfigMixin):
     def __init__(self, **_: Any) -> None:
-        self.quant_method = METHOD
+        self.quant_method = INT8_METHOD
 
 
-@register_quantizer(METHOD)
+@register_quantizer(INT8_METHOD)
 class Int8Loader(HfQuantizer):
     requires_calibration = True  # That is, it loads only what was quantized beforehand.
     is_trainable = False

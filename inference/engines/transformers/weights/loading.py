@@ -7,7 +7,9 @@ from typing import Any
 import torch
 import transformers
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers.quantizers import AutoQuantizationConfig
 
+from inference.artifacts.source_tables import widened_methods
 from inference.engines.transformers.errors import UnusableModel, first_line
 from inference.engines.transformers.weights import int8  # noqa: F401 (registers its format)
 from inference.engines.transformers.weights.gpu import choose_attention_kernels
@@ -20,16 +22,21 @@ BUILT_IN_KERNELS = {
     "experts_implementation": None,
 }
 UNSTATED_CONTEXT_LENGTH = 8192
-TASKS = {
+PURPOSES = {"generate": "a text generator", "classify": "a sequence classifier"}
+# The first that knows a model loads it. A model that also reads images is given only text.
+LOADERS = {
     "generate": (
-        transformers.AutoModelForCausalLM,
-        transformers.MODEL_FOR_CAUSAL_LM_MAPPING,
-        "a text generator",
+        (transformers.AutoModelForCausalLM, transformers.MODEL_FOR_CAUSAL_LM_MAPPING),
+        (
+            transformers.AutoModelForImageTextToText,
+            transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+        ),
     ),
     "classify": (
-        transformers.AutoModelForSequenceClassification,
-        transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
-        "a sequence classifier",
+        (
+            transformers.AutoModelForSequenceClassification,
+            transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
+        ),
     ),
 }
 
@@ -93,10 +100,11 @@ def _refuse_other_weights(folder: Path, config: dict[str, Any]) -> None:
 def load_model(
     folder: Path, task: str, dtype: torch.dtype | str, device: torch.device
 ) -> PreTrainedModel:
-    kind = read_config(folder)["model_type"]
-    auto_class, architectures, purpose = TASKS[task]
+    config = read_config(folder)
+    kind, purpose = config["model_type"], PURPOSES[task]
     config_class = transformers.CONFIG_MAPPING[kind]
-    if config_class not in architectures:
+    auto_class = next((each for each, known in LOADERS[task] if config_class in known), None)
+    if auto_class is None:
         raise UnusableModel(f"A {kind} model is not {purpose}.")
     choose_attention_kernels()
     # "auto" spreads a large model over every GPU that the launcher left visible.
@@ -108,6 +116,7 @@ def load_model(
             device_map="auto" if spread else {"": device},
             use_safetensors=True,
             output_loading_info=True,
+            **_widening(config),
             **BUILT_IN_KERNELS,
             **LOCAL_AND_SAFE,
         )
@@ -120,6 +129,14 @@ def load_model(
     return model.eval().requires_grad_(False)
 
 
+def _widening(config: dict[str, Any]) -> dict[str, Any]:
+    """Also on a GPU, where transformers would fetch the kernels for these formats from the Hub."""
+    stated = config.get("quantization_config") or {}
+    if stated.get("quant_method") not in widened_methods():
+        return {}
+    return {"quantization_config": AutoQuantizationConfig.from_dict(stated | {"dequantize": True})}
+
+
 def load_tokenizer(folder: Path) -> PreTrainedTokenizerBase:
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **LOCAL_AND_SAFE)
@@ -128,6 +145,8 @@ def load_tokenizer(folder: Path) -> PreTrainedTokenizerBase:
     # Without its files, transformers makes up a tokenizer that knows only special tokens.
     if not set(tokenizer.encode("a", add_special_tokens=False)) - set(tokenizer.all_special_ids):
         raise UnusableModel("The model has no tokenizer files, such as tokenizer.json.")
+    if not tokenizer.chat_template and (apart := folder / "chat_template.json").exists():
+        tokenizer.chat_template = json.loads(apart.read_bytes()).get("chat_template")
     return tokenizer
 
 
