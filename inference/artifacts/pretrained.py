@@ -78,8 +78,7 @@ def _needed_packages(source: Source, config: dict[str, Any]) -> tuple[str, ...]:
     needs = {
         "sentencepiece": not any(name in source for name in PLAIN_VOCABULARIES),
         "timm": any(
-            auto_classes("MODEL_MAPPING_NAMES").get(part, "").startswith("Timm")
-            for part in parts
+            auto_classes("MODEL_MAPPING_NAMES").get(part, "").startswith("Timm") for part in parts
         ),
     }
     return tuple(package for package, is_needed in needs.items() if is_needed)

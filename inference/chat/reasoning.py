@@ -28,15 +28,22 @@ class ReasoningSplitter:
     """
 
     def __init__(
-        self, *, starts_in_reasoning: bool = False, is_mentioned: bool = False, tag: str = "think"
+        self,
+        *,
+        starts_in_reasoning: bool = False,
+        is_mentioned: bool = False,
+        may_retract: bool = True,
+        tag: str = "think",
     ) -> None:
         self._open = f"<{tag}>\n" if is_mentioned else f"<{tag}>"
         self._close = f"\n</{tag}>" if is_mentioned else f"</{tag}>"
         self._closing_line = f"\n</{tag}>\n"
         if starts_in_reasoning:
             self._without_tag = _State.PRESUMED_THINKING
+        elif may_retract and not is_mentioned:
+            self._without_tag = _State.PRESUMED_ANSWERING
         else:
-            self._without_tag = _State.ANSWERING if is_mentioned else _State.PRESUMED_ANSWERING
+            self._without_tag = _State.ANSWERING
         self._state = _State.OPENING
         self._held = ""
         self._presumed: list[str] = []
@@ -48,6 +55,10 @@ class ReasoningSplitter:
         asked = (message.text for message in request.history if message.role != "assistant")
         is_mentioned = any(f"<{tag}>" in text or f"</{tag}>" in text for text in asked)
         return cls(starts_in_reasoning=starts_in_reasoning, is_mentioned=is_mentioned, tag=tag)
+
+    @property
+    def is_thinking(self) -> bool:
+        return self._state is _State.THINKING
 
     def feed(self, text: str, *, reasoning: str = "") -> list[Piece]:
         """`reasoning` is what the server itself has split off."""

@@ -16,6 +16,7 @@ MAX_BYTES = {
     "tokenizer_config.json": 4 * 2**20,
     "special_tokens_map.json": 2**20,
     "chat_template.jinja": 2**20,
+    "chat_template.json": 2**20,
 }
 MAX_CACHE_BYTES = 512 * 2**20
 _FRESH_SECONDS = 300
@@ -116,6 +117,7 @@ def _read(paths: dict[str, Path]) -> TokenizerFiles:
     config = _config(texts, "special_tokens_map.json")
     config |= _config(texts, "tokenizer_config.json")
     template = texts.get("chat_template.jinja") or config.get("chat_template")
+    template = template or _config(texts, "chat_template.json").get("chat_template")
     if isinstance(template, list):
         template = {each["name"]: each["template"] for each in template}.get("default")
     return TokenizerFiles(tokenizer, template, _special_tokens(config))

@@ -19,7 +19,9 @@ def engines(context: click.Context) -> None:
     known = hosting.engines()
     gpus = ", ".join(f"{gpu.name} ({format_bytes(gpu.memory_bytes)})" for gpu in known.machine.gpus)
     memory = f"Memory for models: {format_bytes(known.machine.memory_bytes)}."
-    click.echo(f"{'Models run in a cluster.' if known.in_cluster else memory} GPUs: {gpus or 'none'}.")
+    click.echo(
+        f"{'Models run in a cluster.' if known.in_cluster else memory} GPUs: {gpus or 'none'}."
+    )
     click.echo(f"Chat models go to {known.choose(gguf=False, task='generate').name}.")
     for engine in known.all():
         advice = None if known.in_cluster else engine.missing()

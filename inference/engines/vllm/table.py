@@ -22,7 +22,7 @@ GENERATORS = ("_TEXT_GENERATION_MODELS", "_MULTIMODAL_MODELS", "_TRANSFORMERS_SU
 
 class Table(BaseModel, frozen=True):
     architectures: list[str]
-    with_lora: list[str]
+    with_lora: list[str]  # Without the sparse ones.
     quant_methods: list[str]
     reasoning_parsers: list[str]
     tool_parsers: list[str]
@@ -58,9 +58,12 @@ def _bases(package: Path) -> dict[str, set[str]]:
     bases: dict[str, set[str]] = defaultdict(set)
     for folder in ("model_executor/models", "models"):
         for path in (package / folder).rglob("*.py"):
+            is_sparse = b"FusedMoE" in path.read_bytes()
             for node in parsed(path).body:
                 if isinstance(node, ast.ClassDef):
                     bases[node.name] |= {ast.unparse(base).split("[")[0] for base in node.bases}
+                    if is_sparse and node.name.endswith("ForCausalLM"):  # Not all say so.
+                        bases[node.name].add("MixtureOfExperts")
     return bases
 
 

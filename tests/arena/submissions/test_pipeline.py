@@ -98,6 +98,8 @@ def test_a_submission_fails_with_its_helper(host, deployer, workers):
         ({"architectures": ["BertForSequenceClassification"]}, {}, "not a text generator"),
         ({"architectures": ["GPT2LMHeadModel"]}, {"submission_type": "reward"}, "not a classifier"),
         ({"num_hidden_layers": 10**6, "hidden_size": 4096}, {}, "does not fit"),
+        ({"quantization_config": {"quant_method": "awq"}}, {}, "the engine vllm serves it"),
+        ({"model_type": "novel", "architectures": ["NovelForCausalLM"]}, {}, "no other engine"),
         ({"chat_template": None}, {}, "with a formatter"),
         ({}, {"generation_params": {"max_input_tokens": 9000}}, "lower them"),
         ({}, {"submission_type": "multihead_reward", "head_weights": {"wit": 1}}, "no label 'wit'"),

@@ -34,6 +34,13 @@ def test_files_arrive_with_rising_progress(hub, source, target):
     assert (calls[0], calls[-1]) == ((0, source.size), (source.size, source.size))
 
 
+def test_a_template_in_a_json_file_of_its_own_is_put_where_tokenizers_look(hub, target):
+    apart = {"tokenizer_config.json": b"{}", "chat_template.json": b'{"chat_template": "{{ 1 }}"}'}
+    hub.files = model_files() | apart
+    fetch(resolve("owner/model"), target)
+    assert (target / "chat_template.jinja").read_text() == "{{ 1 }}"
+
+
 @pytest.mark.parametrize("ignores_range", [False, True])
 def test_a_broken_download_resumes(hub, source, target, ignores_range):
     hub.cut_after = 2 * MEBIBYTE

@@ -64,6 +64,35 @@ def test_buffers_are_not_parameters_and_packed_weights_are_unpacked(inspect):
     assert (info.num_parameters, info.quantized_as) == (1080, "awq")
 
 
+@pytest.mark.parametrize(
+    ("template", "tokens", "formats"),
+    [
+        ("{{ tools }}<tool_call><think></think>", [], ("hermes", None)),
+        ("<tool_call>", [], (None, None)),
+        ("{{ tools }}<tool_call><parameter=", ["<tool_call>"], ("qwen3_xml", None)),
+        ("{{ tools }}<|channel|>", ["<|channel|>"], ("openai", "openai_gptoss")),
+        ("{{ tools }}<|start_header_id|>ipython", ["<|python_tag|>"], ("llama3_json", None)),
+        ("{{ tools }}<|start_header_id|>ipython", [], (None, None)),
+    ],
+)
+def test_formats_come_from_the_template_if_the_tokenizer_has_their_tokens(
+    inspect, template, tokens, formats
+):
+    files = {
+        "tokenizer_config.json": json.dumps({"chat_template": template}).encode(),
+        "tokenizer.json": json.dumps({"added_tokens": [{"content": t} for t in tokens]}).encode(),
+    }
+    info = inspect(model_files() | files)
+    assert (info.tool_format, info.reasoning_format) == formats
+
+
+def test_a_model_says_which_packages_it_needs(tmp_path):
+    files = model_files(vision_config={"model_type": "gemma3n_vision"})
+    files["tokenizer.model"] = files.pop("tokenizer.json")
+    source = resolve(str(write_folder(tmp_path, files)), allow_folder=True)
+    assert inspect_model(source, task=None).needs_packages == ("sentencepiece", "timm")
+
+
 def test_a_classifiers_labels_are_in_the_order_of_its_logits(inspect):
     info = inspect(model_files(architectures=CLASSIFIER, id2label={"1": "bad", "0": "ok"}), None)
     assert (info.task, info.labels, info.kv_bytes_per_token) == ("classify", ("ok", "bad"), 0)

@@ -14,6 +14,7 @@ from kubernetes.client import ApiException, CoreV1Api
 
 from inference.deployers.base import State
 from inference.deployers.kserve import KServeDeployer
+from inference.deployers.manifests import GpuNodes
 from inference.engines.capacity import place
 from inference.engines.choice import Engines
 from inference.engines.machine import stated_cluster
@@ -100,10 +101,93 @@ def test_the_service_runs_vllm_on_the_stored_files_with_its_gpus(deployer, servi
     assert "--tensor-parallel-size 2 " in " ".join(made["args"])
 
 
+def test_the_mode_has_the_name_that_every_kserve_knows(deployer, service):
+    deployer.start(SPEC)
+    mode = service()["metadata"]["annotations"]["serving.kserve.io/deploymentMode"]
+    assert mode == "RawDeployment"
+
+
+def test_a_helper_with_a_gpu_gets_its_image_and_may_use_the_gpu_nodes(namespace, service):
+    nodes = GpuNodes(["nvidia.com/gpu", "pool=a:NoSchedule"], {"gpu": "t4"}, "nvidia")
+    images = {"transformers": "plain", "transformers_gpu": "cuda"}
+    deployer = KServeDeployer(STORE, ENGINES, namespace=namespace, images=images, gpu_nodes=nodes)
+    deployer.start(server_spec(engine="transformers", placement=PLACEMENT))
+    predictor = service()["spec"]["predictor"]
+    assert container(service)["image"] == "cuda"
+    assert (predictor["nodeSelector"], predictor["runtimeClassName"]) == ({"gpu": "t4"}, "nvidia")
+    assert predictor["tolerations"] == [
+        {"key": "nvidia.com/gpu", "operator": "Exists"},
+        {"key": "pool", "operator": "Equal", "value": "a", "effect": "NoSchedule"},
+    ]
+
+
+def test_a_gguf_pod_has_as_many_threads_as_processors_and_keeps_off_gpu_nodes(deployer, service):
+    info = LLAMA_8B.model_copy(update={"gguf_file": "m.gguf"})
+    deployer.start(server_spec(engine="llama_cpp", info=info))
+    made = container(service)
+    assert dict(pairwise(made["args"]))["--threads"] == made["resources"]["limits"]["cpu"] == "4"
+    assert ":server-b" in made["image"]
+    assert "tolerations" not in service()["spec"]["predictor"]
+
+
+def container_status(state, last=None):
+    common = {"name": "main", "image": "x", "imageID": "", "ready": False, "restartCount": 1}
+    return [common | {"state": state, "lastState": {"terminated": last} if last else {}}]
+
+
+BACKING_OFF = {"waiting": {"reason": "CrashLoopBackOff"}}
+CRASH = {"exitCode": 1, "message": "Loading\nCUDA out of memory."}
+NO_NODE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+PODS = {
+    "The model server exited: CUDA out of memory.": (
+        State.DEAD,
+        {"containerStatuses": container_status(BACKING_OFF, CRASH)},
+    ),
+    "The model server was killed for lack of memory.": (
+        State.DEAD,
+        {"containerStatuses": container_status({"terminated": CRASH | {"reason": "OOMKilled"}})},
+    ),
+    "The model's download exited: Access denied.": (
+        State.DEAD,
+        {
+            "initContainerStatuses": container_status(
+                BACKING_OFF, CRASH | {"message": "Access denied"}
+            )
+        },
+    ),
+    "ErrImagePull.": (
+        State.STARTING,
+        {"containerStatuses": container_status({"waiting": {"reason": "ErrImagePull"}})},
+    ),
+    "Untolerated taint.": (
+        State.STARTING,
+        {"conditions": [NO_NODE | {"message": "Untolerated taint."}]},
+    ),
+    "KServe has not reported on it yet.": (
+        State.STARTING,
+        {"initContainerStatuses": container_status({"terminated": {"exitCode": 0}})},
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", PODS)
+def test_a_pods_trouble_is_reported_at_once(deployer, cluster, namespace, reason):
+    state, pod_status = PODS[reason]
+    deployer.start(SPEC)
+    core = f"/api/v1/namespaces/{namespace}"
+    cluster.request("POST", f"{core}/serviceaccounts", {"metadata": {"name": "default"}})
+    metadata = {"name": "pod", "labels": {"serving.kserve.io/inferenceservice": "model-1"}}
+    pod = {"metadata": metadata, "spec": {"containers": [{"name": "main", "image": "x"}]}}
+    cluster.request("POST", f"{core}/pods", pod)
+    cluster.request("PATCH", f"{core}/pods/pod/status", {"status": pod_status})
+    status = deployer.status("model-1")
+    assert (status.state, status.reason) == (state, reason)
+
+
 def test_the_predictor_is_a_valid_pod(deployer, service, cluster, namespace):
     deployer.start(SPEC)
     predictor = service()["spec"]["predictor"]
-    pod = {key: predictor[key] for key in ("containers", "volumes")}
+    pod = {key: predictor[key] for key in ("containers", "volumes", "tolerations")}
     core = f"/api/v1/namespaces/{namespace}"
     cluster.request("POST", f"{core}/serviceaccounts", {"metadata": {"name": "default"}})
     body = {"metadata": {"name": "pod"}, "spec": pod}
@@ -166,6 +250,7 @@ def test_a_pod_gets_its_engines_environment_but_no_path_of_this_machine(namespac
     deployer = KServeDeployer(STORE, ENGINES, namespace=namespace, images={"transformers": "own"})
     deployer.start(SPEC)
     assert {"name": "VLLM_HOST_IP", "value": "127.0.0.1"} in container(service)["env"]
+    assert "PATH" not in [entry["name"] for entry in container(service)["env"]]
     deployer.stop("model-1")
     service("PATCH", body={"metadata": {"finalizers": None}})
     deployer.start(server_spec(engine="transformers"))

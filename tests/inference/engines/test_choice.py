@@ -66,7 +66,70 @@ def launch_arguments(engines, info, quantization=None):
 def test_vllm_takes_only_its_share_of_a_gpu():
     engines = Engines(GPU, vllm_python=WITH_VLLM)
     assert "--gpu-memory-utilization 0.25" in launch_arguments(engines, LLAMA_8B)
-    assert "0.18 --quantization fp8_per_tensor" in launch_arguments(engines, LLAMA_8B, "fp8")
+    quantized = launch_arguments(engines, LLAMA_8B, "fp8")
+    assert "--gpu-memory-utilization 0.18" in quantized
+    assert "--quantization fp8_per_tensor" in quantized
+
+
+def cache_bytes(arguments):
+    return int(arguments.partition("--kv-cache-memory-bytes ")[2].split()[0])
+
+
+@pytest.mark.parametrize("in_cluster", [False, True])
+def test_vllm_is_told_a_cache_that_fills_its_share_so_that_it_measures_nothing(in_cluster):
+    engines = Engines(GPU, in_cluster=in_cluster, vllm_python=WITH_VLLM)
+    demand = engines.demand(engines.vllm, LLAMA_8B)
+    placement = place(demand, GPU, [], whole_gpus=in_cluster)
+    launch = engines.vllm.launch(server_spec(placement=placement), Path("/m"), host="", port=1)
+    cache, share = cache_bytes(" ".join(launch.arguments)), placement.gpu_percent * (80 << 30) / 100
+    assert cache >= 4 * 4096 * LLAMA_8B.kv_bytes_per_token
+    assert 2e9 < share - cache - LLAMA_8B.weights_bytes < 4e9
+
+
+def test_vllm_gets_the_parsers_of_the_models_formats():
+    engines = Engines(GPU, vllm_python=WITH_VLLM)
+    info = LLAMA_8B.model_copy(update={"tool_format": "gemma4", "reasoning_format": "gemma4"})
+    flags = "--reasoning-parser gemma4 --enable-auto-tool-choice --tool-call-parser gemma4"
+    assert flags in launch_arguments(engines, info)
+    assert "parser" not in launch_arguments(engines, LLAMA_8B)
+
+
+AWQ = {"quantized_as": "awq"}
+
+
+@pytest.mark.parametrize(
+    ("machine", "python", "name", "changes", "advice"),
+    [
+        (CPU, WITHOUT_VLLM, "", AWQ, "with awq; the engine vllm serves it, on an arena with"),
+        (GPU, WITHOUT_VLLM, "", AWQ, "once an operator runs `ringside engines install vllm`"),
+        (GPU, WITH_VLLM, "transformers", AWQ, "submit it with the engine vllm"),
+        (GPU, WITH_VLLM, "", {"architecture": "XGLMForCausalLM"}, "with the engine transformers"),
+        (GPU, WITH_VLLM, "", {"quantized_as": "bitsandbytes"}, "submit its unquantized weights"),
+        (CPU, WITHOUT_VLLM, "", {"model_type": "bert-like"}, "does not know LlamaForCausalLM"),
+        (CPU, WITHOUT_VLLM, "", {"needs_packages": ("absent",)}, "needs the package absent"),
+    ],
+)
+def test_a_refusal_names_the_engine_that_would_serve(machine, python, name, changes, advice):
+    with pytest.raises(PermanentError, match=advice):
+        Engines(machine, vllm_python=python).for_model(
+            LLAMA_8B.model_copy(update=changes), name=name
+        )
+
+
+@pytest.mark.parametrize(
+    ("images", "parameters", "has_gpu"),
+    [(["transformers"], 8e9, True), (["transformers"], 2e7, False), ([], 8e9, False)],
+)
+def test_a_large_helper_gets_a_gpu_in_a_cluster_with_an_image_for_it(images, parameters, has_gpu):
+    engines = Engines(GPU, in_cluster=True, gpu_images=images)
+    info = CLASSIFIER.model_copy(update={"num_parameters": int(parameters)})
+    assert bool(engines.demand(engines.transformers, info).gpu_bytes) == has_gpu
+
+
+def test_only_a_gpu_without_vllm_calls_for_advice():
+    assert "There is a GPU (A100" in Engines(GPU, vllm_python=WITHOUT_VLLM).gpu_advice()
+    assert Engines(GPU, vllm_python=WITH_VLLM).gpu_advice() is None
+    assert Engines(CPU, vllm_python=WITHOUT_VLLM).gpu_advice() is None
 
 
 def test_vllm_splits_a_model_only_as_its_heads_divide():

@@ -31,6 +31,15 @@ def test_a_model_that_vllm_cannot_adapt_starts_without_and_refuses_adapters():
         ENGINE.check_adapters(info)
 
 
+def test_a_sparse_model_starts_without_adapters():
+    assert (
+        "--enable-lora" not in launch(LLAMA_8B.model_copy(update={"has_experts": True})).arguments
+    )
+    assert not ENGINE.takes_adapters(
+        LLAMA_8B.model_copy(update={"architecture": "GptOssForCausalLM"})
+    )
+
+
 def test_a_small_models_slots_are_reserved():
     sizes = {"weights_bytes": 1000, "kv_bytes_per_token": 0, "lora_parameters_per_rank": 10}
     demand = ENGINE.demand(LLAMA_8B.model_copy(update=sizes), None, on_gpu=True)

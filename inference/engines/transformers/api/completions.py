@@ -5,7 +5,7 @@ import contextlib
 import json
 import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from aiohttp import web
@@ -21,7 +21,10 @@ from inference.engines.transformers.decoding.engine import Delta, Engine, Genera
 from inference.engines.transformers.decoding.sampling import Sampler, Sampling
 from inference.engines.transformers.decoding.scheduler import Candidate, Request
 from inference.engines.transformers.errors import RequestRefused
+from inference.engines.transformers.text.reply_parts import END_THINK, THINK, Parts, ReplyParser
 from inference.engines.transformers.text.reply_text import ReplyText
+
+PROMPT_END_TOKENS = 12  # Enough to spell a tag that opens the reasoning.
 
 
 class Completions:
@@ -52,6 +55,7 @@ class Completions:
             add_generation_prompt=body.add_generation_prompt,
             add_special_tokens=body.add_special_tokens,
             variables=effort | body.chat_template_kwargs,
+            tools=body.offered_tools,
         )
         return await self._answer(request, body, prompt)
 
@@ -60,13 +64,27 @@ class Completions:
     ) -> web.StreamResponse:
         events: asyncio.Queue[Delta | RequestRefused] = asyncio.Queue()
         generation = self._prepare(body, self._fit(prompt, body), events)
+        parsers = self._parsers(body, prompt) if isinstance(body, ChatBody) else []
         self._engine.submit(generation)
-        answer = _Answer(body.model or self._served.name, body, generation, events)
+        answer = _Answer(body.model or self._served.name, body, generation, events, parsers)
         try:
             return await (answer.stream(request) if body.stream else answer.whole())
         finally:
             # aiohttp cancels this handler when the client goes away.
             generation.cancelled = True
+
+    def _parsers(self, body: ChatBody, prompt: list[int]) -> list[ReplyParser]:
+        codec = self._served.codec
+        end = codec.decode(prompt[-PROMPT_END_TOKENS:], skip_special_tokens=False)
+        asked = [message.content for message in body.messages if message.role != "assistant"]
+        mentions_tags = any(THINK in text or END_THINK in text for text in asked)
+        tools = body.offered_tools
+        return [
+            ReplyParser(
+                codec.reply_format, prompt_end=end, tools=tools, mentions_tags=mentions_tags
+            )
+            for _ in range(body.n)
+        ]
 
     def _fit(self, prompt: list[int], body: GenerationBody) -> list[int]:
         limit = self._served.max_length
@@ -94,7 +112,10 @@ class Completions:
         codec = self._served.codec
         sampling = Sampling(**body.model_dump(include=set(Sampling.__dataclass_fields__)))
         room = self._served.max_length - len(prompt)
-        context = [] if isinstance(body, ChatBody) else prompt
+        decode: Callable[[list[int]], str] = codec.decode
+        context = prompt
+        if isinstance(body, ChatBody):
+            decode, context = codec.reply_decoder(with_tools=bool(body.offered_tools)), []
         # Special tokens never reach the text, so a stop word that spells one is matched by id.
         spelled = {codec.special_tokens[w] for w in body.stop if w in codec.special_tokens}
         candidates = [Candidate(index) for index in range(body.n)]
@@ -102,7 +123,7 @@ class Completions:
         return Generation(
             request=Request(prompt, candidates, body.priority, adapter=adapter),
             samplers=[Sampler(sampling, index, prompt) for index in range(body.n)],
-            texts=[ReplyText(codec.decode, body.stop, context) for _ in range(body.n)],
+            texts=[ReplyText(decode, body.stop, context) for _ in range(body.n)],
             max_tokens=min(body.max_tokens or room, room),
             stop_tokens=frozenset(spelled if body.ignore_eos else spelled | self._end_tokens),
             emit=emit,
@@ -118,7 +139,10 @@ class _Answer:
         body: GenerationBody,
         generation: Generation,
         events: asyncio.Queue[Delta | RequestRefused],
+        parsers: list[ReplyParser],
     ) -> None:
+        self._parsers = parsers
+        self._calls = [0] * body.n
         self._body = body
         self._generation = generation
         self._events = events
@@ -132,11 +156,11 @@ class _Answer:
         }
 
     async def whole(self) -> web.Response:
-        replies = [Delta(index, "", None) for index in range(self._body.n)]
+        replies, ends = [Parts() for _ in range(self._body.n)], {}
         async for delta in self._deltas():
-            text = replies[delta.index].text + delta.text
-            replies[delta.index] = Delta(delta.index, text, delta.finish_reason)
-        choices = [self._choice(reply, is_first=True) for reply in replies]
+            replies[delta.index].extend(self._parts(delta))
+            ends[delta.index] = delta
+        choices = [self._choice(ends[i], reply, is_first=True) for i, reply in enumerate(replies)]
         return web.json_response(self._head | {"choices": choices, "usage": self._usage()})
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
@@ -154,7 +178,7 @@ class _Answer:
         begun: set[int] = set()
         try:
             async for delta in self._deltas():
-                choice = self._choice(delta, is_first=delta.index not in begun)
+                choice = self._choice(delta, self._parts(delta), is_first=delta.index not in begun)
                 begun.add(delta.index)
                 yield self._head | {"choices": [choice]}
         except RequestRefused as refusal:
@@ -172,11 +196,29 @@ class _Answer:
             unfinished -= event.finish_reason is not None
             yield event
 
-    def _choice(self, delta: Delta, *, is_first: bool) -> dict[str, Any]:
-        choice = {"index": delta.index, "logprobs": None, "finish_reason": delta.finish_reason}
+    def _parts(self, delta: Delta) -> Parts:
+        if not isinstance(self._body, ChatBody):
+            return Parts(delta.text)
+        parts = self._parsers[delta.index].feed(delta.text, delta.finish_reason)
+        before = self._calls[delta.index]
+        if not self._body.parallel_tool_calls:
+            del parts.tool_calls[1 - before :]
+        if self._body.stream:
+            for index, call in enumerate(parts.tool_calls, before):
+                call["index"] = index
+        self._calls[delta.index] += len(parts.tool_calls)
+        return parts
+
+    def _choice(self, delta: Delta, parts: Parts, *, is_first: bool) -> dict[str, Any]:
+        has_called = delta.finish_reason == "stop" and self._calls[delta.index]
+        finish_reason = "tool_calls" if has_called else delta.finish_reason
+        choice = {"index": delta.index, "logprobs": None, "finish_reason": finish_reason}
         if not self._is_chat:
-            return choice | {"text": delta.text}
-        message = {"content": delta.text} | ({"role": "assistant"} if is_first else {})
+            return choice | {"text": parts.content}
+        extras = {"reasoning_content": parts.reasoning, "tool_calls": parts.tool_calls}
+        message: dict[str, Any] = {name: value for name, value in extras.items() if value}
+        message["content"] = parts.content
+        message |= {"role": "assistant"} if is_first else {}
         return choice | {"delta" if self._body.stream else "message": message}
 
     def _usage(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Request bodies. A field that the server does not honour is refused, never ignored."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -41,16 +42,54 @@ class Strict(BaseModel):
         return fields
 
 
+def _as_object(arguments: Any) -> Any:
+    """Templates take the arguments of a call as an object, and OpenAI sends them as text."""
+    return json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+
+
+class CalledFunction(Strict):
+    name: Text
+    arguments: Annotated[dict[str, Any], BeforeValidator(_as_object)]
+
+
+class ToolCall(Strict):
+    id: Text
+    type: Literal["function"] = "function"
+    function: CalledFunction
+    index: int | None = Field(None, exclude=True)
+
+
+class Function(Strict):
+    name: Text
+    description: Text | None = None
+    parameters: dict[str, Any] | None = None
+    strict: bool | None = Field(None, exclude=True)
+
+
+class Tool(Strict):
+    type: Literal["function"]
+    function: Function
+
+
 class Message(Strict):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Annotated[Text, BeforeValidator(_join_parts)]
+    content: Annotated[Text, BeforeValidator(_join_parts)] = ""
     name: Text | None = None
+    reasoning_content: Text | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: Text | None = None
+
+    @model_validator(mode="after")
+    def says_something(self) -> "Message":
+        if "content" not in self.model_fields_set and not self.tool_calls:
+            raise ValueError("a message needs content or tool_calls")
+        return self
 
 
 Conversation = Annotated[list[Message], Field(min_length=1)]
 
 
-def as_dicts(conversation: list[Message]) -> list[dict[str, str]]:
+def as_dicts(conversation: list[Message]) -> list[dict[str, Any]]:
     """Open models' templates know OpenAI's `developer` role as `system`."""
     return [
         m.model_dump(exclude_none=True) | ({"role": "system"} if m.role == "developer" else {})
@@ -95,16 +134,28 @@ class CompletionBody(GenerationBody):
     add_special_tokens: bool = True
 
 
-class ChatBody(GenerationBody):
+class WithTools(Strict):
+    tools: list[Tool] = Field([], max_length=128)
+    # Forcing a call would take constrained decoding.
+    tool_choice: Literal["auto", "none"] = "auto"
+
+    @property
+    def offered_tools(self) -> list[dict[str, Any]]:
+        tools = self.tools if self.tool_choice == "auto" else []
+        return [tool.model_dump(exclude_none=True) for tool in tools]
+
+
+class ChatBody(GenerationBody, WithTools):
     messages: Conversation
     max_completion_tokens: int | None = Field(None, ge=1)
     add_generation_prompt: bool = True
     add_special_tokens: bool = False
     chat_template_kwargs: dict[str, Any] = {}
     reasoning_effort: Text | None = None
+    parallel_tool_calls: bool = True
 
 
-class TokenizeBody(Body):
+class TokenizeBody(Body, WithTools):
     prompt: Text | None = None
     messages: Conversation | None = None
     add_generation_prompt: bool = True

@@ -76,6 +76,7 @@ class ServedModel:
                 add_generation_prompt=body.add_generation_prompt,
                 add_special_tokens=body.add_special_tokens is True,
                 variables=body.chat_template_kwargs,
+                tools=body.offered_tools,
             )
         else:
             tokens = await asyncio.to_thread(

@@ -12,7 +12,7 @@ class ChatTemplate:
 
     def render(
         self,
-        messages: list[dict[str, str]],
+        messages: list[dict[str, Any]],
         *,
         add_generation_prompt: bool,
         variables: dict[str, Any] | None = None,
