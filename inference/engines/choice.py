@@ -91,7 +91,5 @@ class Engines:
         if not self.machine.gpus:
             return "the engine vllm serves it, on an arena with an NVIDIA GPU"
         if not self.in_cluster and self.vllm.missing():
-            return (
-                "the engine vllm serves it, once an operator runs `ringside engines install vllm`"
-            )
+            return "the engine vllm serves it, after an operator's `ringside engines install vllm`"
         return "submit it with the engine vllm, which serves it"

@@ -65,7 +65,7 @@ async def test_a_chat_reply_streams_and_ends_by_itself(server):
     whole = await ask(served, saying(question), timeout_seconds=SECONDS)
     assert len(pieces) > 1
     assert "".join(pieces) == whole.text == "The capital of France is Paris."
-    assert whole.output_tokens < 60
+    assert whole.usage.output_tokens < 60
     assert whole.model_input.endswith(f"{question}<|im_end|>\n<|im_start|>assistant\n")
 
 
@@ -140,7 +140,7 @@ async def test_a_penalty_discourages_repeats_and_a_negative_one_invites_them(ser
 
 async def test_best_of_gets_that_many_different_candidates(server):
     served = model(server, best_of=4, seed=1, **HOT | {"top_k": 40})
-    generations = await generate_candidates(served, saying(OPEN_ENDED), Budget(SECONDS))
+    generations = await generate_candidates(served, saying(OPEN_ENDED), Budget(SECONDS), None)
     assert len({c.text for each in generations for c in each.candidates.values()}) == 4
 
 

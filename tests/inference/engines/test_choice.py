@@ -101,7 +101,7 @@ AWQ = {"quantized_as": "awq"}
     ("machine", "python", "name", "changes", "advice"),
     [
         (CPU, WITHOUT_VLLM, "", AWQ, "with awq; the engine vllm serves it, on an arena with"),
-        (GPU, WITHOUT_VLLM, "", AWQ, "once an operator runs `ringside engines install vllm`"),
+        (GPU, WITHOUT_VLLM, "", AWQ, "after an operator's `ringside engines install vllm`"),
         (GPU, WITH_VLLM, "transformers", AWQ, "submit it with the engine vllm"),
         (GPU, WITH_VLLM, "", {"architecture": "XGLMForCausalLM"}, "with the engine transformers"),
         (GPU, WITH_VLLM, "", {"quantized_as": "bitsandbytes"}, "submit its unquantized weights"),
