@@ -60,9 +60,9 @@ class Engines:
         engine = self[name] if name else self.choose(gguf=bool(info.gguf_file), task=info.task)
         if not self.in_cluster and (advice := engine.missing()):
             raise PermanentError(advice)
+        engine.check_quantization(quantization, info)
         if obstacle := engine.obstacle(info):
             raise PermanentError(f"The {engine.name} engine {obstacle}; {self._way_out(info)}.")
-        engine.check_quantization(quantization, info)
         return engine
 
     def demand(self, engine: Engine, info: ModelInfo, quantization: str | None = None) -> Demand:
