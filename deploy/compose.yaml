@@ -1,4 +1,4 @@
-# One machine, with PostgreSQL and Redis. See docs/production.md.
+# One machine, with PostgreSQL and Redis. See docs/operating/production.md.
 name: ringside
 
 services:

@@ -1,4 +1,4 @@
-"""Settings, one module for each subject. docs/settings.md lists the environment variables."""
+"""Settings, one module for each subject. docs/reference/settings.md lists the variables."""
 
 # ruff: noqa: F403
 from arena.settings.accounts import *

@@ -1,4 +1,5 @@
-# kubectl apply -k deploy/kubernetes. See docs/production.md for the two Secrets that it needs.
+# kubectl apply -k deploy/kubernetes
+# See docs/operating/production.md for the two Secrets that it needs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [namespaces.yaml, access.yaml, network.yaml, web.yaml, workers.yaml]

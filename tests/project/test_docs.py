@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import REPOSITORY
 
-PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted((REPOSITORY / "docs").rglob("*.md"))]
 PACKAGES = "arena|inference|ratings|benchmarks|tests"
 PATH = rf"(?<![\w/.-])(?:{PACKAGES}|templates|deploy|docs|scripts|\.ci)/[\w/.-]*"
 DOTTED_NAME = rf"(?:{PACKAGES})(?:\.\w+)+"
