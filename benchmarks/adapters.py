@@ -15,8 +15,8 @@ import requests
 import torch
 from transformers import AutoModelForCausalLM
 
-from inference.artifacts.adapters import inspect_adapter
 from inference.artifacts.fetch import fetch
+from inference.artifacts.inspection.adapters import inspect_adapter
 from inference.artifacts.resolve import resolve
 from inference.artifacts.store import FolderStore
 from inference.deployers.base import State

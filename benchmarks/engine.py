@@ -23,7 +23,7 @@ import pytest
 import requests
 import torch
 
-from inference.artifacts.inspect import inspect_model
+from inference.artifacts.inspection.models import inspect_model
 from inference.artifacts.resolve import resolve
 from inference.engines.base import Engine, ServerSpec, child_environment
 from inference.engines.capacity import Placement

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from inference.artifacts.disk import require_space, sha256_of, writing_to
-from inference.artifacts.pretrained import chat_template_of
+from inference.artifacts.inspection.pretrained import chat_template_of
 from inference.artifacts.resolve import MAX_JSON_BYTES, check_name, open_origin
 from inference.artifacts.source import Origin, Progress, Source, SourceFile, no_progress
 from inference.errors import RetryableError

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
-from inference.artifacts.adapters import MERGE, AdapterInfo
+from inference.artifacts.inspection.adapters import MERGE, AdapterInfo
 from inference.artifacts.model_info import ModelInfo
 from inference.engines.capacity import Demand, Placement
 from inference.errors import PermanentError

@@ -27,7 +27,7 @@ from arena.submissions.models import (
     Submission,
 )
 from arena.submissions.queueing import wake
-from inference.artifacts.adapters import MERGE
+from inference.artifacts.inspection.adapters import MERGE
 from inference.deployers.adapters import AdapterClient, LoadInterrupted
 from inference.deployers.base import State
 from inference.engines.base import ServerSpec

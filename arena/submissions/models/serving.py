@@ -3,7 +3,7 @@
 from django.db import models
 
 from arena.core.encryption import SecretField
-from inference.artifacts.adapters import AdapterInfo
+from inference.artifacts.inspection.adapters import AdapterInfo
 from inference.artifacts.model_info import ModelInfo
 
 

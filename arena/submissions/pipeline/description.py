@@ -3,9 +3,9 @@
 from arena.submissions.deployments import hosting
 from arena.submissions.models import Artifact, Submission, SubmissionType
 from arena.submissions.pipeline.stage import Attempt
-from inference.artifacts.adapters import inspect_adapter, read_adapter_config
 from inference.artifacts.folder import is_folder
-from inference.artifacts.inspect import inspect_model
+from inference.artifacts.inspection.adapters import inspect_adapter, read_adapter_config
+from inference.artifacts.inspection.models import inspect_model
 from inference.artifacts.model_info import Task
 from inference.artifacts.resolve import resolve
 from inference.artifacts.source import Source

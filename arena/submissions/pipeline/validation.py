@@ -5,8 +5,8 @@ from arena.submissions.deployments.capacity import demand_of
 from arena.submissions.models import Artifact, Submission
 from arena.submissions.pipeline.description import describe
 from arena.submissions.pipeline.stage import Attempt, Done
-from inference.artifacts.adapters import AdapterInfo
 from inference.artifacts.disk import format_bytes
+from inference.artifacts.inspection.adapters import AdapterInfo
 from inference.artifacts.model_info import ModelInfo
 from inference.chat.params import MAX_OUTPUT_TOKENS
 from inference.errors import PermanentError

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import ClassVar
 
 import inference
-from inference.artifacts.adapters import AdapterInfo
+from inference.artifacts.inspection.adapters import AdapterInfo
+from inference.artifacts.inspection.source_tables import auto_classes, widened_methods
 from inference.artifacts.model_info import ModelInfo
-from inference.artifacts.source_tables import auto_classes, widened_methods
 from inference.engines.base import Engine, Launch, ServerSpec
 from inference.engines.capacity import Demand
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import ClassVar
 
-from inference.artifacts.adapters import MAX_RANK, AdapterInfo
+from inference.artifacts.inspection.adapters import MAX_RANK, AdapterInfo
 from inference.artifacts.model_info import ModelInfo
 from inference.engines.base import MAX_ADAPTERS, Engine, Launch, ServerSpec
 from inference.engines.capacity import GPU_OVERHEAD_BYTES, Demand

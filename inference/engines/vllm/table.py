@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from inference.artifacts.source_tables import assigned, parsed, strings
+from inference.artifacts.inspection.source_tables import assigned, parsed, strings
 
 FILE = Path(__file__).with_name("table.json")
 GENERATORS = ("_TEXT_GENERATION_MODELS", "_MULTIMODAL_MODELS", "_TRANSFORMERS_SUPPORTED_MODELS")

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inference.artifacts.adapters import (
+from inference.artifacts.inspection.adapters import (
     MAX_RANK,
     AdapterConfig,
     inspect_adapter,
     parse_adapter_config,
     read_adapter_config,
 )
-from inference.artifacts.inspect import inspect_model
+from inference.artifacts.inspection.models import inspect_model
 from inference.artifacts.resolve import resolve
 from inference.errors import PermanentError
 from tests.inference.artifacts.models import (

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inference.artifacts.inspect import inspect_model
+from inference.artifacts.inspection.models import inspect_model
 from inference.artifacts.model_info import format_parameters
 from inference.artifacts.resolve import resolve
 from inference.errors import PermanentError

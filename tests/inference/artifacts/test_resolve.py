@@ -1,7 +1,7 @@
 import pytest
 
 from inference.artifacts.fetch import fetch
-from inference.artifacts.inspect import inspect_model
+from inference.artifacts.inspection.models import inspect_model
 from inference.artifacts.resolve import resolve
 from inference.errors import PermanentError, RetryableError
 from tests.inference.artifacts.conftest import COMMIT

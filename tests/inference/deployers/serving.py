@@ -3,7 +3,7 @@
 import requests
 
 from inference.artifacts.fetch import fetch
-from inference.artifacts.inspect import inspect_model
+from inference.artifacts.inspection.models import inspect_model
 from inference.artifacts.model_info import ModelInfo
 from inference.deployers.base import State
 from inference.engines.base import ServerSpec

@@ -168,7 +168,8 @@ def test_vllms_root_cause_is_found_above_its_last_line():
 def test_the_site_side_imports_nothing_heavy_or_optional():
     script = (
         "import sys, inference.deployers.local, inference.deployers.kserve, inference.artifacts.s3,"
-        " inference.artifacts.inspect, inference.artifacts.fetch, inference.engines.quantize;"
+        " inference.artifacts.inspection.models, inference.artifacts.fetch,"
+        " inference.engines.quantize;"
         "print(*{'torch', 'transformers', 'django', 'boto3', 'kubernetes'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY).split() == []

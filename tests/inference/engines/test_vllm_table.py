@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from inference.artifacts.reply_formats import REASONING_FORMATS, TOOL_FORMATS
+from inference.artifacts.inspection.reply_formats import REASONING_FORMATS, TOOL_FORMATS
 from inference.engines.vllm.table import read_table, table
 
 

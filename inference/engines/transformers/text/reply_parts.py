@@ -9,7 +9,7 @@ from typing import Any
 from transformers import PreTrainedTokenizerBase
 from transformers.utils.chat_parsing import ResponseParser
 
-from inference.artifacts.reply_formats import reasoning_format, tool_format
+from inference.artifacts.inspection.reply_formats import reasoning_format, tool_format
 from inference.chat.events import Reasoning, Text
 from inference.chat.reasoning import ReasoningSplitter
 from inference.engines.transformers.text.response_templates import REASONING, TOOL_CALLS

@@ -9,7 +9,7 @@ import transformers
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.quantizers import AutoQuantizationConfig
 
-from inference.artifacts.source_tables import widened_methods
+from inference.artifacts.inspection.source_tables import widened_methods
 from inference.engines.transformers.errors import UnusableModel, first_line
 from inference.engines.transformers.weights import int8  # noqa: F401 (registers its format)
 from inference.engines.transformers.weights.gpu import choose_attention_kernels

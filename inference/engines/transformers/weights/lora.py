@@ -21,7 +21,7 @@ from torch import nn
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
-from inference.artifacts.adapters import MATRIX, parse_adapter_config
+from inference.artifacts.inspection.adapters import MATRIX, parse_adapter_config
 from inference.artifacts.source import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from inference.engines.transformers.errors import UnusableModel, first_line
 

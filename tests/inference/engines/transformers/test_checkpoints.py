@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForImageTextToText
 
-from inference.artifacts.inspect import inspect_model
+from inference.artifacts.inspection.models import inspect_model
 from inference.artifacts.resolve import resolve
 from inference.engines.choice import Engines
 from inference.engines.machine import Machine

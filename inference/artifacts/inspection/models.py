@@ -1,8 +1,8 @@
 """Describes a model from its headers, so that a bad one is refused before it is downloaded."""
 
-from inference.artifacts.gguf_header import describe_gguf
+from inference.artifacts.inspection.gguf_header import describe_gguf
+from inference.artifacts.inspection.pretrained import describe_pretrained
 from inference.artifacts.model_info import ModelInfo, Task
-from inference.artifacts.pretrained import describe_pretrained
 from inference.artifacts.resolve import open_origin
 from inference.artifacts.source import Source
 from inference.errors import PermanentError

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from inference.artifacts.inspection.reply_formats import reasoning_format, tool_format
+from inference.artifacts.inspection.source_tables import auto_classes, transformers_file
 from inference.artifacts.model_info import ModelInfo, Task, first_count
-from inference.artifacts.reply_formats import reasoning_format, tool_format
 from inference.artifacts.resolve import MAX_JSON_BYTES, read_json
 from inference.artifacts.source import Origin, Source, SourceFile, read
-from inference.artifacts.source_tables import auto_classes, transformers_file
 from inference.errors import PermanentError
 
 MAX_HEADER_BYTES = 100_000_000  # The format's own limit.

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from inference.artifacts.folder import is_folder
-from inference.artifacts.pretrained import chat_template_of, read_header, read_tensors
+from inference.artifacts.inspection.pretrained import chat_template_of, read_header, read_tensors
 from inference.artifacts.resolve import open_origin, read_json
 from inference.artifacts.source import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Source
 from inference.errors import PermanentError
