@@ -89,4 +89,4 @@ async def chat(request: SignedInRequest, submission_id: str) -> HttpResponse:
             history = asked.then("assistant", reply.text).history
             context = {"form": form.continued(history), "chat": history, "reply": reply}
     context |= {"submission": submission, "takes_focus": True}
-    return await sync_to_async(render)(request, "developers/_playground.html", context)
+    return await sync_to_async(render)(request, "developers/submission/_playground.html", context)

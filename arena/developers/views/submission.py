@@ -115,17 +115,17 @@ def submission_page(request: HttpRequest, submission_id: str) -> HttpResponse:
     progress = _progress(request, submission)
     context = {
         **progress,
-        "version": version_of(request, "developers/_progress.html", progress),
+        "version": version_of(request, "developers/submission/_progress.html", progress),
         **tabs[name].context(request, submission),
         "tab": name,
-        "tab_template": f"developers/_{name}.html",
+        "tab_template": f"developers/submission/_{name}.html",
         "tabs": [key for key, tab in tabs.items() if is_manager or not tab.is_private],
         "actions": offered_actions(submission, request.user),
         "stop": stop_of(submission),
         "max_reason_length": MAX_REASON_LENGTH,
         "is_healthy": healthy_submissions().filter(pk=submission.pk).exists(),
     }
-    return render(request, "developers/submission.html", context)
+    return render(request, "developers/submission/submission.html", context)
 
 
 @require_safe
@@ -133,7 +133,9 @@ def live_progress(request: HttpRequest, submission_id: str) -> HttpResponse:
     submission = find_submission(submission_id)
     if not is_under_way(submission):
         return HttpResponseClientRefresh()
-    return render_live(request, "developers/_progress.html", _progress(request, submission))
+    return render_live(
+        request, "developers/submission/_progress.html", _progress(request, submission)
+    )
 
 
 @login_required

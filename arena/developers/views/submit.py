@@ -35,7 +35,7 @@ def submit(request: HttpRequest) -> HttpResponse:
         return _form_page(request, request.user, None)
     if request.method == "POST":
         return redirect_to_login(request.path)
-    return render(request, "developers/submit_stranger.html")
+    return render(request, "developers/submit/submit_stranger.html")
 
 
 @login_required
@@ -58,7 +58,7 @@ def edit(request: SignedInRequest, submission_id: str) -> HttpResponse:
             form.show_faults(refusal.faults)
         else:
             return _to_its_page(request, submission)
-    return render(request, "developers/edit.html", {"form": form, "submission": submission})
+    return render(request, "developers/submit/edit.html", {"form": form, "submission": submission})
 
 
 @login_required
@@ -79,7 +79,7 @@ def preview(request: SignedInRequest) -> HttpResponse:
             context["note"] = in_form_words(context["preview"].note or "")
     faults = [f"{field.label}: {error}" for field in form for error in field.errors]
     context["notes"] = [*form.non_field_errors(), *faults]
-    return render(request, "developers/_preview.html", context)
+    return render(request, "developers/submit/_preview.html", context)
 
 
 def _form_page(request: HttpRequest, user: User, previous: Submission | None) -> HttpResponse:
@@ -90,7 +90,9 @@ def _form_page(request: HttpRequest, user: User, previous: Submission | None) ->
         return _to_its_page(request, submission)
     presets = {name: template_values(preset.as_dict()) for name, preset in PRESETS.items()}
     context = {"form": form, "groups": form.groups(), "previous": previous, "presets": presets}
-    return render(request, f"developers/{'_submit_form' if is_htmx else 'submit'}.html", context)
+    return render(
+        request, f"developers/submit/{'_submit_form' if is_htmx else 'submit'}.html", context
+    )
 
 
 def _to_its_page(request: HttpRequest, submission: Submission) -> HttpResponse:

@@ -150,9 +150,9 @@ def _live_page(
 ) -> HttpResponse:
     return render_live(
         request,
-        "leaderboard/_live.html",
-        lambda: context() | {"results_template": f"leaderboard/_{name}_results.html"},
-        page=f"leaderboard/{name}.html",
+        "leaderboard/board/_live.html",
+        lambda: context() | {"results_template": f"leaderboard/board/_{name}_results.html"},
+        page=f"leaderboard/board/{name}.html",
         version=f"{version}-{StatusChange.objects.aggregate(last=Max('pk'))['last']}",
     )
 

@@ -37,26 +37,26 @@ def chart(chart: Chart) -> dict[str, Any]:
     return {"chart": chart, "drawing": draw(chart)}
 
 
-@register.inclusion_tag("leaderboard/_rating_summary.html")
+@register.inclusion_tag("leaderboard/model/_rating_summary.html")
 def rating_summary(submission: Submission) -> dict[str, Any]:
     is_disputed = open_disputes().filter(submission=submission).exists()
     return {"standing": _standing(submission), "submission": submission, "is_disputed": is_disputed}
 
 
-@register.inclusion_tag("leaderboard/_rating_history.html")
+@register.inclusion_tag("leaderboard/model/_rating_history.html")
 def rating_history(submission: Submission) -> dict[str, Any]:
     standing = _standing(submission)
     return {"history": standing and history_chart(standing)}
 
 
-@register.inclusion_tag("leaderboard/_head_to_head.html")
+@register.inclusion_tag("leaderboard/model/_head_to_head.html")
 def head_to_head(submission: Submission) -> dict[str, Any]:
     standing = _standing(submission)
     matchups, num_opponents = most_played(standing, OPPONENTS_SHOWN) if standing else ([], 0)
     return {"submission": submission, "matchups": matchups, "num_opponents": num_opponents}
 
 
-@register.inclusion_tag("leaderboard/_retirement_evidence.html")
+@register.inclusion_tag("leaderboard/retirement/_retirement_evidence.html")
 def retirement_evidence(submission: Submission) -> dict[str, Any]:
     return {
         "risk": latest_risks().filter(submission=submission).first(),
@@ -64,7 +64,7 @@ def retirement_evidence(submission: Submission) -> dict[str, Any]:
     }
 
 
-@register.inclusion_tag("leaderboard/_version_comparison.html")
+@register.inclusion_tag("leaderboard/model/_version_comparison.html")
 def version_comparison(submission: Submission) -> dict[str, Any]:
     if (previous := last_version_before(submission)) is None:
         return {}
@@ -112,7 +112,7 @@ def model_link(submission: Submission) -> str:
     return format_html('<a class="model-link" href="{}">{}</a>', url, model_name(submission))
 
 
-@register.inclusion_tag("leaderboard/_rating.html")
+@register.inclusion_tag("leaderboard/model/_rating.html")
 def rating(standing: Standing | dict[str, Any]) -> dict[str, Any]:
     """A rating never stands without its interval, and a thin one says so."""
     return {"standing": standing}
@@ -135,7 +135,7 @@ def interval_bar(row: Standing, axis: Axis) -> str:
     )
 
 
-@register.inclusion_tag("leaderboard/_sort_heading.html", takes_context=True)
+@register.inclusion_tag("leaderboard/board/_sort_heading.html", takes_context=True)
 def sort_heading(context: template.Context, label: str, first: str, css: str) -> dict[str, Any]:
     """`first` is the order that the first click gives, and a second click reverses it."""
     current, name = context["board"].sort, first.removeprefix("-")

@@ -51,7 +51,7 @@ def join(request: HttpRequest, study_code: str) -> HttpResponse:
             )
             return response
     context = {"study": study, "form": form}
-    return render(request, "studies/join.html", context, status=400 if form.errors else 200)
+    return render(request, "studies/voting/join.html", context, status=400 if form.errors else 200)
 
 
 @never_cache
@@ -67,11 +67,11 @@ def vote(request: HttpRequest, voter_code: str) -> HttpResponse:
         return redirect("studies:vote", voter.code)
     context: dict[str, Any] = {"study": study, "voter": voter}
     if study.state == State.PREPARING:
-        part, page = "studies/_waiting.html", "studies/vote.html"
+        part, page = "studies/voting/_waiting.html", "studies/voting/vote.html"
         return render_live(request, part, context, page=page, version=study.state)
     if "HX-Request" in request.headers:
         return HttpResponseClientRefresh()
-    return render(request, "studies/vote.html", context | _ballot(voter))
+    return render(request, "studies/voting/vote.html", context | _ballot(voter))
 
 
 def _ballot(voter: Invitation) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def report_file(study: Study) -> HttpResponse:
     """It loads nothing, and holds no voter's link."""
     styles = "\n".join(Path(str(finders.find(name))).read_text("utf-8") for name in _STYLES)
     context = {"study": study, "report": Report(_results(study)), "now": timezone.now()}
-    page = render_to_string("studies/report_file.html", context | {"styles": styles})
+    page = render_to_string("studies/report/report_file.html", context | {"styles": styles})
     return _attachment(page.encode(), f"study-{study.pk}-report.html", "text/html; charset=utf-8")
 
 
