@@ -17,7 +17,7 @@ from arena.battles.socket.consumer import websocket_urlpatterns
 from arena.core.web.asgi_guards import accept_probes, limit_body_size, require_same_origin
 from arena.core.web.static_files import serve_static_files
 from arena.core.web.threads import reuse_threads
-from arena.gateway.serving.upkeep import lifespan
+from arena.gateway.state.upkeep import lifespan
 
 _pages = serve_static_files(accept_probes(limit_body_size(reuse_threads(_django))))
 _sockets = require_same_origin(

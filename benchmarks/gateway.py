@@ -1,15 +1,18 @@
 """What the gateway adds to a request, beside LiteLLM's proxy and a direct call.
 
     uv venv /tmp/litellm && uv pip install --python /tmp/litellm 'litellm[proxy]==1.108.*'
-    LITELLM=/tmp/litellm/bin/litellm python -m benchmarks.gateway
+    LITELLM=/tmp/litellm/bin/litellm python -m benchmarks.gateway delay
+    python -m benchmarks.gateway soak
 
 Ringside's key has a rate and a budget, and its model a price. LiteLLM has only a master key and no
 database, which is its cheapest setup. Each has one web process.
 """
 
+import argparse
 import asyncio
 import io
 import json
+import math
 import os
 import subprocess
 import sys
@@ -27,18 +30,17 @@ import requests
 
 from benchmarks.load.instant_model import PACED, TOKENS
 from benchmarks.load.rig import NO_LIMITS, uvicorn
-from benchmarks.sections import run_sections
 from tests.services.stack import site_of_size
 from tests.site import free_port
 from tests.support import wait_for
 
 DATABASES = {"SQLite": "embedded", "PostgreSQL": "production"}
-ROUNDS = 5
+ROUNDS = 10
 # Whether it streams, the end of its prompt, and the requests in a round.
 KINDS = {
-    "a whole reply": (False, "", 20),
-    "a stream": (True, "", 8),
-    "a stream with tokens 1 ms apart": (True, PACED, 4),
+    "a whole reply": (False, "", 40),
+    "a stream": (True, "", 20),
+    "a stream with tokens 1 ms apart": (True, PACED, 8),
 }
 SOAK_SECONDS, SOAK_SAMPLES, SOAK_CLIENTS = 80, 10, 4
 CHAT = [
@@ -151,7 +153,7 @@ async def _compare(targets: dict[str, Target], stream: bool, ending: str, count:
         )
 
 
-def delay() -> None:
+def delay(size: float) -> None:
     """Median added delay and processor time of one request at a time. The target is 0.5×."""
     if "LITELLM" not in os.environ:
         sys.exit("Set LITELLM to the path of LiteLLM's command, in an environment of its own.")
@@ -162,9 +164,9 @@ def delay() -> None:
             "LiteLLM": stack.enter_context(litellm(model_url)),
             **_arenas(stack, model_url),
         }
-        for kind, request in KINDS.items():
-            print(f"  {kind}")
-            asyncio.run(_compare(targets, *request))
+        for kind, (stream, ending, count) in KINDS.items():
+            print(f"  {kind}", flush=True)
+            asyncio.run(_compare(targets, stream, ending, math.ceil(count * size)))
 
 
 async def _keep_asking(target: Target, until: float) -> int:
@@ -181,26 +183,40 @@ async def _keep_asking(target: Target, until: float) -> int:
     return count
 
 
-async def _soak(name: str, target: Target) -> None:
+async def _soak(name: str, target: Target, seconds: float) -> None:
     assert target.process is not None
-    until = time.monotonic() + SOAK_SECONDS
+    until = time.monotonic() + seconds
     clients = asyncio.gather(*(_keep_asking(target, until) for _ in range(SOAK_CLIENTS)))
     samples = []
     for _ in range(SOAK_SAMPLES):
-        await asyncio.sleep(SOAK_SECONDS / SOAK_SAMPLES)
+        await asyncio.sleep(seconds / SOAK_SAMPLES)
         samples.append(f"{target.process.memory_info().rss / 1e6:.1f}")
     print(f"  {name}, {sum(await clients):,} requests:", *samples, flush=True)
 
 
-def soak() -> None:
+def soak(size: float) -> None:
     """Resident MB of the web process, at ten moments of steady traffic"""
 
     async def soak_all(targets: dict[str, Target]) -> None:
-        await asyncio.gather(*(_soak(name, target) for name, target in targets.items()))
+        await asyncio.gather(*(_soak(*each, SOAK_SECONDS * size) for each in targets.items()))
 
     with ExitStack() as stack:
         asyncio.run(soak_all(_arenas(stack, stack.enter_context(uvicorn("instant_model")))))
 
 
+def main() -> None:
+    sections = {"delay": delay, "soak": soak}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("section", choices=sections)
+    parser.add_argument("--size", type=float, default=1, help="0.1 makes a tenth of the requests")
+    options = parser.parse_args()
+    if not 0 < options.size < math.inf:
+        parser.error("--size must be above 0")
+    print(sections[options.section].__doc__, flush=True)
+    sections[options.section](options.size)
+
+
 if __name__ == "__main__":
-    run_sections(__doc__ or "", delay=delay, soak=soak)
+    main()

@@ -11,7 +11,7 @@ from arena.core.audit import actor_name, record_action
 from arena.core.errors import Conflict
 from arena.gateway.keys import approved_submissions
 from arena.gateway.models import Reign
-from arena.gateway.serving.freshness import announce_change
+from arena.gateway.state.freshness import announce_change
 from arena.leaderboard.retirement.review import request_review
 from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.models import Submission

@@ -16,7 +16,7 @@ from arena.core.audit import record_action, record_change
 from arena.core.database import write_transaction
 from arena.core.errors import Conflict, InvalidInput, NotFound
 from arena.gateway.models import Approval, Key, Product
-from arena.gateway.serving.freshness import announce_change
+from arena.gateway.state.freshness import announce_change
 from arena.leaderboard.retirement.review import request_review
 from arena.submissions.lookup import submitted
 from arena.submissions.models import HELPER_TYPES, BlendMember, Submission

@@ -13,9 +13,9 @@ from limits import parse_many
 from arena.core.database import write_transaction
 from arena.core.errors import RateLimited
 from arena.gateway.models import Key, RateWindow
-from arena.gateway.serving.accounting import ledger
 from arena.gateway.serving.errors import OUT_OF_BUDGET, GatewayError
-from arena.gateway.serving.freshness import attempt, in_background, knowledge, wait_briefly
+from arena.gateway.state.accounting import ledger
+from arena.gateway.state.freshness import attempt, in_background, knowledge, wait_briefly
 
 # With money for fewer requests than this, each one reads and writes the key's row.
 REQUESTS_OF_SLACK = 500

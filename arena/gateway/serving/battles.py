@@ -7,11 +7,11 @@ from arena.battles.turns.results import TurnResult
 from arena.battles.turns.starting import StartedTurn
 from arena.core.errors import Refusal
 from arena.gateway.models import Key
-from arena.gateway.serving.accounting import CLIENT_LEFT, Meter
 from arena.gateway.serving.admission import admit, settle
 from arena.gateway.serving.routing import DUEL
 from arena.gateway.serving.single import when_request_ends
 from arena.gateway.serving.wire import tokens_of
+from arena.gateway.state.accounting import CLIENT_LEFT, Meter
 
 Report = Callable[[TurnResult], Awaitable[None]]
 

@@ -25,14 +25,14 @@ from arena.gateway.completion_ids import duel_id
 from arena.gateway.models import DuelRequest
 from arena.gateway.privacy import kept_messages, text_shown
 from arena.gateway.serving import wire
-from arena.gateway.serving.accounting import Meter
 from arena.gateway.serving.admission import settle
 from arena.gateway.serving.errors import GatewayError
-from arena.gateway.serving.freshness import attempt, in_background, knowledge, wait_briefly
 from arena.gateway.serving.routing import DUEL, as_asked, lacking
 from arena.gateway.serving.schema import CompletionRequest
 from arena.gateway.serving.single import when_request_ends
-from arena.gateway.serving.table import DATABASE_AWAY, Route
+from arena.gateway.state.accounting import Meter
+from arena.gateway.state.freshness import attempt, in_background, knowledge, wait_briefly
+from arena.gateway.state.table import DATABASE_AWAY, Route
 from arena.submissions.models import Submission
 from arena.submissions.recipes import with_servers
 from inference.chat.events import Completion

@@ -5,7 +5,7 @@ from dataclasses import replace
 from arena.gateway.models import Key
 from arena.gateway.serving.errors import GatewayError
 from arena.gateway.serving.schema import CompletionRequest
-from arena.gateway.serving.table import Route, Table
+from arena.gateway.state.table import Route, Table
 from inference.chat.params import MAX_OUTPUT_TOKENS
 from inference.chat.recipes import Blend, Recipe, ServedModel
 from ratings.formats.labels import fold

@@ -14,14 +14,15 @@ from arena.core.errors import Refusal
 from arena.gateway.completion_ids import single_id, user_digest
 from arena.gateway.models import StoredCompletion
 from arena.gateway.privacy import kept_messages, storable_json
-from arena.gateway.serving import health, wire
-from arena.gateway.serving.accounting import FAILOVERS, Meter
+from arena.gateway.serving import wire
 from arena.gateway.serving.admission import settle
 from arena.gateway.serving.errors import GatewayError, refusal_for
-from arena.gateway.serving.freshness import attempt, in_background, knowledge, wait_briefly
 from arena.gateway.serving.routing import as_asked
 from arena.gateway.serving.schema import CompletionRequest
-from arena.gateway.serving.table import Route
+from arena.gateway.state import health
+from arena.gateway.state.accounting import FAILOVERS, Meter
+from arena.gateway.state.freshness import attempt, in_background, knowledge, wait_briefly
+from arena.gateway.state.table import Route
 from inference.chat.client import stream_reply
 from inference.chat.events import Completion, Event, NoAnswer, Retraction, Text, ToolCall
 from inference.errors import InputFlagged, ModelError, PromptTooLong, ReplyBlocked

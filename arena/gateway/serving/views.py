@@ -14,11 +14,9 @@ from arena.accounts.tokens import digest_of
 from arena.core.errors import Refusal, Unavailable
 from arena.gateway.keys import KEY_PREFIX, key_of_secret
 from arena.gateway.models import Key
-from arena.gateway.serving.accounting import CLIENT_LEFT, Meter
 from arena.gateway.serving.admission import admit
 from arena.gateway.serving.duels import answer_with_duel
 from arena.gateway.serving.errors import GatewayError, error_body, error_response
-from arena.gateway.serving.freshness import attempt, in_background, knowledge, wait_briefly
 from arena.gateway.serving.routing import (
     DUEL,
     is_champion,
@@ -28,7 +26,9 @@ from arena.gateway.serving.routing import (
 )
 from arena.gateway.serving.schema import MAX_BODY_BYTES, parse_request
 from arena.gateway.serving.single import SingleAnswer, when_request_ends
-from arena.gateway.serving.table import DATABASE_AWAY, Table, current_table
+from arena.gateway.state.accounting import CLIENT_LEFT, Meter
+from arena.gateway.state.freshness import attempt, in_background, knowledge, wait_briefly
+from arena.gateway.state.table import DATABASE_AWAY, Table, current_table
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,9 @@ import uvicorn
 
 from arena.asgi import application
 from arena.gateway.keys import create_key
-from arena.gateway.serving import accounting, admission, table
-from arena.gateway.serving.freshness import knowledge
+from arena.gateway.serving import admission
+from arena.gateway.state import accounting, table
+from arena.gateway.state.freshness import knowledge
 from tests.arena.submissions.factories import make_submission
 from tests.support import wait_for
 
@@ -65,7 +66,7 @@ def gateway(transactional_db, server, monkeypatch):
     monkeypatch.setattr(table, "_reading", None)
     monkeypatch.setattr(knowledge, "away_since", None)
     # A busy test machine is no outage.
-    monkeypatch.setattr("arena.gateway.serving.freshness.PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("arena.gateway.state.freshness.PATIENCE_SECONDS", 60)
     accounting.ledger.__init__()
     admission._shares.cache_clear()
     web = uvicorn.Server(

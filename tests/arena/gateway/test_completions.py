@@ -12,7 +12,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from arena.core.encryption import Secret
 from arena.gateway.serving.schema import MAX_BODY_BYTES, MAX_IMAGES, MAX_MESSAGES
-from arena.gateway.serving.table import _route
+from arena.gateway.state.table import _route
 from arena.submissions.models import Submission
 from inference.chat.api import quirks_of
 from inference.chat.recipes import ServedModel, Server
@@ -152,7 +152,7 @@ def test_an_images_link_is_passed_on_unfetched_and_never_to_a_hosted_model(
     ask(shop, messages=messages)
     assert [each.body["messages"] for each in gateway.server.requests] == [messages]
     hosted = ServedModel(Server(gateway.server.base_url, "wren", dialect="vllm"))
-    monkeypatch.setattr("arena.gateway.serving.table.recipe_of", lambda submission: hosted)
+    monkeypatch.setattr("arena.gateway.state.table.recipe_of", lambda submission: hosted)
     gateway.forget()
     with pytest.raises(openai.BadRequestError, match="only data: URLs"):
         ask(shop, messages=messages)

@@ -14,7 +14,8 @@ from arena.core.encryption import Secret
 from arena.gateway.keys import change_key, create_key, revoke_key, set_approval
 from arena.gateway.models import Key
 from arena.gateway.pages.figures import figures_of
-from arena.gateway.serving import admission, table
+from arena.gateway.serving import admission
+from arena.gateway.state import table
 from arena.providers.models import Provider
 from arena.submissions.models import BlendMember
 from tests.arena.gateway.conftest import ask, text_of

@@ -3,9 +3,9 @@
 import asyncio
 
 from arena.core.web.asgi_guards import Message, Receive, Send
-from arena.gateway.serving.accounting import ledger
-from arena.gateway.serving.freshness import PATIENCE_SECONDS
-from arena.gateway.serving.table import start_reading, table_age_seconds
+from arena.gateway.state.accounting import ledger
+from arena.gateway.state.freshness import PATIENCE_SECONDS
+from arena.gateway.state.table import start_reading, table_age_seconds
 
 FLUSH_EVERY_SECONDS = 1.0
 # An idle process reads too, so that it knows enough when an outage begins.

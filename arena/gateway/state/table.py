@@ -9,7 +9,7 @@ from arena.core.errors import Conflict, Unavailable
 from arena.core.policy import current_policy
 from arena.gateway.keys import approved_submissions, live_keys
 from arena.gateway.models import Key, Reign
-from arena.gateway.serving.freshness import attempt, in_background, knowledge, wait_briefly
+from arena.gateway.state.freshness import attempt, in_background, knowledge, wait_briefly
 from arena.leaderboard.standings import standings_of
 from arena.providers.budget import over_budget
 from arena.submissions.availability import battle_ready

@@ -4,8 +4,8 @@ import logging
 
 from arena.battles.models import Failure
 from arena.battles.turns.failures import diagnose
-from arena.gateway.serving.freshness import announce_change, attempt, in_background, knowledge
-from arena.gateway.serving.table import Route
+from arena.gateway.state.freshness import announce_change, attempt, in_background, knowledge
+from arena.gateway.state.table import Route
 from arena.submissions.availability import report_failed_reply, report_good_reply
 from arena.submissions.models import Submission
 from inference.errors import ModelBusy, ModelError, RequestRejected

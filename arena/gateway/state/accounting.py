@@ -12,7 +12,7 @@ from prometheus_client import Counter, Histogram
 
 from arena.core.database import write_transaction
 from arena.gateway.models import Key, Traffic
-from arena.gateway.serving.freshness import attempt, in_background
+from arena.gateway.state.freshness import attempt, in_background
 from arena.providers import budget
 from inference.chat.recipes import Blend, Recipe, ServedModel
 from inference.errors import OverBudget

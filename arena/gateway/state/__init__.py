@@ -1,0 +1,1 @@
+"""What a web process knows and counts between requests, so that answering needs no query."""
