@@ -88,11 +88,11 @@ class TransformersEngine(Engine):
             arguments += ["--enable-lora"]
         if spec.threads:
             arguments += ["--threads", str(spec.threads)]
-        return Launch([sys.executable, "-P", "-m", MODULE], arguments, _import_path())
+        return Launch([sys.executable, "-P", "-m", MODULE], arguments, import_path())
 
     def quantizer(self, info: ModelInfo, method: str, source: Path, target: Path) -> Launch:
         program = [sys.executable, "-P", "-m", f"{MODULE}.quantize"]
-        return Launch(program, [str(source), str(target), "--method", method], _import_path())
+        return Launch(program, [str(source), str(target), "--method", method], import_path())
 
 
 def _has_class(info: ModelInfo) -> bool:
@@ -103,7 +103,7 @@ def _has_class(info: ModelInfo) -> bool:
     return chats or info.model_type in auto_classes(TEXT_GENERATORS)
 
 
-def _import_path() -> dict[str, str]:
+def import_path() -> dict[str, str]:
     """Lets a child find this package when it runs from a checkout."""
     root = Path(inference.__file__).resolve().parent.parent
     if root == Path(sysconfig.get_path("purelib")).resolve():

@@ -1,0 +1,1 @@
+"""Trains reward models and adapters on votes. Only `fitting/` imports torch."""
