@@ -197,7 +197,7 @@ class _VotesByVoter:
             variances[tally.groups.take(self.model) != tally.groups.take(self.opponent)] = np.inf
         return margins + shifts.take(self.cell), np.sqrt(variances)
 
-    def _by_cell(self, values: Floats) -> Floats:
+    def _by_cell(self, values: Floats | Integers) -> Floats:
         return np.asarray(np.bincount(self.cell, values), dtype=float)
 
     def flag(self, voter: int, judgement: _Judgement) -> Flag:

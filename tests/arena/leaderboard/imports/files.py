@@ -25,8 +25,10 @@ def honest_rows(count, *, models=4, voters=20, seed=0):
 
 
 def rigged_rows(count):
+    """With only one rival, a favour to model0 would look the same as spite against that rival."""
     for number in range(count):
-        yield "model0", "model3", "model_a", "rigger", "maths", 1_800_000_001 + number
+        rival = f"model{2 + number % 2}"
+        yield "model0", rival, "model_a", "rigger", "maths", 1_800_000_001 + number
 
 
 def beatings(winners, loser, count):
