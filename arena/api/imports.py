@@ -21,6 +21,7 @@ from arena.leaderboard.imports.models import VoteImport
 from arena.leaderboard.imports.views import MAX_BODY_BYTES
 from arena.leaderboard.imports.voiding import restore_import, void_import
 from ratings.formats import EXPORT_FORMATS
+from ratings.formats.writers import EXPORT_LAYOUTS
 
 
 class ImportFlagSerializer(serializers.Serializer):
@@ -57,7 +58,13 @@ class VoteUploadSerializer(StrictSerializer):
 
 class ExportQuery(SliceQuery):
     format = serializers.ChoiceField(EXPORT_FORMATS, default="jsonl")
+    layout = serializers.ChoiceField(
+        EXPORT_LAYOUTS, default="votes", help_text="`preference` gives rows that TRL trains on."
+    )
     text = serializers.BooleanField(default=False, help_text="Include the conversations.")
+    model = serializers.CharField(
+        default="", allow_blank=True, help_text="Only the votes on the model with this id."
+    )
 
 
 class ImportsView(generics.ListAPIView):
@@ -119,7 +126,12 @@ class ExportView(APIView):
         """Every vote, streamed as a file that `ringside rate` and `ringside import` read."""
         query = validated(ExportQuery, request.query_params)
         return export_response(
-            query["format"], text=query["text"], among=query["slice"], actor=caller(request)
+            query["format"],
+            layout=query["layout"],
+            model=query["model"],
+            text=query["text"],
+            among=query["slice"],
+            actor=caller(request),
         )
 
 

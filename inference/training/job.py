@@ -13,12 +13,11 @@ Record = TypeVar("Record", bound=BaseModel)
 
 
 class Pair(BaseModel, frozen=True):
-    """One decided vote. Pairs with the same key share a prompt or a voter; blank is unknown."""
+    """One decided vote. Its `voter_key` is blank if the voter is unknown."""
 
     prompt: Messages
     chosen: Messages
     rejected: Messages
-    prompt_key: str = ""
     voter_key: str = ""
 
     def for_trl(self) -> dict[str, Messages]:

@@ -53,9 +53,9 @@ def split_pairs(pairs: Sequence[Pair], seed: int = 0) -> Split:
 
 
 def prompt_of(pair: Pair) -> str:
-    """Without a key, it is what the user first asked."""
+    """What the user first asked, so that the turns of a conversation stay together."""
     asked = next((each["content"] for each in pair.prompt if each["role"] == "user"), "")
-    return pair.prompt_key or " ".join(asked.casefold().split())
+    return " ".join(asked.casefold().split())
 
 
 def _attempt(

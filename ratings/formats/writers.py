@@ -1,10 +1,10 @@
-"""Votes in Ringside's own layout, which the readers give back unchanged."""
+"""Votes in Ringside's own layout, which the readers give back unchanged, or as preferences."""
 
 import csv
 import io
 import json
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import IO, Any
@@ -17,6 +17,8 @@ from ratings.formats.values import whole_text
 from ratings.formats.vote import Conversation, Outcome, Vote
 
 EXPORT_FORMATS = ("jsonl", "csv", "parquet")
+EXPORT_LAYOUTS = ("votes", "preference")
+PREFERENCE_FORMATS = ("jsonl", "parquet")
 
 _COLUMNS = {
     **dict.fromkeys(["vote_key", "model_a", "model_b", "winner", "voter"], "text"),
@@ -36,15 +38,26 @@ def write_votes(
     votes: Iterable[Vote], stream: IO[bytes], file_format: str, *, text: bool = False
 ) -> int:
     """Returns how many votes were written."""
+    return _write(votes, stream, lambda counted: encode_votes(counted, file_format, text=text))
+
+
+def write_preferences(rows: Iterable[Fields], stream: IO[bytes], file_format: str) -> int:
+    """Returns how many rows were written."""
+    return _write(rows, stream, lambda counted: encode_preferences(counted, file_format))
+
+
+def _write(
+    items: Iterable[Any], stream: IO[bytes], encode: Callable[[Iterator[Any]], Iterator[bytes]]
+) -> int:
     count = 0
 
-    def counted() -> Iterator[Vote]:
+    def counted() -> Iterator[Any]:
         nonlocal count
-        for vote in votes:
+        for item in items:
             count += 1
-            yield vote
+            yield item
 
-    for chunk in encode_votes(counted(), file_format, text=text):
+    for chunk in encode(counted()):
         stream.write(chunk)
     return count
 
@@ -56,7 +69,19 @@ def encode_votes(votes: Iterable[Vote], file_format: str, *, text: bool = False)
     columns = _COLUMNS | _TEXT_COLUMNS if text else _COLUMNS
     salt = secrets.token_bytes()
     rows = (_row(vote, text=text, salt=salt) for vote in votes)
-    batches = iter(lambda: list(islice(rows, _BATCH_ROWS_WITH_TEXT if text else _BATCH_ROWS)), [])
+    return _encode(rows, columns, file_format, _BATCH_ROWS_WITH_TEXT if text else _BATCH_ROWS)
+
+
+def encode_preferences(rows: Iterable[Fields], file_format: str) -> Iterator[bytes]:
+    """Rows of `prompt`, `chosen` and `rejected`, each a list of messages, as TRL reads them."""
+    columns = dict.fromkeys(["prompt", "chosen", "rejected"], "messages")
+    return _encode(iter(rows), columns, file_format, _BATCH_ROWS_WITH_TEXT)
+
+
+def _encode(
+    rows: Iterator[Fields], columns: dict[str, str], file_format: str, batch_rows: int
+) -> Iterator[bytes]:
+    batches = iter(lambda: list(islice(rows, batch_rows)), [])
     if file_format == "parquet":
         from ratings.formats.containers.parquet import encode_parquet
 

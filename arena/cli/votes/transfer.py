@@ -16,8 +16,10 @@ from arena.cli.output_files import open_output
 from arena.cli.site import database_faults, open_site
 from arena.cli.terminal import one_line
 from arena.cli.votes.filters import chosen_slice, slice_options
+from arena.core.errors import InvalidInput
 from ratings.formats import EXPORT_FORMATS, write_votes
 from ratings.formats.reader import describe_skips
+from ratings.formats.writers import EXPORT_LAYOUTS, write_preferences
 
 if TYPE_CHECKING:
     from arena.leaderboard.imports.models import VoteImport
@@ -62,12 +64,24 @@ def import_votes(files: tuple[str, ...], exclude_flagged: bool, merge: bool, tex
 @click.option(
     "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Default: stdout."
 )
+@click.option(
+    "--layout",
+    type=click.Choice(EXPORT_LAYOUTS, case_sensitive=False),
+    default="votes",
+    help="`preference` is a prompt, a chosen and a rejected reply a row, for training with TRL.",
+)
 @click.option("--text", is_flag=True, help="Include the conversations.")
+@click.option("--model", metavar="ID", default="", help="Only the votes on this model.")
 @slice_options
 def export_votes(
-    file_format: str | None, output: Path | None, text: bool, **filters: str | None
+    file_format: str | None,
+    output: Path | None,
+    layout: str,
+    text: bool,
+    model: str,
+    **filters: str | None,
 ) -> None:
-    """Write the arena's votes as a file that `rate` and `import` read."""
+    """Write the arena's votes as a file that `rate` and `import` read, or a trainer."""
     suffix = output.suffix.lower().removeprefix(".") if output else ""
     file_format = file_format or (suffix if suffix in EXPORT_FORMATS else "jsonl")
     if file_format == "parquet" and output is None and sys.stdout.isatty():
@@ -76,10 +90,22 @@ def export_votes(
     from arena.leaderboard.imports import exporting
 
     chosen = chosen_slice(filters)
-    with database_faults(), open_output(output) as stream:
-        votes = exporting.export_votes(file_format, text=text, actor=None, among=chosen)
-        count = write_votes(votes, stream, file_format, text=text)
+    with database_faults(), _bad_input(), open_output(output) as stream:
+        if layout == "preference":
+            rows = exporting.export_preferences(file_format, actor=None, among=chosen, model=model)
+            count = write_preferences(rows, stream, file_format)
+        else:
+            votes = exporting.export_votes(
+                file_format, text=text, actor=None, among=chosen, model=model
+            )
+            count = write_votes(votes, stream, file_format, text=text)
     click.echo(f"Exported {_votes(count)}.", err=True)
+    if layout == "preference" and not count:
+        click.echo(
+            "A row needs a vote that counts, has a winner and keeps its text. An import keeps"
+            " text only with --text, and a product's needs an operator's permission.",
+            err=True,
+        )
 
 
 def _report(record: "VoteImport") -> None:
@@ -103,6 +129,14 @@ def _report(record: "VoteImport") -> None:
 
 def _votes(count: int) -> str:
     return f"{count:,} vote{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def _bad_input() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as refusal:
+        raise BadInput(str(refusal)) from None
 
 
 @contextmanager

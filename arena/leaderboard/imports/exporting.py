@@ -1,24 +1,33 @@
 """The arena's votes as a file, a batch at a time."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
-from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
-from arena.battles.models import Battle, Conversation, ImportedText, Side, Turn, Voter
+from arena.battles.models import Side, Voter
 from arena.battles.models import Vote as StoredVote
 from arena.battles.models.votes import STYLE_FIELDS
 from arena.core.audit import record_action
 from arena.core.database import in_database_thread, write_transaction
 from arena.core.encryption import fingerprint
-from arena.leaderboard.imports.models import published_votes
+from arena.core.errors import InvalidInput
+from arena.leaderboard.imports.contents import (
+    ROWS_AT_ONCE_WITH_TEXT,
+    Texts,
+    batches_of,
+    chosen_votes,
+    texts_of,
+)
+from arena.leaderboard.imports.preferences import preference_pairs
 from arena.leaderboard.slices.selection import EVERYTHING, Slice
-from ratings.formats import Message, Outcome, Style, Vote, encode_votes
+from ratings.formats import Outcome, Style, Vote, encode_votes
+from ratings.formats.writers import PREFERENCE_FORMATS, encode_preferences
 
 CONTENT_TYPES = {
     "jsonl": "application/jsonl",
@@ -26,7 +35,6 @@ CONTENT_TYPES = {
     "parquet": "application/vnd.apache.parquet",
 }
 ROWS_AT_ONCE = 2000
-ROWS_AT_ONCE_WITH_TEXT = 200
 _FIELDS = [
     *("id", "key", "submission_a__submission_id", "submission_b__submission_id", "outcome"),
     *("chance_a", "voter", "voter__kind", "voter__name", "created_at", "category"),
@@ -34,27 +42,43 @@ _FIELDS = [
     *("excluded_reason", "battle", "prompt", "battle__prompt_digest", *STYLE_FIELDS),
 ]
 
-Texts = dict[str, tuple[Message, ...]]
-
 
 def export_votes(
-    file_format: str, *, text: bool, actor: User | None, among: Slice = EVERYTHING
+    file_format: str, *, text: bool, actor: User | None, among: Slice = EVERYTHING, model: str = ""
 ) -> Iterator[Vote]:
     require_operator(actor)
+    votes = chosen_votes(among, model)
     with write_transaction():
         record_action(actor, "export votes", detail=file_format + (", with text" if text else ""))
-    return _votes(among, text=text)
+    return _votes(votes, text=text)
+
+
+def export_preferences(
+    file_format: str, *, actor: User | None, among: Slice = EVERYTHING, model: str = ""
+) -> Iterator[dict[str, Any]]:
+    require_operator(actor)
+    if file_format not in PREFERENCE_FORMATS:
+        raise InvalidInput({"format": "Preference data is written as jsonl or parquet."})
+    pairs = preference_pairs(among, model=model)
+    with write_transaction():
+        record_action(actor, "export votes", detail=f"{file_format}, as preference data")
+    return (pair.for_trl() for pair in pairs)
 
 
 def export_response(
-    file_format: str, *, text: bool, actor: User, among: Slice
+    file_format: str, *, layout: str, text: bool, actor: User, among: Slice, model: str
 ) -> StreamingHttpResponse:
-    votes = export_votes(file_format, text=text, actor=actor, among=among)
+    if layout == "preference":
+        rows = export_preferences(file_format, actor=actor, among=among, model=model)
+        chunks = encode_preferences(rows, file_format)
+    else:
+        votes = export_votes(file_format, text=text, actor=actor, among=among, model=model)
+        chunks = encode_votes(votes, file_format, text=text)
     return StreamingHttpResponse(
-        _off_the_loop(encode_votes(votes, file_format, text=text)),
+        _off_the_loop(chunks),
         content_type=CONTENT_TYPES[file_format],
         headers={
-            "Content-Disposition": f'attachment; filename="votes.{file_format}"',
+            "Content-Disposition": f'attachment; filename="{layout}.{file_format}"',
             "Cache-Control": "no-store",
         },
     )
@@ -66,20 +90,9 @@ async def _off_the_loop(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
         yield chunk
 
 
-def _votes(chosen: Slice, *, text: bool) -> Iterator[Vote]:
-    # Fixed now, so that an import that finishes meanwhile is left out whole.
-    imported = published_votes().filter(battle=None).order_by("-id")
-    last_imported = imported.values_list("id", flat=True).first() or 0
-    votes = StoredVote.objects.filter(Q(battle__isnull=False) | Q(id__lte=last_imported))
-    votes = chosen.of_table(votes)
-    size, after = ROWS_AT_ONCE_WITH_TEXT if text else ROWS_AT_ONCE, 0
-    while rows := list(
-        votes.filter(id__gt=after).order_by("id").values_list(*_FIELDS, named=True)[:size]
-    ):
-        texts = _texts([row.battle for row in rows if row.battle]) if text else {}
-        kept = _imported_texts([row.id for row in rows if not row.battle]) if text else {}
-        yield from (_vote(row, texts.get(row.battle) or kept.get(row.id, {})) for row in rows)
-        after = rows[-1].id
+def _votes(votes: QuerySet[StoredVote], *, text: bool) -> Iterator[Vote]:
+    for rows in batches_of(votes, _FIELDS, ROWS_AT_ONCE_WITH_TEXT if text else ROWS_AT_ONCE):
+        yield from map(_vote, rows, texts_of(rows) if text else repeat({}))
 
 
 def _vote(row: Any, texts: Texts) -> Vote:
@@ -114,36 +127,3 @@ def _name(voter_id: int | None, kind: str | None, name: str) -> str:
 def _pseudonym(voter_id: int | None) -> str:
     """The same in every export of this arena, and unlike any other arena's."""
     return f"voter-{fingerprint('exported voter', str(voter_id))[:20]}" if voter_id else ""
-
-
-def _imported_texts(vote_ids: Sequence[int]) -> dict[int, Texts]:
-    return {
-        row.vote_id: {
-            Side.A: tuple(Message(**message) for message in row.conversation_a),
-            Side.B: tuple(Message(**message) for message in row.conversation_b),
-        }
-        for row in ImportedText.objects.filter(vote__in=vote_ids)
-    }
-
-
-def _texts(battle_ids: Sequence[int]) -> dict[int, Texts]:
-    """Each side of each battle, led by the system text and the replies that were picked earlier."""
-    conversations = Battle.objects.filter(pk__in=battle_ids).values("conversation")
-    turns = Turn.objects.filter(battle__conversation__in=conversations, state=Turn.State.COMPLETE)
-    openings = Conversation.objects.filter(pk__in=conversations).values_list(
-        "pk", "system_text", "history"
-    )
-    history: dict[UUID, tuple[Message, ...]] = {
-        key: (*([Message("system", text)] if text else []), *(Message(**each) for each in before))
-        for key, text, before in openings
-    }
-    texts: dict[int, Texts] = {}
-    for turn in turns.select_related("battle__vote").with_replies():
-        conversation = turn.battle.conversation_id
-        sides = texts.setdefault(turn.battle_id, dict.fromkeys(Side.values, history[conversation]))
-        for side in sides:
-            reply = turn.reply(side).text
-            sides[side] += (Message("user", turn.prompt), Message("assistant", reply))
-        if vote := getattr(turn.battle, "vote", None):
-            history[conversation] = sides.get(vote.outcome, ())
-    return texts

@@ -40,13 +40,19 @@ class UploadForm(forms.Form):
 
 
 class ExportForm(SliceForm):
+    layout = forms.ChoiceField(
+        choices={"votes": "Every vote", "preference": "Preference data, for training"},
+        required=False,
+        help_text="Every vote comes with any reason for its exclusion, and this arena's voters get "
+        "pseudonyms. Preference data holds the prompt and both replies of each decided vote.",
+    )
     format = forms.ChoiceField(
         choices={"jsonl": "JSON Lines", "csv": "CSV", "parquet": "Parquet"},
         required=False,
-        help_text="Every vote, the excluded ones with their reason. This arena's voters get "
-        "pseudonyms; imported voters keep their names.",
+        help_text="Preference data cannot be CSV.",
     )
     text = forms.BooleanField(label="Include the conversations", required=False)
+    model = forms.CharField(label="Model's id", required=False)
 
 
 @operator_required
@@ -102,7 +108,12 @@ def export(request: SignedInRequest) -> HttpResponseBase:
         raise InvalidInput({name: list(errors) for name, errors in form.errors.items()})
     file_format = form.cleaned_data["format"] or "jsonl"
     return export_response(
-        file_format, text=form.cleaned_data["text"], actor=request.user, among=form.slice()
+        file_format,
+        layout=form.cleaned_data["layout"] or "votes",
+        model=form.cleaned_data["model"],
+        text=form.cleaned_data["text"],
+        actor=request.user,
+        among=form.slice(),
     )
 
 
