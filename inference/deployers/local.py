@@ -4,8 +4,6 @@ import http.client
 import re
 import signal
 import socket
-import subprocess
-import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -19,14 +17,14 @@ from inference.artifacts.store import Store
 from inference.deployers import supervisor
 from inference.deployers.base import Deployer, ServerStatus, State
 from inference.deployers.processes import (
-    MARK,
     end_processes,
     listens_on,
     marked_processes,
     resident_bytes,
     runs,
+    start_supervised,
 )
-from inference.engines.base import ServerSpec, child_environment
+from inference.engines.base import ServerSpec
 from inference.engines.choice import Engines
 from inference.engines.output import failure_line, without_folders
 
@@ -137,23 +135,11 @@ class LocalDeployer(Deployer):
     def _spawn(self, spec: ServerSpec, model: Path, port: int) -> None:
         folder, engine = self._folder(spec.name), self._engines[spec.engine]
         launch = engine.launch(spec, model, host=HOST, port=port)
-        environment = child_environment(launch) | {
-            MARK: str(folder),
+        environment = {
             "SPT_NOENV": "1",  # Or setproctitle, which vLLM uses, would overwrite the mark.
             engine.key_variable: spec.api_key,
-            "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
-            "CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in spec.placement.gpus),
         }
-        subprocess.run(
-            [sys.executable, "-I", "-S", supervisor.__file__, folder, *launch.command],
-            env=environment,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            check=False,
-        )
+        start_supervised(folder, launch, spec.placement, environment)
 
     def _observe(self, folder: Path) -> ServerStatus:
         record, processes = _read_record(folder), marked_processes()[str(folder)]

@@ -5,16 +5,43 @@ moment at which it runs unrecorded, and no stored pid that a stranger could come
 """
 
 import os
+import subprocess
+import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
+from inference.deployers import supervisor
+from inference.engines.base import Launch, child_environment
+from inference.engines.capacity import Placement
 from inference.errors import RetryableError
 
 MARK = "RINGSIDE_SERVER"
 KILL_SECONDS = 60
+
+
+def start_supervised(
+    folder: Path, launch: Launch, placement: Placement, environment: dict[str, str]
+) -> None:
+    """The process outlives its caller. `folder` is its mark, and takes its log."""
+    own = {
+        MARK: str(folder),
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        "CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in placement.gpus),
+    }
+    subprocess.run(
+        [sys.executable, "-I", "-S", supervisor.__file__, folder, *launch.command],
+        env=child_environment(launch) | environment | own,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        check=False,
+    )
 
 
 def marked_processes() -> dict[str, list[psutil.Process]]:

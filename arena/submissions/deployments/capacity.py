@@ -1,5 +1,7 @@
 """Whether a model fits beside those that run. Nothing here writes."""
 
+from collections.abc import Callable
+
 from django.utils import timezone
 
 from arena.submissions.deployments import hosting
@@ -9,6 +11,13 @@ from arena.submissions.models import Artifact, Deployment, DeploymentState, Subm
 from inference.engines.base import MAX_ADAPTERS
 from inference.engines.capacity import Demand, Placement, beside, fits, place
 from inference.errors import PermanentError
+
+_others: list[Callable[[], list[Placement]]] = []
+
+
+def reserve_beside_deployments(selector: Callable[[], list[Placement]]) -> None:
+    """For an app above this one whose processes hold room. Call it once, at the start."""
+    _others.append(selector)
 
 
 def demand_of(artifact: Artifact, engine: str) -> Demand:
@@ -38,7 +47,7 @@ def reservations() -> list[Placement]:
     reserved = [Placement.model_validate(row) for row in placed.values_list("placement", flat=True)]
     for deployment in with_adapters:
         reserved += adapter_reservations(deployment, Placement.model_validate(deployment.placement))
-    return reserved
+    return reserved + [placement for selector in _others for placement in selector()]
 
 
 def adapter_reservations(deployment: Deployment, placement: Placement) -> list[Placement]:

@@ -67,6 +67,11 @@ def engines_folder() -> Path:
     return settings.RINGSIDE_HOME / "engines"
 
 
+def trained_folder() -> Path:
+    """Holds a folder for each model that the arena has trained."""
+    return (settings.RINGSIDE_HOME / "trained").resolve()
+
+
 def work_folder(artifact_key: str) -> Path:
     """Where an artifact is downloaded and quantized, before it is stored."""
     return settings.RINGSIDE_HOME / "cache" / artifact_key

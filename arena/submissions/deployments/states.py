@@ -32,7 +32,7 @@ def join_deployment(submission: Submission, weights: Artifact) -> Deployment:
     Submission.objects.filter(pk=submission.pk).update(deployment=deployment)
     if deployment.state == DeploymentState.STOPPED:
         _mark_waiting(deployment)
-    _admit_waiting()
+    admit_waiting()
     deployment.refresh_from_db()
     return deployment
 
@@ -42,8 +42,8 @@ def _mark_waiting(deployment: Deployment) -> None:
     update(deployment, state=DeploymentState.WAITING, queued_at=timezone.now(), api_key=key)
 
 
-def _admit_waiting() -> None:
-    """Reserves room, oldest first.
+def admit_waiting() -> None:
+    """Reserves room, oldest first. The caller holds the roster lock.
 
     A model that does not fit yet lets smaller ones pass: the best models never retire, so the
     room that it waits for may never come.
@@ -104,7 +104,7 @@ def mark_stopped(name: str) -> None:
         update(deployment, crashes=0, started_at=None, ready_at=None, restart_at=None)
         if deployment.submissions.exists():  # One joined while it was stopping.
             _mark_waiting(deployment)
-        _admit_waiting()
+        admit_waiting()
 
 
 @roster_lock()

@@ -5,12 +5,14 @@ import re
 
 from django.db.models import Max
 
+from arena.submissions.deployments import hosting
 from arena.submissions.models import Submission
 
 MAX_ID_LENGTH = 32
 
 
 def name_of(repo: str) -> str:
+    repo = repo.removeprefix(f"{hosting.trained_folder()}/")
     name = re.sub("[^a-z0-9]", "-", repo.lower())
     if not name.strip("-") or (name.startswith("-") and not repo.isascii()):
         # What is left would tell no two such names apart, and a command takes it for an option.
