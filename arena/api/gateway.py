@@ -15,7 +15,7 @@ from arena.api.common.parsing import StrictSerializer, validated
 from arena.api.submissions.schema import request_of
 from arena.battles.models import Outcome
 from arena.battles.voting.feedback import MAX_FEEDBACK_LENGTH
-from arena.gateway.champions import current_reign, pin_champion
+from arena.gateway.champions import current_reign, own_champion, pin_champion
 from arena.gateway.feedback import comments_on, give_feedback, thumbs_of, vote_on_duel
 from arena.gateway.keys import (
     KeyLimits,
@@ -142,7 +142,8 @@ class ChampionView(APIView):
     def get(self, request: Request) -> Response:
         """The model that answers as `champion`."""
         fill_empty_seat()
-        if reign := current_reign():
+        own = own_champion(request.auth) if isinstance(request.auth, Key) else None
+        if reign := own or current_reign():
             return Response(ChampionSerializer(reign).data)
         reason = "No model that products may use is running."
         return Response({"submission_id": None, "since": None, "reason": reason, "pinned": False})

@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 from django.conf import settings
 from django.utils import timezone
 
-from arena.battles.models import Vote, Voter
+from arena.battles.models import Vote
 from arena.core.encryption import UnreadableSecret
 from arena.core.errors import Conflict
 from arena.core.leases import hold_lease
@@ -54,10 +54,7 @@ def _waiting(judge: Judge) -> list[Vote]:
     room = settings.RINGSIDE_TOPICS_PER_DAY - recent.filter(topic__isnull=False).count()
     if room <= 0:
         return []
-    waiting = recent.filter(topic__isnull=True, excluded_reason="")
-    if judge.submission and not judge.submission.is_internal_developer:
-        # Its developer would read what products send.
-        waiting = waiting.exclude(voter__kind=Voter.Kind.PRODUCT)
+    waiting = (recent & judge.readable_votes()).filter(topic__isnull=True, excluded_reason="")
     return list(waiting.order_by("?")[: min(room, LABELLED_AT_ONCE)])
 
 

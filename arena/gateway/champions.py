@@ -9,12 +9,13 @@ from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.core.audit import actor_name, record_action
 from arena.core.errors import Conflict
+from arena.core.policy import current_policy
 from arena.gateway.keys import approved_submissions
-from arena.gateway.models import Reign
+from arena.gateway.models import Key, Reign
 from arena.gateway.state.freshness import announce_change
 from arena.leaderboard.retirement.review import request_review
 from arena.submissions.lifecycle.roster import roster_lock
-from arena.submissions.models import Submission
+from arena.submissions.models import HELPER_TYPES, RUNNING, Submission
 
 
 def current_reigns() -> QuerySet[Reign]:
@@ -27,6 +28,20 @@ def current_reign(tag: str = "") -> Reign | None:
 
 def champion_ids() -> set[int]:
     return set(current_reigns().values_list("submission", flat=True))
+
+
+def own_champion(key: Key) -> Reign | None:
+    """That of a key whose models lack the champion."""
+    return current_reigns().filter(key=key).first()
+
+
+def servable_submissions() -> QuerySet[Submission]:
+    """The running chat models that pass the policy's safety threshold, approved or not."""
+    running = Submission.objects.filter(status__in=RUNNING).exclude(
+        submission_type__in=HELPER_TYPES
+    )
+    minimum = current_policy().min_family_friendly_score
+    return running.filter(family_friendly_score__gte=minimum) if minimum else running
 
 
 def pin_champion(submission: Submission | None, *, actor: User | None) -> None:
@@ -61,8 +76,7 @@ def crown(
 
 
 def _require_servable(submission: Submission) -> None:
-    submission = Submission.objects.get(pk=submission.pk)
-    if not submission.is_running or submission.is_helper:
-        raise Conflict(f"{submission} is not a running chat model.")
+    if not servable_submissions().filter(pk=submission.pk).exists():
+        raise Conflict(f"{submission} is not a running chat model, or is below the safety minimum.")
     if not approved_submissions().filter(pk=submission.pk).exists():
         raise Conflict(f"Approve {submission} for products first.")

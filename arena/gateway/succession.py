@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
-from arena.gateway.champions import crown, current_reigns
+from arena.gateway.champions import crown, current_reigns, servable_submissions
 from arena.gateway.keys import approved_submissions, live_keys
 from arena.gateway.models import Reign
 from arena.leaderboard.compute.inputs import current_inputs
@@ -18,7 +18,7 @@ from arena.leaderboard.slices.labelling import label_counts
 from arena.leaderboard.slices.selection import tagged_votes
 from arena.leaderboard.vote_cache.packing import current_vote_cache
 from arena.submissions.lifecycle.roster import roster_lock
-from arena.submissions.models import HELPER_TYPES, RUNNING, Submission
+from arena.submissions.models import Submission
 from ratings.arrays import Flags
 from ratings.battles import Battles
 from ratings.integrity import Review
@@ -37,7 +37,7 @@ class Seating:
 
     reigns: dict[Seat, Reign]
     eligible: dict[str, int]
-    models_of_keys: dict[int, list[str]]
+    models_of_keys: dict[int, set[str]]
 
     def holder(self, seat: Seat) -> str | None:
         return self.reigns[seat].submission.submission_id if seat in self.reigns else None
@@ -88,16 +88,16 @@ def fill_empty_seat() -> None:
 
 
 def _eligible() -> QuerySet[Submission]:
-    running = approved_submissions().filter(status__in=RUNNING)
-    return running.exclude(submission_type__in=HELPER_TYPES)
+    return approved_submissions() & servable_submissions()
 
 
 def _current_seating() -> Seating:
     named = live_keys().filter(submission_ids__isnull=False)
+    servable = set(servable_submissions().values_list("submission_id", flat=True))
     return Seating(
         {(each.tag, each.key_id): each for each in current_reigns()},
         dict(_eligible().values_list("submission_id", "pk")),
-        {key.pk: key.submission_ids or [] for key in named},
+        {key.pk: servable.intersection(key.submission_ids or ()) for key in named},
     )
 
 

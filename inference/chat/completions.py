@@ -1,7 +1,6 @@
 """Reads a completion, streamed as server-sent events or whole."""
 
 import asyncio
-import math
 from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator
 from contextlib import suppress
@@ -11,7 +10,7 @@ from typing import Any
 import aiohttp
 
 from inference.chat.api import expecting
-from inference.chat.events import FinishReason, NoAnswer, ToolCall, Usage
+from inference.chat.events import FinishReason, ReplyFiltered, ToolCall, Usage
 from inference.chat.transport import Target, error_text, parse_json, read_body, too_much
 from inference.errors import ModelBusy, ModelFailed, ModelTimedOut
 from inference.validation import storable
@@ -50,6 +49,8 @@ class EventSplitter:
 
 
 _LINGER_SECONDS = 0.25
+# No reply costs more, and one wrong figure would spend a whole budget.
+_DEAREST_USD = 1000
 _EXPECTING_A_COMPLETION = expecting("a completion")
 _CUT_AT_THE_LIMIT = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
 _GIVEN_UP = {"error", "abort", "insufficient_system_resource", "network_error"}
@@ -158,7 +159,7 @@ def _delta(choice: dict[str, Any]) -> Delta:
     if reason in _GIVEN_UP:
         raise ModelFailed(f"The server gave up while replying ({reason}).")
     if reason in _FILTERED:
-        raise NoAnswer("The provider's content filter stopped the reply.")
+        raise ReplyFiltered("The provider's content filter stopped the reply.")
     message = choice.get("delta") or choice.get("message") or {}
     content = message.get("content") or message.get("refusal") or choice.get("text") or ""
     reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
@@ -197,7 +198,7 @@ def _tool_call(position: int, call: dict[str, Any]) -> ToolCall:
 
 
 def _cost(value: object) -> float | None:
-    return float(value) if isinstance(value, int | float) and 0 <= value < math.inf else None
+    return float(value) if isinstance(value, int | float) and 0 <= value <= _DEAREST_USD else None
 
 
 def _count(value: object) -> int | None:

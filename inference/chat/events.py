@@ -19,6 +19,10 @@ class NoAnswer(ModelFailed):
         self.cut_by = cut_by
 
 
+class ReplyFiltered(NoAnswer):
+    """A provider's content filter stopped it."""
+
+
 @dataclass(slots=True)
 class Start:
     """It comes before the model is asked, so a failure can be laid on a blend's member too."""

@@ -109,7 +109,7 @@ class RunningTurn:
         if side.recipe is None:
             raise ModelFailed("Its server is not running.")
         unmasked = stream_reply(
-            side.recipe,
+            side.callers_recipe or side.recipe,
             side.request,
             timeout_seconds=settings.RINGSIDE_REPLY_TIMEOUT,
             stall_seconds=settings.RINGSIDE_SILENCE_TIMEOUT,

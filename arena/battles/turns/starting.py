@@ -33,6 +33,8 @@ class TurnSide:
     recipe: Recipe | None
     request: ChatRequest
     identities: tuple[Identity, ...]
+    # Under a caller's limits and account. A control question is fair only without those limits.
+    callers_recipe: Recipe | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
     enforce_rate_limit("messages", conversation.voter_id, settings.RINGSIDE_VOTER_RATE)
     newest = request_for(Side.A, conversation, [], prompt)
     excess = excess_tokens(newest)
-    pool = None if _is_under_way(conversation) else _pool_for(caller, newest, excess)
+    pool = None if _is_under_way(conversation, caller) else _pool_for(caller, newest, excess)
     turn, earlier, has_new_pair = _store_turn(conversation_id, caller, newest, excess, pool)
     keys = turn.battle.submission_a_id, turn.battle.submission_b_id
     submissions = Submission.objects.select_related("deployment").in_bulk(keys)
@@ -79,18 +81,20 @@ def _pool_for(caller: Caller, newest: ChatRequest, excess: dict[int, int]) -> Po
     return current_pool(newest, excess, caller.models if isinstance(caller, KeyedProduct) else None)
 
 
-def _is_under_way(conversation: Conversation) -> bool:
+def _is_under_way(conversation: Conversation, caller: Caller) -> bool:
     """Whether a pair has answered and awaits its vote. Refuses if one of the two has left."""
     awaiting_vote = conversation.battles.filter(vote=None, complete_turns__gt=0)
-    statuses = awaiting_vote.values_list("submission_a__status", "submission_b__status").first()
-    if statuses and not set(statuses) <= set(RUNNING):
+    if (pair := awaiting_vote.values_list("submission_a", "submission_b").first()) is None:
+        return False
+    allowed = caller.models if isinstance(caller, KeyedProduct) else Submission.objects.all()
+    if allowed.filter(pk__in=pair, status__in=RUNNING).count() < 2:
         with write_transaction():
             awaiting_vote.update(waived=True)
         raise Conflict(
             "One of these models has left the arena. Vote on what you have seen, "
             "or start a new battle."
         )
-    return statuses is not None
+    return True
 
 
 @write_transaction()

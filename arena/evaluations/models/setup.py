@@ -2,6 +2,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 
+from arena.battles.models import Vote, Voter
 from arena.core.encryption import SecretField, UnreadableSecret
 from arena.evaluations.models.material import OutputSet, PromptSet
 from arena.submissions.models import Submission
@@ -33,6 +34,12 @@ class Judge(models.Model):
     @property
     def is_reward_model(self) -> bool:
         return self.submission is not None and self.submission.is_helper
+
+    def readable_votes(self) -> models.QuerySet[Vote]:
+        """Live ones. A developer's model is sent none of a product's, as its owner may read it."""
+        votes = Vote.objects.filter(battle__isnull=False)
+        is_a_developers = self.submission and not self.submission.is_internal_developer
+        return votes.exclude(voter__kind=Voter.Kind.PRODUCT) if is_a_developers else votes
 
 
 def describe_scorer(submission: Submission) -> str:

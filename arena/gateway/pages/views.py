@@ -10,7 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from arena.accounts.access import SignedInRequest, operator_required
 from arena.accounts.links import site_url
 from arena.core.errors import Conflict, InvalidInput
-from arena.gateway.champions import current_reign, pin_champion
+from arena.gateway.champions import current_reign, pin_champion, servable_submissions
 from arena.gateway.keys import (
     approved_submissions,
     change_key,
@@ -24,7 +24,6 @@ from arena.gateway.pages.figures import DAYS_SHOWN, figures_of
 from arena.gateway.pages.forms import LimitsForm, NewKeyForm
 from arena.gateway.succession import fill_empty_seat
 from arena.submissions.lookup import find_submission
-from arena.submissions.models import HELPER_TYPES, RUNNING, Submission
 
 REIGNS_PER_PAGE = 20
 
@@ -41,9 +40,7 @@ def index(request: SignedInRequest) -> HttpResponse:
         except InvalidInput as refusal:
             form.show_faults(refusal)
     fill_empty_seat()
-    running = Submission.objects.filter(status__in=RUNNING).exclude(
-        submission_type__in=HELPER_TYPES
-    )
+    running = servable_submissions()
     reigns = Reign.objects.select_related("submission", "key__product")
     context = {
         "form": form,

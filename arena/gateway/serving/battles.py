@@ -12,6 +12,7 @@ from arena.gateway.serving.routing import DUEL
 from arena.gateway.serving.single import when_request_ends
 from arena.gateway.serving.wire import tokens_of
 from arena.gateway.state.accounting import CLIENT_LEFT, Meter
+from arena.gateway.state.table import current_table
 
 Report = Callable[[TurnResult], Awaitable[None]]
 
@@ -22,7 +23,7 @@ async def metered_turn(
     """Also returns what to call with the turn's result. With no key, nothing is counted."""
     if key is None:
         return await start(), _ignore
-    meter = Meter(key)
+    meter = Meter(key, (await current_table()).providers_over_budget)
     when_request_ends(lambda: meter.close(CLIENT_LEFT))
     try:
         await admit(key)
@@ -42,7 +43,7 @@ async def metered_turn(
         await settle(key)
 
     a, b = (
-        replace(side, recipe=side.recipe and meter.metered(side.recipe))
+        replace(side, callers_recipe=side.recipe and meter.metered(side.recipe))
         for side in (started.a, started.b)
     )
     return replace(started, a=a, b=b), report

@@ -11,6 +11,7 @@ from django.http import HttpResponseBase
 
 from arena.battles.matchmaking import current_pool, draw_battle
 from arena.battles.models import Battle, Conversation, Side, Turn, Voter
+from arena.battles.privacy.erasure import erase_conversation
 from arena.battles.turns.leases import TURN_LEASE_SECONDS
 from arena.battles.turns.limits import excess_tokens
 from arena.battles.turns.results import TurnResult, finish_turn
@@ -53,10 +54,14 @@ async def answer_with_duel(
     if knowledge.away_since is not None:
         raise Unavailable(DATABASE_AWAY)
     starting = in_background(attempt(start_duel, asked, routes, meter))
-    # Who asked for a duel waits for it. Who only allowed one gets the champion instead.
-    await (asyncio.wait([starting]) if asked.model == DUEL else wait_briefly(starting))
-    if not starting.done() or (started := starting.result()) is None:
-        raise Unavailable(DATABASE_AWAY)
+    try:
+        # Who asked for a duel waits for it. Who only allowed one gets the champion instead.
+        await (asyncio.wait([starting]) if asked.model == DUEL else wait_briefly(starting))
+        if not starting.done() or (started := starting.result()) is None:
+            raise Unavailable(DATABASE_AWAY)
+    except BaseException:  # The client's leaving too.
+        in_background(_discard_once_started(starting))
+        raise
     meter.model = DUEL
     duel = _Duel(asked, started, meter)
     return await (duel.stream() if asked.stream else duel.whole())
@@ -86,10 +91,25 @@ def start_duel(asked: CompletionRequest, routes: list[Route], meter: Meter) -> S
 
     def side(key: int) -> TurnSide:
         plain = turn_side(with_servers(Submission.objects.all()).get(pk=key), request)
-        return replace(plain, recipe=plain.recipe and meter.metered(as_asked(plain.recipe, asked)))
+        recipe = plain.recipe and meter.metered(as_asked(plain.recipe, asked))
+        return replace(plain, callers_recipe=recipe)
 
     a, b = side(battle.submission_a_id), side(battle.submission_b_id)
     return StartedTurn(turn, conversation, caller, [], not battle.redrawn, a=a, b=b)
+
+
+async def _discard_once_started(starting: asyncio.Task[StartedTurn | None]) -> None:
+    await asyncio.wait([starting])
+    if not starting.exception() and (started := starting.result()):
+        await attempt(_discard, started)
+
+
+def _discard(started: StartedTurn) -> None:
+    """Nobody saw this duel, so it keeps no text and costs its user no skip."""
+    if started.has_new_pair:
+        with write_transaction():
+            Battle.objects.filter(pk=started.turn.battle_id).update(waived=True)
+    erase_conversation(started.conversation.pk, started.caller)
 
 
 def _as_conversation(request: ChatRequest) -> tuple[dict[str, Any], str]:

@@ -5,6 +5,7 @@ from typing import Any
 from django.http import JsonResponse
 
 from arena.core.errors import RateLimited, Refusal
+from inference.chat.events import ReplyFiltered
 from inference.errors import (
     InputFlagged,
     ModelBusy,
@@ -17,6 +18,8 @@ from inference.errors import (
 )
 
 OUT_OF_BUDGET = "insufficient_quota"
+SAFETY_REFUSALS = (InputFlagged, ReplyBlocked, ReplyFiltered)
+_CODES = {502: "model_failed", 503: "service_unavailable", 504: "model_timed_out"}
 
 
 class GatewayError(Refusal):
@@ -33,7 +36,7 @@ def refusal_for(error: ModelError, model: str) -> Refusal:
         case PromptTooLong():
             message = f"The system text and the newest message are too long for {model}."
             return GatewayError(400, message, code="context_length_exceeded", param="messages")
-        case InputFlagged() | ReplyBlocked():
+        case _ if isinstance(error, SAFETY_REFUSALS):
             message = f"The safety filter of {model} refused this request."
             return GatewayError(400, message, code="content_filter")
         case RequestRejected():
@@ -41,12 +44,13 @@ def refusal_for(error: ModelError, model: str) -> Refusal:
         case ModelBusy() | OverBudget():
             return GatewayError(503, f"{model} cannot answer just now.", code="model_unavailable")
         case ModelTimedOut():
-            return GatewayError(504, f"{model} took too long.", code="model_timed_out")
-    return GatewayError(502, f"{model} failed to reply.", code="model_failed")
+            return GatewayError(504, f"{model} took too long.")
+    return GatewayError(502, f"{model} failed to reply.")
 
 
 def error_body(refusal: Refusal) -> dict[str, Any]:
-    code, param = getattr(refusal, "code", None), getattr(refusal, "param", None)
+    code = getattr(refusal, "code", None) or _CODES.get(refusal.status)
+    param = getattr(refusal, "param", None)
     kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
     if isinstance(refusal, RateLimited):
         kind, code = "requests", "rate_limit_exceeded"

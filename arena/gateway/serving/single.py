@@ -16,7 +16,7 @@ from arena.gateway.models import StoredCompletion
 from arena.gateway.privacy import kept_messages, storable_json
 from arena.gateway.serving import wire
 from arena.gateway.serving.admission import settle
-from arena.gateway.serving.errors import GatewayError, refusal_for
+from arena.gateway.serving.errors import SAFETY_REFUSALS, refusal_for
 from arena.gateway.serving.routing import as_asked
 from arena.gateway.serving.schema import CompletionRequest
 from arena.gateway.state import health
@@ -25,7 +25,7 @@ from arena.gateway.state.freshness import attempt, in_background, knowledge, wai
 from arena.gateway.state.table import Route
 from inference.chat.client import stream_reply
 from inference.chat.events import Completion, Event, NoAnswer, Retraction, Text, ToolCall
-from inference.errors import InputFlagged, ModelError, PromptTooLong, ReplyBlocked
+from inference.errors import ModelError, PromptTooLong
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +109,7 @@ class SingleAnswer:
                 failures += not isinstance(error, PromptTooLong)
                 health.note_failure(route, error, self._reply.member_id)
                 # To ask the next model would be a way around a safety filter.
-                if self._id or isinstance(error, InputFlagged | ReplyBlocked):
+                if self._id or isinstance(error, SAFETY_REFUSALS):
                     raise refusals[-1] from None
                 if is_last:
                     break
@@ -119,7 +119,7 @@ class SingleAnswer:
                 return route
         # If any model was merely down, the same request may yet succeed.
         worth_retrying = [each for each in refusals if each.status >= 500]
-        raise (worth_retrying or refusals or [GatewayError(503, "No model is ready.")])[0]
+        raise (worth_retrying or refusals)[0]
 
     async def _ask(self, route: Route, *, is_last: bool) -> None:
         assert route.recipe is not None

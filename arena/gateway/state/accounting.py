@@ -98,7 +98,7 @@ def _write(batch: Batch) -> bool:
 class Meter:
     """One request's account. Models charge it however their reply ends, so leaving is not free."""
 
-    def __init__(self, key: Key, providers_over_budget: frozenset[int] = frozenset()) -> None:
+    def __init__(self, key: Key, providers_over_budget: frozenset[int]) -> None:
         self.key, self.providers_over_budget = key, providers_over_budget
         self.model = ""
         self.cost_usd = 0.0

@@ -5,11 +5,9 @@ import asyncio
 from arena.core.web.asgi_guards import Message, Receive, Send
 from arena.gateway.state.accounting import ledger
 from arena.gateway.state.freshness import PATIENCE_SECONDS
-from arena.gateway.state.table import start_reading, table_age_seconds
+from arena.gateway.state.table import keep_table_fresh
 
-FLUSH_EVERY_SECONDS = 1.0
-# An idle process reads too, so that it knows enough when an outage begins.
-IDLE_READ_EVERY_SECONDS = 10.0
+EVERY_SECONDS = 1.0
 
 
 async def lifespan(scope: Message, receive: Receive, send: Send) -> None:
@@ -25,7 +23,6 @@ async def lifespan(scope: Message, receive: Receive, send: Send) -> None:
 
 async def _keep_up() -> None:
     while True:
-        if table_age_seconds() > IDLE_READ_EVERY_SECONDS:
-            start_reading()
+        keep_table_fresh()
         ledger.flush()
-        await asyncio.sleep(FLUSH_EVERY_SECONDS)
+        await asyncio.sleep(EVERY_SECONDS)

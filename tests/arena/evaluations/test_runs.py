@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from arena.battles.models import Battle
+from arena.battles.models import Battle, Voter
 from arena.battles.privacy.erasure import erase_voter_conversations
 from arena.core.policy import update_policy
 from arena.evaluations import demo
@@ -19,7 +19,7 @@ from arena.evaluations.scorecards import scorecards
 from arena.leaderboard.charts import Point, pareto_front
 from arena.submissions.availability import battle_ready
 from arena.submissions.models import Submission
-from tests.arena.battles.factories import make_battle, make_vote
+from tests.arena.battles.factories import make_battle, make_vote, make_voter
 from tests.arena.evaluations.factories import evaluate, make_helper
 from tests.arena.submissions.factories import make_submission
 
@@ -126,6 +126,17 @@ def test_agreement_uses_counted_votes_that_still_have_their_text(alpha):
     erase_voter_conversations(battle.conversation.voter, actor=None)
     result = evaluate("agreement").result
     assert (result["n_total"], result["score"]) == (3, pytest.approx(2 / 3))
+
+
+def test_agreement_sends_a_developers_judge_no_products_text(alpha, server):
+    update_setup({"judge": make_submission("judge", url=server.base_url)}, actor=None)
+    base = current_setup().baseline
+    for kind in (Voter.Kind.PRODUCT, Voter.Kind.BROWSER):
+        turns = [(f"From a {kind}", "good", "bad")]
+        battle = make_battle(alpha, base, voter=make_voter(kind=kind), turns=turns)
+        make_vote(alpha, base, battle=battle)
+    assert evaluate("agreement").result["n_total"] == 1
+    assert not any(b"From a product" in each.raw for each in server.requests)
 
 
 def test_the_demo_submits_a_classifier_after_the_chat_models_and_falls_back(operator, server):

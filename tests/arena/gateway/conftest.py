@@ -1,5 +1,7 @@
 """The real ASGI application under uvicorn, in this process, so that tests can see its rows."""
 
+import http.client
+import json
 import socket
 import threading
 
@@ -42,6 +44,13 @@ class Gateway:
     def call(self, client, route, body=None, method="POST"):
         headers = {"Authorization": f"Bearer {client.api_key}"}
         return requests.request(method, self.url + route, json=body, headers=headers, timeout=60)
+
+    def send(self, client, **body):
+        """A connection whose request is under way, for a client that leaves."""
+        connection = http.client.HTTPConnection(self.url.removeprefix("http://"))
+        headers = {"Authorization": f"Bearer {client.api_key}"}
+        connection.request("POST", "/v1/chat/completions", json.dumps(body), headers)
+        return connection
 
     def vote(self, client, completion_id, winner="a", **rest):
         route = f"/api/v1/completions/{completion_id}/vote/"

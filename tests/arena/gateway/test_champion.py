@@ -4,6 +4,7 @@ import pytest
 
 from arena.battles.models import Dispute
 from arena.battles.moderation.disputes import dismiss_dispute
+from arena.core.models import Policy
 from arena.core.policy import update_policy
 from arena.gateway.champions import current_reign, current_reigns, pin_champion
 from arena.gateway.keys import create_key, set_approval
@@ -99,6 +100,13 @@ def test_only_a_running_and_approved_model_can_be_pinned(models, api, operator):
     assert answers == [409, 409, 404]
 
 
+def test_a_model_below_the_safety_minimum_is_no_champion(models, api, operator):
+    Submission.objects.exclude(pk=models[0].pk).update(family_friendly_score=0.9)
+    Policy.objects.update_or_create(id=1, defaults={"min_family_friendly_score": 0.5})
+    assert champion() == models[1]
+    assert api(operator).patch("/api/v1/champion/", {"pinned": "ada_v1"}).status_code == 409
+
+
 def test_a_change_waits_while_its_votes_are_disputed(models):
     ada, bo, cy = models
     from_networks(ada, [bo, cy], 20, 20, networks=[network() for _ in range(23)])
@@ -119,9 +127,9 @@ def test_a_tags_champion_is_proven_on_that_tags_votes(models):
     assert champion("code") is None
 
 
-def test_a_key_without_the_champion_has_one_among_its_own_models(models):
+def test_a_key_without_the_champion_has_one_among_its_own_models(models, client):
     _, bo, cy = models
-    key, _ = create_key({"name": "Shop", "models": ["bo_v1", "cy_v1"]}, actor=None)
+    key, secret = create_key({"name": "Shop", "models": ["bo_v1", "cy_v1"]}, actor=None)
     run_jobs()
     play(cy, bo, 24, 16, live=True)
     run_jobs()
@@ -129,3 +137,5 @@ def test_a_key_without_the_champion_has_one_among_its_own_models(models):
     play(cy, bo, 90, 10, live=True)
     run_jobs()
     assert [each.submission for each in Reign.objects.filter(key=key)] == [cy, bo]
+    shown = client.get("/api/v1/champion/", headers={"Authorization": f"Bearer {secret}"})
+    assert shown.json()["submission_id"] == "cy_v1"

@@ -1,6 +1,5 @@
 """`/v1` as the official Python client sees it. Its own types check the shape of each answer."""
 
-import http.client
 import json
 
 import openai
@@ -232,8 +231,15 @@ def test_a_named_model_has_no_stand_in_and_the_client_retries(gateway, pair, sho
     assert ask(shop.with_options(max_retries=1), "marlin_v1").model == "marlin_v1"
 
 
-def test_a_flagged_prompt_is_not_tried_on_the_next_model(gateway, pair, shop):
-    gateway.server.script("kestrel", status=400, error="It was flagged.", only_for="way")
+@pytest.mark.parametrize(
+    "script",
+    [
+        {"status": 400, "error": "It was flagged."},
+        {"raw": [event({"choices": [{"finish_reason": "content_filter"}]})]},
+    ],
+)
+def test_a_flagged_prompt_is_not_tried_on_the_next_model(gateway, pair, shop, script):
+    gateway.server.script("kestrel", only_for="way", **script)
     with pytest.raises(openai.BadRequestError) as refusal:
         ask(shop)
     assert (refusal.value.code, gateway.asked("marlin")) == ("content_filter", [])
@@ -256,10 +262,7 @@ def test_a_client_that_leaves_cancels_the_generation(gateway, pair, shop, model,
     with ask(shop, model, stream=True) as stream:
         next(stream)
     wait_for(lambda: gateway.server.cancelled == generations, "the stream's end", 20)
-    body = json.dumps({"model": model, "messages": HELLO})
-    headers = {"Authorization": f"Bearer {shop.api_key}"}
-    connection = http.client.HTTPConnection(gateway.url.removeprefix("http://"))
-    connection.request("POST", "/v1/chat/completions", body, headers)
+    connection = gateway.send(shop, model=model, messages=HELLO)
     wait_for(lambda: gateway.server.active == generations, "the generation")
     connection.close()
     wait_for(lambda: gateway.server.cancelled == 2 * generations, "the whole reply's end", 20)

@@ -1,5 +1,7 @@
 """Duels, thumbs, and what is kept of a product's text."""
 
+import threading
+from contextlib import closing
 from datetime import timedelta
 
 import openai
@@ -8,11 +10,14 @@ from django.apps import apps
 from django.core import serializers
 from django.utils import timezone
 
-from arena.battles.models import Battle, Conversation, Vote, Voter
+from arena.battles.models import Battle, Conversation, Failure, Vote, Voter
 from arena.battles.privacy.erasure import erase_expired_conversations, erase_voter_conversations
 from arena.core.policy import update_policy
 from arena.gateway.champions import crown
+from arena.gateway.models import Traffic
 from arena.gateway.privacy import erase_expired_replies
+from arena.gateway.serving import duels
+from arena.submissions.models import Submission
 from tests.arena.gateway.conftest import HELLO, ask, text_of
 from tests.arena.gateway.test_completions import TWO_CALLS, WEATHER
 from tests.support import wait_for
@@ -79,8 +84,35 @@ def test_a_failed_side_forfeits_and_the_champion_stands_in(gateway, pair, shop, 
     assert (next(answer) if stream else answer).model == "kestrel_v1"
     forfeit = wait_for(Vote.objects.filter(is_forfeit=True).first, "the forfeit")
     assert getattr(forfeit, f"submission_{forfeit.outcome}") == pair[0]
-    with pytest.raises(openai.InternalServerError, match="A model failed"):
+    with pytest.raises(openai.InternalServerError, match="A model failed") as refusal:
         ask(shop, "duel", stream=stream)
+    assert refusal.value.code == "model_failed"
+
+
+def test_a_callers_limits_cannot_make_a_sound_model_sit_out(gateway, pair, shop):
+    with pytest.raises(openai.InternalServerError):
+        ask(shop, "duel", stop="Go")
+    wait_for(Failure.objects.exists, "the diagnosis")
+    assert Failure.objects.first().cause == Failure.Cause.PROMPT
+    assert not Submission.objects.exclude(set_aside_until=None).exists()
+
+
+def test_a_duel_that_nobody_saw_keeps_no_text_and_costs_no_skip(gateway, pair, shop, monkeypatch):
+    start, has_begun, has_left = duels.start_duel, threading.Event(), threading.Event()
+
+    def start_late(*arguments):
+        has_begun.set()
+        has_left.wait(60)
+        return start(*arguments)
+
+    monkeypatch.setattr(duels, "start_duel", start_late)
+    with closing(gateway.send(shop, model="duel", messages=says("unseen"))):
+        assert has_begun.wait(60)
+    wait_for(Traffic.objects.exists, "the request's end")
+    has_left.set()
+    wait_for(Conversation.objects.exclude(erased_at=None).exists, "the erasure", 20)
+    assert (Battle.objects.get().waived, "unseen" in database()) == (True, False)
+    assert not gateway.server.requests
 
 
 def test_only_a_request_that_allows_it_becomes_a_duel(gateway, pair, shop):

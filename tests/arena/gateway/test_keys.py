@@ -88,6 +88,31 @@ def test_battles_keep_to_a_keys_models_and_budget(gateway):
     assert {each.body["model"] for each in gateway.server.requests} == {"wren", "heron"}
 
 
+@pytest.mark.parametrize("end", ["approval", "provider's budget"])
+def test_a_battle_under_way_reaches_no_model_past_its(end, gateway, shop):
+    provider = Provider.objects.create(name="work", base_url=Secret.seal(gateway.server.base_url))
+    theirs = gateway.add("theirs", is_internal_developer=False, provider=provider)
+    gateway.add("wren")
+    set_approval(theirs, approved=True, actor=None)
+    battle = gateway.call(shop, "/api/v1/battles/", {"voter": "ann"}).json()["id"]
+    route = f"/api/v1/battles/{battle}/messages/"
+    assert gateway.call(shop, route, {"text": "Hi"}).ok
+    if end == "approval":
+        set_approval(theirs, approved=False, actor=None)
+    else:
+        Provider.objects.update(monthly_budget_usd=0)
+        gateway.forget()
+    assert gateway.call(shop, route, {"text": "Go on"}).status_code in (409, 502)
+    assert len(gateway.asked("theirs")) == 1
+
+
+def test_a_table_in_use_is_read_again_between_requests(gateway, pair, shop, monkeypatch):
+    monkeypatch.setattr(table, "IDLE_READ_EVERY_SECONDS", 3600)
+    ask(shop)
+    first = table._table
+    wait_for(lambda: table._table is not first, "another reading", 20)
+
+
 def test_a_rate_holds_when_processes_take_turns(gateway, pair):
     shop, answered = gateway.client(rate="5/hour"), 0
     with pytest.raises(openai.RateLimitError) as refusal:  # noqa: PT012

@@ -82,7 +82,9 @@ async def test_a_reply_is_cut_only_if_it_had_not_stopped(server, stops, reason):
     assert answer.finish_reason == reason
 
 
-@pytest.mark.parametrize(("cost", "total"), [(0.25, 0.5), (0, 0), (-1, None), ("free", None)])
+@pytest.mark.parametrize(
+    ("cost", "total"), [(0.25, 0.5), (0, 0), (-1, None), (1e300, None), ("free", None)]
+)
 async def test_the_cost_counts_every_candidate(server, cost, total):
     usage = event({"usage": {"prompt_tokens": 5, "completion_tokens": 1, "cost": cost}})
     server.script("model", raw=[delta("stop", content="Hi"), usage])
