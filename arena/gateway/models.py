@@ -2,7 +2,6 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from arena.battles.models import Turn
 from arena.submissions.models import Submission
 
 
@@ -117,17 +116,6 @@ class Reign(models.Model):
 
     def __str__(self) -> str:
         return f"reign of {self.submission}"
-
-
-class DuelRequest(models.Model):
-    """What a battle has no column for. It is erased with its turn."""
-
-    turn = models.OneToOneField(Turn, models.CASCADE, primary_key=True, related_name="+")
-    messages = models.JSONField()
-    tool_calls = models.JSONField(default=dict, help_text="Those of each side.")
-
-    def __str__(self) -> str:
-        return f"request of turn {self.pk}"
 
 
 class SingleReply(models.Model):

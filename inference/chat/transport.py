@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import aiohttp
+from pydantic_core import from_json
 
 from inference.errors import ModelBusy, ModelError, ModelFailed, ModelTimedOut
 from inference.http.connections import PRIVATE, route_to
@@ -188,6 +189,14 @@ def too_much(limit: int) -> ModelFailed:
 
 
 def parse_json(data: bytes) -> Any:
+    try:
+        return from_json(data, cache_strings="keys")
+    except ValueError:
+        return _parse_leniently(data)
+
+
+def _parse_leniently(data: bytes) -> Any:
+    """Slower, which tells when it runs for each token. It takes broken UTF-8 and surrogates."""
     try:
         return json.loads(data.removeprefix(BOM_UTF8).decode(errors="replace"))
     except (ValueError, RecursionError):

@@ -91,8 +91,6 @@ def test_limits_span_processes_and_answers_outlast_workers_redis_and_the_databas
 
         client = client_of(site, rate="1000/second", budget_usd=1e6)
         site.api("PATCH", "policy/", {"duel_share": 0.0})
-        duel = ask(client, model="duel", user="ann")
-        site.api("POST", f"completions/{duel.id}/vote/", {"winner": "a"}, token=client.api_key)
         with traffic(site, client) as (answered, failures):
 
             def goes_on():
@@ -103,9 +101,12 @@ def test_limits_span_processes_and_answers_outlast_workers_redis_and_the_databas
             for worker in site.roles("worker"):
                 worker.send_signal(signal.SIGKILL)
             goes_on()
-            for service in ("redis", "postgresql"):
-                with site.stack.outage(service):
-                    goes_on()
+            with site.stack.outage("redis"):
+                goes_on()
+                vote = f"completions/{ask(client, model='duel', user='ann').id}/vote/"
+                site.api("POST", vote, {"winner": "a"}, token=client.api_key)
+            with site.stack.outage("postgresql"):
+                goes_on()
         assert failures == []
 
         def spent():

@@ -53,7 +53,7 @@ class TurnResult:
 
 def finish_turn(started: StartedTurn, result: TurnResult) -> TurnResult:
     """Returns the result that stands: the turn may have been voided meanwhile."""
-    leaked = _leaks(started.a, result.a.text) or _leaks(started.b, result.b.text)
+    leaked = _leaks(started.a, result.a) or _leaks(started.b, result.b)
     is_complete = result.state == Turn.State.COMPLETE
     stored = _store(started, result, leaked, _summary(started, result) if is_complete else {})
     if is_complete:
@@ -74,7 +74,7 @@ def settle_failure(
     for side, completion in completed.items():
         report_good_reply(sides[side].submission)
         # Its figures count, but nobody will read it.
-        unread = replace(completion, text="", reasoning="")
+        unread = replace(completion, text="", reasoning="", tool_calls=[])
         with write_transaction():
             _reply(None, side, sides[side].submission, unread).save()
         if any(diagnosis.may_forfeit for diagnosis in failed.values()):
@@ -113,7 +113,7 @@ def _reply(turn: Turn | None, side: Side, submission: Submission, completion: Co
         side=side,
         submission=submission,
         member_id=completion.member_id,
-        text=completion.text,
+        text=_all_shown(completion),
         reasoning=completion.reasoning[:MAX_REASONING_LENGTH],
         finish_reason=completion.finish_reason or "",
         input_tokens=completion.usage.input_tokens,
@@ -148,5 +148,11 @@ def _prompt_digest(started: StartedTurn) -> str:
     return fingerprint("prompt", f"{started.conversation.character_id}:{' '.join(words)}")
 
 
-def _leaks(side: TurnSide, reply: str) -> bool:
-    return NameMask(side.identities, side.request).leaks(reply)
+def _leaks(side: TurnSide, reply: Completion) -> bool:
+    return NameMask(side.identities, side.request).leaks(_all_shown(reply))
+
+
+def _all_shown(reply: Completion) -> str:
+    """A duel's voter judges its tool calls too."""
+    calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
+    return "\n\n".join(filter(None, (reply.text, *calls)))

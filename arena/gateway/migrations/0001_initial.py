@@ -23,14 +23,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name='DuelRequest',
-            fields=[
-                ('turn', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to='battles.turn')),
-                ('messages', models.JSONField()),
-                ('tool_calls', models.JSONField(default=dict, help_text='Those of each side.')),
-            ],
-        ),
-        migrations.CreateModel(
             name='Key',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.http import HttpResponseBase
 
 from arena.battles.matchmaking import current_pool, draw_battle
-from arena.battles.models import Battle, Conversation, Side, Turn, Voter
+from arena.battles.models import Battle, Conversation, Turn, Voter
 from arena.battles.privacy.erasure import erase_conversation
 from arena.battles.turns.leases import TURN_LEASE_SECONDS
 from arena.battles.turns.limits import excess_tokens
@@ -23,8 +23,7 @@ from arena.core.errors import InvalidInput, Refusal, Unavailable
 from arena.core.leases import lease_expiry
 from arena.core.rate_limits import enforce_rate_limit
 from arena.gateway.completion_ids import duel_id
-from arena.gateway.models import DuelRequest
-from arena.gateway.privacy import kept_messages, text_shown
+from arena.gateway.privacy import text_shown
 from arena.gateway.serving import wire
 from arena.gateway.serving.admission import settle
 from arena.gateway.serving.errors import GatewayError
@@ -87,7 +86,6 @@ def start_duel(asked: CompletionRequest, routes: list[Route], meter: Meter) -> S
         battle = draw_battle(conversation, pool)
         Battle.objects.filter(pk=battle.pk).update(replying_until=lease_expiry(TURN_LEASE_SECONDS))
         turn = Turn.objects.create(battle=battle, prompt=prompt)
-        DuelRequest.objects.create(turn=turn, messages=kept_messages(request.messages))
 
     def side(key: int) -> TurnSide:
         plain = turn_side(with_servers(Submission.objects.all()).get(pk=key), request)
@@ -180,20 +178,10 @@ class _Duel:
             replace(reply, tool_calls=wire.with_own_ids(reply.tool_calls))
             for reply in (result.a, result.b)
         ]
-        if any(reply.tool_calls for reply in replies):
-            await wait_briefly(in_background(attempt(self._store_calls, replies)))
         tokens = wire.tokens_of(self._asked.chat, replies)
         self._meter.close(200, **tokens._asdict())
         await settle(self._meter.key)
         return replies, tokens
-
-    @write_transaction()
-    def _store_calls(self, replies: list[Completion]) -> None:
-        calls = {
-            side.value: [call.as_dict() for call in reply.tool_calls]
-            for side, reply in zip(Side, replies, strict=True)
-        }
-        DuelRequest.objects.filter(turn=self._started.turn).update(tool_calls=calls)
 
 
 async def _settle_after(storing: asyncio.Task[TurnResult | None], turn: RunningTurn) -> None:

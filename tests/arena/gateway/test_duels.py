@@ -10,7 +10,7 @@ from django.apps import apps
 from django.core import serializers
 from django.utils import timezone
 
-from arena.battles.models import Battle, Conversation, Failure, Vote, Voter
+from arena.battles.models import Battle, Conversation, Failure, Reply, Vote, Voter
 from arena.battles.privacy.erasure import erase_expired_conversations, erase_voter_conversations
 from arena.core.policy import update_policy
 from arena.gateway.champions import crown
@@ -19,7 +19,7 @@ from arena.gateway.privacy import erase_expired_replies
 from arena.gateway.serving import duels
 from arena.submissions.models import Submission
 from tests.arena.gateway.conftest import HELLO, ask, text_of
-from tests.arena.gateway.test_completions import TWO_CALLS, WEATHER
+from tests.arena.gateway.test_completions import TWO_CALLS, WEATHER, calling
 from tests.support import wait_for
 
 TEXTS = {"kestrel_v1": "Go north now.", "marlin_v1": "Go south now."}
@@ -74,6 +74,17 @@ def test_a_duel_takes_only_approved_models_that_can_answer(gateway, pair, shop):
     assert [len(choice.message.tool_calls) for choice in duel.choices] == [2, 2]
     assert "toolu_" not in duel.model_dump_json()
     assert {each.body["model"] for each in gateway.server.requests} == {"wren", "heron"}
+    kept = 'weather({"city":"Oslo"})\n\nweather({"city":"Rome"})'
+    assert [each.text for each in Reply.objects.all()] == [kept, kept]
+
+
+def test_a_name_in_a_tool_call_excludes_the_vote(gateway, shop):
+    for name in ("wren", "heron"):
+        gateway.add(name, capabilities=["tools"])
+        call = {"id": "1", "function": {"name": "weather", "arguments": f'{{"by":"{name}_v1"}}'}}
+        gateway.server.script(name, raw=calling(call))
+    gateway.vote(shop, ask(shop, "duel", tools=[WEATHER]).id)
+    assert Vote.objects.get().excluded_reason == "leak"
 
 
 @pytest.mark.parametrize("stream", [False, True])
