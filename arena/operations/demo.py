@@ -9,6 +9,7 @@ from django.conf import settings
 
 from arena.accounts.models import User
 from arena.accounts.users import ensure_account
+from arena.battles.models import Vote
 from arena.core.database import write_transaction
 from arena.core.encryption import Secret, UnreadableSecret
 from arena.core.policy import update_policy
@@ -24,6 +25,12 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _LARGE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # It scores how relevant a reply is. A trained reward model of any worth is too slow on a CPU.
 _SCORER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+# Models this small ramble unless they are told to be brief and sampled with care.
+_BE_BRIEF = "Answer clearly, in two or three sentences."
+_SOUND = {"temperature": 0.3, "top_p": 0.9, "repetition_penalty": 1.05, "max_output_tokens": 160}
+_OVERHEATED = {"temperature": 2.0, "max_output_tokens": 64}
+VOTES_BEFORE_THE_WEAK_MODEL = 5
 
 
 def set_up_demo() -> User:
@@ -53,6 +60,22 @@ def advance_demo(operator: User) -> bool:
     set_up_demo_evaluations(operator, scorer=scorer, baseline=baseline)
     are_up = Status.PENDING not in statuses and any(status in RUNNING for status in statuses)
     return are_up and submissions.count() == len(statuses)
+
+
+def add_weak_model(operator: User) -> bool:
+    """Gives the arena something to retire. True once that is done.
+
+    The model writes nonsense, so it waits until the first battles are over.
+    """
+    small = operator.submissions.filter(model_repo=SMALL_MODEL)
+    if small.filter(generation_params__temperature=_OVERHEATED["temperature"]).exists():
+        return True
+    votes = Vote.objects.filter(battle__isnull=False)[:VOTES_BEFORE_THE_WEAK_MODEL].count()
+    if votes < VOTES_BEFORE_THE_WEAK_MODEL or not small.filter(status__in=RUNNING).exists():
+        return False
+    fields = {"model_name": "SmolLM2 135M, overheated", "generation_params": _OVERHEATED}
+    create_submission({"model_repo": SMALL_MODEL, **fields}, actor=operator)
+    return True
 
 
 def demo_password(operator: User) -> str | None:
@@ -92,15 +115,20 @@ def _submit_models(operator: User) -> None:
     def submit(name: str, repo: str, **fields: Any) -> Submission:
         return create_submission({"model_name": name, "model_repo": repo, **fields}, actor=operator)
 
-    sound = {"temperature": 0.7, "top_p": 0.9, "max_output_tokens": 128}
-    overheated = {"temperature": 2.0, "max_output_tokens": 128}
-    submit("SmolLM2 135M", SMALL_MODEL, generation_params=sound)
-    submit("SmolLM2 135M, overheated", SMALL_MODEL, generation_params=overheated)
-    submit("SmolLM2 360M", _LARGE, generation_params=sound)
+    sound = {"system_prompt": _BE_BRIEF, "generation_params": _SOUND}
+    submit("SmolLM2 135M", SMALL_MODEL, **sound)
     scorer = submit("MiniLM relevance scorer", _SCORER, submission_type="reward")
     submit(
         "SmolLM2 135M, best of 4",
         SMALL_MODEL,
-        generation_params={**sound, "best_of": 4},
+        system_prompt=_BE_BRIEF,
+        generation_params=_SOUND | {"temperature": 0.5, "best_of": 4},
         reward_model=scorer.submission_id,
+    )
+    submit("SmolLM2 360M", _LARGE, **sound)
+    submit(
+        "SmolLM2 360M, terse",
+        _LARGE,
+        system_prompt="Answer in one short sentence.",
+        generation_params=_SOUND,
     )

@@ -26,6 +26,7 @@ def demo(host: str, port: int) -> None:
         os.environ["RINGSIDE_LOG_LEVEL"] = "warning"
     with claim_arena(host, port) as listener:
         from arena.operations.demo import (
+            add_weak_model,
             advance_demo,
             curl_line,
             demo_key,
@@ -51,12 +52,13 @@ def demo(host: str, port: int) -> None:
             click.secho(advice, fg="yellow", err=True)
         sys.stdout.flush()
         report = ProgressReport(url)
-        is_set_up = False
+        is_set_up = has_weak_model = False
 
         def tick() -> None:
-            nonlocal is_set_up
+            nonlocal is_set_up, has_weak_model
             try:
                 is_set_up = is_set_up or advance_demo(operator)
+                has_weak_model = has_weak_model or add_weak_model(operator)
                 report.update()
             except (DatabaseError, Refusal):
                 # The supervisor has to outlive a database that is briefly away.

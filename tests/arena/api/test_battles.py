@@ -241,7 +241,7 @@ def test_a_suggested_prompt_counts_twice_as_often(product, settings):
     counted = []
     for _ in range(3):
         battle = Embedded(product)
-        battle.say("Why do we have leap years?")
+        battle.say("Why do we need bees?")
         counted.append(battle.vote().json()["counted"])
     assert counted == [True, True, False]
 

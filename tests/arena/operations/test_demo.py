@@ -1,8 +1,9 @@
 from arena.evaluations.running.plans import current_setup
 from arena.gateway.keys import key_of_secret, revoke_key
-from arena.operations.demo import advance_demo, demo_key, demo_password, set_up_demo
+from arena.operations.demo import add_weak_model, advance_demo, demo_key, demo_password, set_up_demo
 from arena.submissions.lifecycle import actions
 from arena.submissions.models import Submission
+from tests.arena.battles.factories import make_battle, make_vote
 
 
 def test_a_second_start_retries_what_failed_and_leaves_what_was_cancelled(db):
@@ -20,6 +21,19 @@ def test_it_has_a_best_of_four_submission_and_names_its_judge(db):
     advance_demo(set_up_demo())
     best = Submission.objects.get(generation_params__best_of=4)
     assert best.reward_model == current_setup().judge.submission
+
+
+def test_the_weak_model_joins_once_and_only_after_five_votes_in_battles(db):
+    operator = set_up_demo()
+    Submission.objects.update(status="deployed")
+    a, b = Submission.objects.filter(submission_type="basic")[:2]
+    overheated = Submission.objects.filter(generation_params__temperature__gt=1)
+    make_vote(a, b)  # An imported one.
+    for _ in range(5):
+        assert (add_weak_model(operator), overheated.count()) == (False, 0)
+        make_vote(a, b, battle=make_battle(a, b))
+    assert [add_weak_model(operator), add_weak_model(operator)] == [True, True]
+    assert overheated.count() == 1
 
 
 def test_it_is_done_only_once_a_safety_model_runs(db):
