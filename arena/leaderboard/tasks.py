@@ -17,6 +17,7 @@ from arena.leaderboard.models import Rebuild
 from arena.leaderboard.reply_figures import refresh_reply_figures
 from arena.leaderboard.retirement.review import review_arena
 from arena.leaderboard.slices.labelling import label_languages, offer_labels
+from arena.leaderboard.standings import latest_snapshot
 
 REBUILD_EVERY = timedelta(days=1)
 THROTTLED_JOBS = {
@@ -29,8 +30,9 @@ THROTTLED_JOBS = {
 def tick() -> None:
     """A handful of small queries when nothing has changed."""
     recompute_ratings()
+    latest = latest_snapshot()
     for name, each in THROTTLED_JOBS.items():
-        if each.is_waiting():
+        if each.is_waiting(latest):
             enqueue(run_throttled.name, name)
     if Rebuild.objects.filter(finished_at=None).exists() and not held_leases("ratings:rebuild"):
         enqueue(rebuild.name)
@@ -44,7 +46,7 @@ def measure_replies() -> None:
 @job(every_seconds=5)
 def label_votes() -> None:
     """Not after each vote: a batch of labels costs the ratings one refresh."""
-    if (offers := ThrottledJob("labels", offer_labels)).is_waiting():
+    if (offers := ThrottledJob("labels", offer_labels)).is_waiting(latest_snapshot()):
         offers.run()
     label_languages()
 

@@ -53,7 +53,7 @@ async def test_a_stress_check_counts_failures_and_keeps_their_causes(server):
 
 async def test_a_stress_check_warns_of_parameters_without_effect(server):
     server.script("model", rejects=["top_k", "stream_options"])
-    check = await stress_check(served(server), timeout_seconds=PATIENCE)
+    check = await stress_check(served(server, params={"top_k": 20}), timeout_seconds=PATIENCE)
     assert check.failed == 0
     assert check.warnings == ("The endpoint refuses top_k, so requests leave it out.",)
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from arena.core.database import write_transaction
 from arena.core.leases import Claim, held_leases, hold_lease
-from arena.leaderboard.models import Progress
+from arena.leaderboard.models import Progress, Snapshot
 from arena.leaderboard.standings import latest_snapshot
 
 # In an arena where votes never stop, each job takes at most a fifth of one core.
@@ -35,12 +35,12 @@ class ThrottledJob:
     def _lease(self) -> str:
         return f"ratings:{self.name}"
 
-    def is_waiting(self) -> bool:
-        return self._signature_to_follow() is not None and not held_leases(self._lease)
+    def is_waiting(self, latest: Snapshot | None) -> bool:
+        return self._signature_to_follow(latest) is not None and not held_leases(self._lease)
 
     def run(self) -> None:
         with hold_lease(self._lease) as claim:
-            if claim is None or (signature := self._signature_to_follow()) is None:
+            if claim is None or (signature := self._signature_to_follow(latest_snapshot())) is None:
                 return
             started, finished = time.monotonic(), False
             try:
@@ -48,8 +48,7 @@ class ThrottledJob:
             finally:
                 rest(self.name, started, signature if finished else "")
 
-    def _signature_to_follow(self) -> str | None:
-        latest = latest_snapshot()
+    def _signature_to_follow(self, latest: Snapshot | None) -> str | None:
         if latest is None:
             return None
         at_ease = Q(signature=latest.signature) | Q(rest_until__gt=timezone.now())

@@ -9,6 +9,7 @@ from arena.battles.models import Battle, Conversation, Vote, VoteChange
 from arena.leaderboard.compute.recompute import recompute_ratings, refit_bases
 from arena.leaderboard.models import Progress
 from arena.leaderboard.pages.forms import BoardForm
+from arena.leaderboard.standings import latest_snapshot
 from arena.leaderboard.tasks import THROTTLED_JOBS
 from arena.submissions.external import external_models
 from arena.submissions.models import Submission
@@ -53,7 +54,7 @@ def run_jobs():
         Progress.objects.update(rest_until=timezone.now())
         refit_bases()
         changed = recompute_ratings()
-        waiting = [each for each in THROTTLED_JOBS.values() if each.is_waiting()]
+        waiting = [each for each in THROTTLED_JOBS.values() if each.is_waiting(latest_snapshot())]
         if not changed and not waiting:
             return
         for each in waiting:

@@ -86,7 +86,7 @@ def test_a_slower_job_rests_between_runs(trio):
     Progress.objects.update(rest_until=timezone.now() + timedelta(minutes=1))
     play(*trio[:2], 1)
     assert recompute_ratings()
-    assert not tasks.THROTTLED_JOBS["review"].is_waiting()
+    assert not tasks.THROTTLED_JOBS["review"].is_waiting(latest_snapshot())
 
 
 def test_only_one_worker_recomputes(trio):

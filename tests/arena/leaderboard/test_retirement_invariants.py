@@ -93,16 +93,16 @@ class Arena(RuleBasedStateMachine):
         recompute_ratings()
         for action in before:
             self.act(action)
-        risks_of = review.risks_of
+        as_risks = review.as_risks
 
         def judge_then_act(*arguments):
-            risks = risks_of(*arguments)
+            risks = as_risks(*arguments)
             for action in meanwhile:
                 self.act(action)
             return risks
 
         with (
-            mock.patch.object(review, "risks_of", judge_then_act),
+            mock.patch.object(review, "as_risks", judge_then_act),
             mock.patch.object(review, "retire", self.retire_and_check),
         ):
             review.review_arena(mock.Mock())

@@ -9,12 +9,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from arena.core.audit import record_action
 from arena.core.policy import POLICY_FIELDS, current_policy, update_policy
 from arena.evaluations.configuration import update_setup
+from arena.leaderboard.templatetags.leaderboard import model_link
 from arena.operations import probes
 from arena.operations.heartbeats import queue_health, record_heartbeat
 from arena.operations.models import Heartbeat, MemoryReading
 from arena.operations.overview import votes_by_hour
 from arena.submissions.lifecycle.actions import deactivate
-from arena.submissions.models import Artifact, Deployment, Status
+from arena.submissions.models import Artifact, Deployment, Status, Submission
 from tests.arena.battles.factories import make_live_vote, make_vote
 from tests.arena.submissions.factories import make_submission
 
@@ -44,6 +45,10 @@ def deployment(db):
     make_submission("wren", deployment=deployment)
 
 
+def link_to(submission_id):
+    return model_link(Submission.objects.get(submission_id=submission_id))
+
+
 def test_the_dashboard_shows_what_needs_an_operator(desk, pair, deployment):
     make_submission("slow", status=Status.PENDING, waiting_for="Number 1 in line.")
     make_submission("broken", status=Status.FAILED, status_reason="It holds <b>pickles</b>.")
@@ -52,7 +57,7 @@ def test_the_dashboard_shows_what_needs_an_operator(desk, pair, deployment):
     for words in [
         "700 MB in use, 2.0 GB reserved",
         "It was killed.",
-        "wren_v1</a> is not answering",
+        f"{link_to('wren_v1')} is not answering",
         "Number 1 in line.",
         "It holds &lt;b&gt;pickles",
         "No job has run on the slow queue",
@@ -171,10 +176,12 @@ def test_the_dashboard_says_when_a_setting_holds_models_or_evaluations_up(desk, 
     update_policy({"min_family_friendly_score": 0.5}, actor=None)
     page = desk.get("/operate/").text
     assert "The safety threshold keeps 1 model out" in page
-    assert "kestrel_v1</a> is not running" in page
+    assert f"{link_to('kestrel_v1')} is not running" in page
 
 
-def test_the_dashboard_is_sent_only_when_it_changed(desk):
+def test_the_dashboard_is_sent_only_when_it_changed(desk, monkeypatch):
+    now = timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: now)  # Its chart moves on each minute.
     make_submission("slow", status=Status.PENDING)
     headers = {"HX-Request": "true", "X-Version": desk.get("/operate/").context["version"]}
     assert desk.get("/operate/", headers=headers).status_code == 204
