@@ -1,11 +1,14 @@
 """A job's folder: what the site writes there, and what the training process answers."""
 
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field
+
+MOST_PAIRS = 50_000
 
 Kind = Literal["reward", "dpo"]
 Messages = list[dict[str, str]]
@@ -41,6 +44,7 @@ class Spec(BaseModel, frozen=True):
     base_revision: str | None = None
     options: Options = Options()
     threads: int | None = None
+    niceness: int = Field(10, ge=0, le=19)
     checkpoint_seconds: float = 60
 
 
@@ -89,6 +93,10 @@ class Job:
         return self.folder / "model"
 
     @property
+    def unfinished_model(self) -> Path:
+        return self.folder / "model.partial"
+
+    @property
     def checkpoint(self) -> Path:
         return self.folder / "checkpoint.safetensors"
 
@@ -97,10 +105,10 @@ class Job:
         return self.folder / "pairs.jsonl"
 
     def create(self, spec: Spec, pairs: Iterable[Pair]) -> None:
-        """The spec comes last, so a job that has one has all its pairs."""
+        """Of too many pairs, the last are kept. The spec is written after them all."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self.pairs_file.open("w", encoding="utf-8") as file:
-            file.writelines(f"{pair.model_dump_json()}\n" for pair in pairs)
+            file.writelines(f"{pair.model_dump_json()}\n" for pair in deque(pairs, MOST_PAIRS))
         self.write(spec)
 
     def pairs(self) -> list[Pair]:

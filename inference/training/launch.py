@@ -14,13 +14,14 @@ from inference.engines.transformers.launch import (
 )
 from inference.errors import PermanentError
 from inference.training.job import Job, Kind, Options
+from inference.training.plan import (
+    LORA_RANK,
+    MOST_PARAMETERS_KEEPING_ACTIVATIONS,
+    TOKENS_AT_ONCE,
+    trains_whole,
+)
 
 PROCESS_BYTES = 1_000_000_000  # Python, torch, TRL and the pairs.
-LORA_RANK = 16
-# A larger reward model learns through LoRA, which is then merged into it.
-MOST_PARAMETERS_TRAINED_WHOLE = 100_000_000
-# A batch goes through the model in parts of about this many tokens, and of one pair at least.
-TOKENS_AT_ONCE = 1024
 LARGE_VOCABULARY = 150_000
 
 
@@ -39,7 +40,7 @@ def check_base(kind: Kind, info: ModelInfo) -> None:
 
 def demand(kind: Kind, info: ModelInfo, options: Options, *, on_gpu: bool) -> Demand:
     parameters = info.num_parameters
-    if kind == "reward" and parameters <= MOST_PARAMETERS_TRAINED_WHOLE:
+    if trains_whole(kind, parameters):
         weights, trained = 0, parameters
     else:
         weights = parameters * (2 if on_gpu else 4)
@@ -48,7 +49,9 @@ def demand(kind: Kind, info: ModelInfo, options: Options, *, on_gpu: bool) -> De
     model = weights + 24 * trained
     # A transformer has about 12·layers·width² parameters, and 100 times more width than layers.
     width = (100 * parameters / 12) ** (1 / 3)
-    per_token = 200 * parameters / (12 * width) + (16 * LARGE_VOCABULARY if kind == "dpo" else 0)
+    layers = parameters / (12 * width**2)
+    kept_layers = layers if parameters <= MOST_PARAMETERS_KEEPING_ACTIVATIONS else 2 + layers / 20
+    per_token = 200 * width * kept_layers + (8 * LARGE_VOCABULARY if kind == "dpo" else 0)
     model += round(per_token * max(TOKENS_AT_ONCE, 2 * options.max_tokens))
     if on_gpu:
         return Demand(GPU_PROCESS_BYTES + PROCESS_BYTES, gpu_bytes=model)

@@ -16,10 +16,13 @@ from transformers import PreTrainedModel
 from inference.engines.transformers.api.schemas import ClassifierInput, ClassifyBody, as_dicts
 from inference.engines.transformers.api.server import ServedModel
 from inference.engines.transformers.errors import QueueFull, RequestRefused
+from inference.engines.transformers.text.classifier_inputs import (
+    MIN_CONTEXT_TOKENS,
+    Encoding,
+    encode_conversation,
+    encode_texts,
+)
 from inference.engines.transformers.weights.gpu import raise_if_fatal
-
-MIN_CONTEXT_TOKENS = 8
-Encoding = dict[str, list[int]]
 
 
 @dataclass
@@ -41,7 +44,6 @@ class Classifier:
         self._changed = threading.Condition()
         # Truncation is a setting of the tokenizer, so two threads must not encode at once.
         self._encoding = threading.Lock()
-        served.codec.tokenizer.truncation_side = "left"
 
     @property
     def queued(self) -> int:
@@ -133,22 +135,9 @@ class Classifier:
         return encodings
 
     def _encode(self, item: ClassifierInput, limit: int) -> Encoding:
-        """Too long an input loses its start, because the reply to be judged comes last."""
         codec = self._served.codec
         if isinstance(item, str):
-            return self._encode_texts([item], limit)
+            return encode_texts(codec, [item], limit)
         if isinstance(item, tuple):
-            return self._encode_texts(list(item), limit)
-        if codec.template:
-            tokens = codec.encode_chat(as_dicts(item), add_generation_prompt=False)
-            return {"input_ids": tokens[-limit:]}
-        context = "\n".join(message.content for message in item[:-1])
-        return self._encode_texts([context, item[-1].content][not context :], limit)
-
-    def _encode_texts(self, texts: list[str], limit: int) -> Encoding:
-        codec = self._served.codec
-        texts = [codec.escape(text) for text in texts]
-        room = limit - codec.tokenizer.num_special_tokens_to_add(pair=True) - MIN_CONTEXT_TOKENS
-        reply_fits = len(codec.encode(texts[-1], add_special_tokens=False)) <= room
-        strategy = "only_first" if reply_fits else "longest_first"
-        return dict(codec.tokenizer(*texts, truncation=strategy, max_length=limit))
+            return encode_texts(codec, list(item), limit)
+        return encode_conversation(codec, as_dicts(item), limit)

@@ -55,5 +55,8 @@ class ThreadGovernor:
 
     def _others_seconds(self) -> float:
         times = psutil.cpu_times(percpu=True)
-        busy = sum(times[core].user + times[core].nice + times[core].system for core in self._cores)
+        busy = sum(times[core].user + times[core].system for core in self._cores)
+        # A server leaves no core to training, which runs at a lower priority.
+        if os.nice(0) > 0:
+            busy += sum(times[core].nice for core in self._cores)
         return busy - time.process_time()

@@ -21,6 +21,7 @@ BUILT_IN_KERNELS = {
     "attn_implementation": None,
     "experts_implementation": None,
 }
+ONE_SCORE = {"num_labels": 1, "problem_type": None, "ignore_mismatched_sizes": True}
 UNSTATED_CONTEXT_LENGTH = 8192
 PURPOSES = {"generate": "a text generator", "classify": "a sequence classifier"}
 # The first that knows a model loads it. A model that also reads images is given only text.
@@ -98,8 +99,14 @@ def _refuse_other_weights(folder: Path, config: dict[str, Any]) -> None:
 
 
 def load_model(
-    folder: Path, task: str, dtype: torch.dtype | str, device: torch.device
+    folder: Path,
+    task: str,
+    dtype: torch.dtype | str,
+    device: torch.device,
+    *,
+    as_reward_base: bool = False,
 ) -> PreTrainedModel:
+    """A reward model's base gets a new head of one score, unless it has one."""
     config = read_config(folder)
     kind, purpose = config["model_type"], PURPOSES[task]
     config_class = transformers.CONFIG_MAPPING[kind]
@@ -117,6 +124,7 @@ def load_model(
             use_safetensors=True,
             output_loading_info=True,
             **_widening(config),
+            **(ONE_SCORE if as_reward_base else {}),
             **BUILT_IN_KERNELS,
             **LOCAL_AND_SAFE,
         )
@@ -124,7 +132,11 @@ def load_model(
         raise UnusableModel(f"The model does not fit in the memory of {device}.") from error
     except Exception as error:
         raise UnusableModel(f"The weights could not be loaded: {first_line(error)}.") from error
-    if missing := sorted(report["missing_keys"]):
+    missing = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+    if as_reward_base:
+        body = f"{model.base_model_prefix}."
+        missing = [key for key in missing if key.startswith(body) and ".pooler." not in key]
+    if missing:
         raise UnusableModel(f"The weights are not those of {purpose}: {missing[0]} is missing.")
     return model.eval().requires_grad_(False)
 

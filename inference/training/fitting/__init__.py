@@ -1,0 +1,1 @@
+"""What runs in the training process, with torch and TRL."""
