@@ -2,8 +2,8 @@
 
 import sys
 
+from inference.artifacts.inspection.source_tables import auto_classes
 from inference.artifacts.model_info import ModelInfo
-from inference.artifacts.source_tables import auto_classes
 from inference.engines.base import Launch
 from inference.engines.capacity import Demand
 from inference.engines.transformers.launch import (

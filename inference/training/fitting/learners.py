@@ -12,7 +12,7 @@ from transformers.pytorch_utils import Conv1D
 from trl import DPOConfig, DPOTrainer, RewardConfig, RewardTrainer
 from trl.trainer import dpo_trainer, reward_trainer
 
-from inference.artifacts.adapters import IN_BLOCK
+from inference.artifacts.inspection.adapters import IN_BLOCK
 from inference.engines.transformers.text.codec import TextCodec
 from inference.engines.transformers.weights import loading
 from inference.training.fitting.encoding import Example, dpo_example, reward_example
