@@ -13,6 +13,7 @@ urlpatterns = [
     path("", include("arena.leaderboard.urls")),
     path("", include("arena.evaluations.urls")),
     path("", include("arena.studies.urls")),
+    path("", include("arena.training.urls")),
     path("", include("arena.developers.urls")),
     path("", include("arena.operations.urls")),
     path("metrics", MetricsView.as_view(), name="metrics"),

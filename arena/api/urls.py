@@ -26,5 +26,6 @@ urlpatterns = [
     path("", include("arena.api.providers")),
     path("", include("arena.api.studies.views")),
     path("", include("arena.api.submissions")),
+    path("", include("arena.api.trainings")),
     path("", include("arena.api.votes")),
 ]

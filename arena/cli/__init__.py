@@ -30,6 +30,7 @@ COMMANDS = {
     "teardown": "submissions.manage:teardown",
     "study": "submissions.studies:study",
     "compare": "submissions.studies:compare",
+    "train": "submissions.train:train",
     "rate": "votes.rate:rate",
     "import": "votes.transfer:import_votes",
     "imports": "votes.imports:imports",

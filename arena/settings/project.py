@@ -21,6 +21,7 @@ INSTALLED_APPS = [
     "arena.evaluations",
     "arena.studies",
     "arena.gateway",
+    "arena.training",
     "arena.developers",
     "arena.operations",
     "django.contrib.admin",

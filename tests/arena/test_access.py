@@ -22,6 +22,7 @@ from arena.gateway.models import Key
 from arena.leaderboard.imports.models import VoteImport
 from arena.providers.models import Provider
 from arena.studies.making.creation import Draft, create_study
+from arena.training.models import Training
 from tests.arena.battles.factories import make_battle, make_character, make_vote, make_voter
 from tests.arena.studies.factories import outputs
 from tests.arena.submissions.factories import make_submission
@@ -139,6 +140,11 @@ ROUTES = [
         /operate/disputes/ /operate/disputes/{pk}/ /operate/disputes/{pk}/change/
         /api/v1/disputes/ /api/v1/disputes/{pk}/ /api/v1/disputes/{pk}/set-aside/
         /api/v1/disputes/{pk}/dismiss/ /api/v1/disputes/{pk}/reopen/
+        /operate/trainings/ /operate/trainings/progress/ /operate/trainings/{pk}/
+        /operate/trainings/{pk}/cancel/ /operate/trainings/{pk}/deploy/
+        /operate/trainings/{pk}/best-of/ /api/v1/trainings/ /api/v1/trainings/{pk}/
+        /api/v1/trainings/{pk}/cancel/ /api/v1/trainings/{pk}/deploy/
+        /api/v1/trainings/{pk}/best-of/
         /api/v1/reports/ /api/v1/reports/{pk}/ /api/v1/reports/{pk}/resolve/
         """,
     ),
@@ -188,6 +194,7 @@ def things(callers, developer, operator):
     Report.objects.create(pk=SHARED_KEY, turn=battle.turns.get(), side="a", submission=a)
     Dispute.objects.create(pk=SHARED_KEY, submission=a, elo=-90, first_vote=SHARED_KEY)
     VoteImport.objects.create(pk=SHARED_KEY, name="votes.csv", state="done")
+    Training.objects.create(pk=SHARED_KEY, kind="reward", base_model="org/base")
     stored = {"pk": SHARED_KEY, "name": "mine", "version": 1, "size": 0}
     PromptSet.objects.create(**stored, has_personas=False)
     OutputSet.objects.create(**stored)

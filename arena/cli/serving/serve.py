@@ -52,6 +52,7 @@ def run_arena(
     """Runs until a signal asks it to stop, and then stops the model servers too."""
     from arena.core.broker import repair_broker
     from arena.submissions.deployments.supervisor import stop_local_deployments
+    from arena.training.running.supervisor import stop_trainings
 
     stopping = threading.Event()
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -77,6 +78,7 @@ def run_arena(
             stopping.wait(0.5)
     finally:
         stop_roles(roles)
+        stop_trainings()
         with database_faults():
             stop_local_deployments()
 

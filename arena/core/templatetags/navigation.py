@@ -26,6 +26,7 @@ _OPERATE = {
     "battles:votes": "Votes",
     "battles:characters": "Characters",
     "evaluations:manage": "Evaluations",
+    "training:index": "Training",
     "leaderboard:imports": "Import",
     "accounts": "Accounts",
     "operations:audit": "Audit log",

@@ -1,0 +1,1 @@
+"""Votes train the next challenger: a reward model, or an adapter by DPO."""

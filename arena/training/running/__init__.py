@@ -1,0 +1,1 @@
+"""What the workers do: prepare a training, keep its process running, and clear up."""
