@@ -5,12 +5,14 @@ from typing import Any
 
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
+from pydantic import ValidationError
 
 from arena.accounts.access import require_operator
 from arena.accounts.models import User
 from arena.core.audit import record_action
 from arena.core.errors import Conflict, InvalidInput
 from arena.submissions.deployments import hosting
+from arena.submissions.intake.draft import nested_faults
 from arena.submissions.lifecycle.roster import roster_lock
 from arena.submissions.lookup import submitted
 from arena.submissions.models import RUNNING, Submission, SubmissionType
@@ -18,9 +20,7 @@ from arena.training.models import OPEN, Kind, Training
 from arena.training.states import request_preparation
 from arena.training.votes import pairs_for
 from inference.artifacts.folder import is_folder
-from inference.errors import InvalidFields
 from inference.training.job import Options
-from inference.validation import parse_fields
 
 NOT_IN_A_CLUSTER = (
     "An arena that deploys to KServe has no machine of its own to train on; train elsewhere on"
@@ -46,7 +46,7 @@ def start_training(
     faults = {
         "base_model": _base_fault(Kind(kind), base_model, base),
         "filters": _faults_of(lambda: pairs_for(filters)),
-        "options": _faults_of(lambda: parse_fields(Options, options, {})),
+        "options": _faults_of(lambda: Options.model_validate(options)),
     }
     if any(faults.values()):
         raise InvalidInput({name: fault for name, fault in faults.items() if fault})
@@ -75,12 +75,14 @@ def dpo_bases() -> list[Submission]:
     return [row for row in rows if not _base_fault(Kind.DPO, row.submission_id, row)]
 
 
-def _faults_of(check: Callable[[], object]) -> Mapping[str, Any]:
+def _faults_of(check: Callable[[], object]) -> object:
     try:
         check()
-    except (InvalidInput, InvalidFields) as refusal:
+    except InvalidInput as refusal:
         return refusal.faults
-    return {}
+    except ValidationError as error:
+        return nested_faults(error)
+    return None
 
 
 def _base_fault(kind: Kind, name: str, base: Submission | None) -> str | None:

@@ -57,7 +57,7 @@ def listing(request: SignedInRequest) -> HttpResponse:
 def detail(request: SignedInRequest, pk: int) -> HttpResponse:
     training = find_training(pk)
     made = training.submission
-    context = {
+    context: dict[str, Any] = {
         "training": training,
         "is_changing": training.is_open or (made and made.status == Status.PENDING),
         "curve": _loss_curve(training),

@@ -29,6 +29,7 @@ def site(tmp_path):
     rates = dict.fromkeys(("ADDRESS_RATE", "VOTER_RATE"), NO_RATE_LIMITS)
     with Site(tmp_path, **rates) as site:
         site.api("PATCH", "policy/", {"auto_retire": False})
+        site.environment["RINGSIDE_TOKEN"] = site.token
         yield site
 
 
