@@ -130,6 +130,13 @@ def approved_submissions() -> QuerySet[Submission]:
     )
 
 
+def may_serve_products(submission: Submission) -> bool:
+    named = Key.objects.filter(revoked_at=None).values_list("submission_ids", flat=True)
+    return approved_submissions().filter(pk=submission.pk).exists() or any(
+        submission.submission_id in (ids or ()) for ids in named
+    )
+
+
 @write_transaction()
 def set_approval(submission: Submission, *, approved: bool, actor: User | None) -> None:
     require_operator(actor)

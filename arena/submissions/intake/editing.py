@@ -1,6 +1,6 @@
 """Changing a submission in place: only what cannot change a reply."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -32,6 +32,7 @@ from inference.validation import WHOLE_OBJECT, StrictModel
 
 _IN_THE_RECIPE = "This is part of the recipe. Resubmit to change it."
 _SHOWN = ("model_name", "price", "capabilities", "webhook")
+_price_locks: list[Callable[[Submission], bool]] = []
 
 
 class EndpointKeys(StrictModel):
@@ -53,6 +54,11 @@ class Edit(StrictModel):
     endpoint: EndpointKeys | None = None
     function: FunctionKey | None = None
     webhook: SignedUrl | None = None
+
+
+def lock_price_while(is_billed: Callable[[Submission], bool]) -> None:
+    """For an app above this one that spends budgets at a model's price. Call it at the start."""
+    _price_locks.append(is_billed)
 
 
 def edit_submission(submission: Submission, data: object, *, actor: User | None) -> Submission:
@@ -104,6 +110,13 @@ def _faults(row: Submission, edit: Edit, actor: User | None) -> Iterator[Fault]:
         and not edit.price
     ):
         yield "price", needs_a_price(row.provider)
+    if (
+        "price" in edit.model_fields_set
+        and (edit.price and edit.price.as_dict()) != row.price
+        and not is_trusted(actor)
+        and any(is_billed(row) for is_billed in _price_locks)
+    ):
+        yield "price", "Products' budgets are spent at this price, so ask an operator to change it."
     if edit.webhook and not is_trusted(actor) and is_plainly_private(edit.webhook.url):
         yield "webhook", {"url": "Use a public address."}
     for name in sorted(edit.model_fields_set - set(FIELDS_BY_TYPE[row.submission_type])):

@@ -19,6 +19,7 @@ from arena.gateway.state import table
 from arena.providers.models import Provider
 from arena.submissions.models import BlendMember
 from tests.arena.gateway.conftest import ask, text_of
+from tests.arena.submissions.factories import make_submission
 from tests.arena.test_access import METHODS, WHO
 from tests.support import wait_for
 
@@ -71,6 +72,23 @@ def test_a_developers_model_needs_approval_or_a_key_that_names_it(gateway, pair,
     assert ask(gateway.client(models=["theirs_v1"])).model == "theirs_v1"
     set_approval(theirs, approved=True, actor=None)
     assert ask(shop, "mix_v1").model == "mix_v1"
+
+
+@pytest.mark.parametrize("way_in", ["approval", "key"])
+def test_only_an_operator_reprices_a_model_that_spends_budgets(way_in, api, developer, operator):
+    theirs = make_submission("theirs", owner=developer)
+
+    def reprice(user, price):
+        return api(user).patch("/api/v1/submissions/theirs_v1/", {"price": price}).status_code
+
+    cheap = {"input": 1.0, "output": 2.0}
+    assert reprice(developer, cheap) == 200
+    if way_in == "approval":
+        set_approval(theirs, approved=True, actor=None)
+    else:
+        create_key({"name": "Shop", "models": ["theirs_v1"]}, actor=None)
+    assert [reprice(developer, each) for each in (PRICE, None, cheap)] == [400, 400, 200]
+    assert reprice(operator, PRICE) == 200
 
 
 def test_battles_keep_to_a_keys_models_and_budget(gateway):
