@@ -94,7 +94,7 @@ class Engine(ABC):
         """Whether a server of this model starts ready for LoRA adapters."""
         return False
 
-    def check_adapters(self, info: ModelInfo) -> None:
+    def check_adapter(self, info: ModelInfo, adapter: AdapterInfo) -> None:
         if not self.takes_adapters(info):
             raise PermanentError(
                 f"The {self.name} engine serves no adapter on a {info.architecture}; {MERGE}."

@@ -38,7 +38,7 @@ class Engines:
         self._gpu_images = gpu_images
         self.transformers = TransformersEngine(max_context_tokens)
         self.llama_cpp = LlamaCppEngine(max_context_tokens, llama_server)
-        self.vllm = VllmEngine(max_context_tokens, vllm_python, folder)
+        self.vllm = VllmEngine(max_context_tokens, vllm_python, folder, has_gpu=bool(machine.gpus))
 
     def __getitem__(self, name: str) -> Engine:
         return {engine.name: engine for engine in self.all()}[name]

@@ -21,7 +21,7 @@ def validate(attempt: Attempt) -> Done:
     info = artifact.model_info
     engine = hosting.engines().for_model(info, submission.quantization, name=submission.engine)
     if artifact.base:
-        engine.check_adapters(info)
+        engine.check_adapter(info, artifact.adapter_info)
         _check_adapter_template(submission, artifact.adapter_info)
     demand = demand_of(artifact, submission.engine)
     if submission.is_helper:

@@ -30,6 +30,11 @@ VARIANTS = (
 PLAIN_INITS = ("true", "false", "gaussian", "eva", "orthogonal", "mica", "lora_ga")
 MATRIX = re.compile(r"base_model\.model\.([\w.]{1,200})\.lora_([AB])\.weight")
 IN_BLOCK = re.compile(r"\.\d+\.")
+# PEFT adapts an image encoder's layers too if their names match. Text never passes through them.
+BESIDE_TEXT = re.compile(r"vision|visual|audio|multi_modal")
+# Where a model with an image encoder has its blocks depends on the class that loaded it.
+WRAPPED, BARE = "model.language_model.layers.", "model.layers."
+BLOCKS = (WRAPPED, BARE, "language_model.model.layers.")
 
 Rank = Annotated[int, Field(gt=0, strict=True)]
 Alpha = Annotated[float, Field(allow_inf_nan=False, strict=True, ge=-1e6, le=1e6)]
@@ -61,6 +66,8 @@ class AdapterInfo(BaseModel, frozen=True):
     rank: int
     num_parameters: int
     has_own_chat_template: bool  # One that differs from its base's.
+    # Trained on another class of the model than its base's, as on the text model alone.
+    has_foreign_names: bool = False
 
 
 def read_adapter_config(source: Source, *, token: str | None = None) -> AdapterConfig:
@@ -105,6 +112,7 @@ def inspect_adapter(source: Source, base: Source, *, token: str | None = None) -
     origin, base_origin = open_origin(source, token), open_origin(base, token)
     config = read_adapter_config(source, token=token)
     layers = _adapted_layers(read_header(origin, source[ADAPTER_WEIGHTS]))
+    usual = WRAPPED if read_json(base_origin, base["config.json"]).get("vision_config") else BARE
     base_layers = defaultdict(list)
     for name, tensor in read_tensors(base, base_origin):
         layer, _, kind = name.rpartition(".")
@@ -116,6 +124,10 @@ def inspect_adapter(source: Source, base: Source, *, token: str | None = None) -
         rank=config.highest_rank,
         num_parameters=sum(math.prod(each) for pair in layers.values() for each in pair.values()),
         has_own_chat_template=bool(template) and template != chat_template_of(base, base_origin),
+        has_foreign_names=any(
+            layer.startswith(BLOCKS) and not layer.startswith(usual) and layer not in base_layers
+            for layer in layers
+        ),
     )
 
 
@@ -124,6 +136,8 @@ def _adapted_layers(tensors: dict[str, Any]) -> dict[str, dict[str, list[int]]]:
     layers: dict[str, dict[str, list[int]]] = defaultdict(dict)
     for name, tensor in tensors.items():
         found = MATRIX.fullmatch(name)
+        if found and BESIDE_TEXT.search(found[1]):
+            continue
         if not found or not IN_BLOCK.search(found[1]) or ".experts" in name:
             raise PermanentError(
                 f"The adapter holds {name[:200]!r}, and only LoRA on attention and dense"
@@ -134,6 +148,8 @@ def _adapted_layers(tensors: dict[str, Any]) -> dict[str, dict[str, list[int]]]:
                 f"The adapter's {found[1]} is not in 16-bit or 32-bit floats; save it again."
             )
         layers[found[1]][found[2]] = tensor["shape"]
+    if not layers:
+        raise PermanentError(f"The adapter changes no layer that text passes through; {MERGE}.")
     return layers
 
 
@@ -151,7 +167,8 @@ def _check_layer(
         )
     outputs, inputs = up[0], down[1]
     shape = [inputs, outputs] if config.fan_in_fan_out else [outputs, inputs]
-    candidates = [each for name in _stored_names(layer) for each in base_layers.get(name, ())]
+    names = {*spellings(layer), layer.removeprefix("transformer.")}
+    candidates = [each for name in names for each in base_layers.get(name, ())]
     advice = f"check base_model_name_or_path in {ADAPTER_CONFIG}"
     if not candidates:
         raise PermanentError(f"The base has no layer {layer}; {advice}.")
@@ -162,12 +179,10 @@ def _check_layer(
         )
 
 
-def _stored_names(layer: str) -> set[str]:
-    """What a checkpoint may call a layer, which transformers renames as it loads some models."""
-    names = {layer, layer.removeprefix("transformer.")}
-    if layer.startswith(wrapped := "model.language_model."):
-        names |= {layer.replace(wrapped, old) for old in ("language_model.model.", "model.")}
-    return names
+def spellings(layer: str) -> list[str]:
+    """The names that this layer may have in a checkpoint, or in a loaded model."""
+    rests = [layer.removeprefix(start) for start in BLOCKS if layer.startswith(start)]
+    return [start + rests[0] for start in BLOCKS] if rests else [layer]
 
 
 def _holds(kind: str, tensor: dict[str, Any], shape: list[int]) -> bool:

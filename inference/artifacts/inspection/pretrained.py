@@ -8,7 +8,12 @@ from functools import partial
 from typing import Any
 
 from inference.artifacts.inspection.reply_formats import reasoning_format, tool_format
-from inference.artifacts.inspection.source_tables import auto_classes, transformers_file
+from inference.artifacts.inspection.source_tables import (
+    auto_classes,
+    config_defaults,
+    tokenizer_names,
+    transformers_file,
+)
 from inference.artifacts.model_info import ModelInfo, Task, first_count
 from inference.artifacts.resolve import MAX_JSON_BYTES, read_json
 from inference.artifacts.source import Origin, Source, SourceFile, read
@@ -18,6 +23,7 @@ MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
 MAX_LABELS = 10_000
 ADDED_TOKENS_BYTES = 2 << 20  # They come first in tokenizer.json.
 PLAIN_VOCABULARIES = ("tokenizer.json", "tekken.json", "vocab.json", "vocab.txt")
+IMAGE_PROCESSORS = ("preprocessor_config.json", "processor_config.json")
 EXPERT_COUNTS = ("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
 # How quantized checkpoints name several weights packed into each integer, and what scales them.
 PACKED = (".weight", ".qweight", ".weight_packed", "_blocks")
@@ -27,8 +33,11 @@ SCALES = re.compile(r"[._](scales?|scale_inv|scale_2|absmax|quant_map|qzeros)$|\
 def describe_pretrained(source: Source, origin: Origin) -> ModelInfo:
     config = read_json(origin, source["config.json"])
     _refuse_remote_code(config)
+    _refuse_remote_tokenizer(source, origin, config)
     architecture, task = _architecture(config)
-    text = config | _section(config, "text_config")
+    # A nested config, such as Gemma 3's, may list only what differs from the defaults.
+    nested = _section(config, "text_config")
+    text = config_defaults(_name(nested.get("model_type"))) | config | nested
     quantization = _section(config, "quantization_config") or _section(text, "quantization_config")
     weights = [file for file in source.files if file.name.endswith(".safetensors")]
     tensors, template = read_tensors(source, origin), chat_template_of(source, origin)
@@ -48,7 +57,8 @@ def describe_pretrained(source: Source, origin: Origin) -> ModelInfo:
         lora_parameters_per_rank=_lora_parameters_per_rank(text, heads),
         model_type=_name(config.get("model_type")),
         has_experts=first_count(text, *EXPERT_COUNTS) > 1,
-        reads_images=bool(_section(config, "vision_config")),
+        reads_images=bool(_section(config, "vision_config"))
+        and any(name in source for name in IMAGE_PROCESSORS),
         needs_packages=_needed_packages(source, config),
         tool_format=tool_format(template, has_token),
         reasoning_format=reasoning_format(template, has_token),
@@ -122,6 +132,23 @@ def _refuse_remote_code(config: dict[str, Any]) -> None:
         )
 
 
+def _refuse_remote_tokenizer(source: Source, origin: Origin, config: dict[str, Any]) -> None:
+    if "tokenizer_config.json" not in source:
+        return
+    settings = read_json(origin, source["tokenizer_config.json"])
+    classes = settings.get("auto_map")
+    is_custom = classes.get("AutoTokenizer") if isinstance(classes, dict) else classes
+    names = {
+        str(config.get("model_type")),
+        str(settings.get("tokenizer_class")).removesuffix("Fast"),
+    }
+    if is_custom and not names & tokenizer_names():
+        raise PermanentError(
+            "The model's tokenizer needs remote code, which is never run here; submit it with one"
+            " that transformers has built in, or as a GGUF file."
+        )
+
+
 def _is_built_in(model_type: str) -> bool:
     """Searches transformers' table of model types as text, since importing it loads torch."""
     tables = transformers_file("models/auto")
@@ -178,6 +205,10 @@ def _bits(quantization: dict[str, Any]) -> int:
 def _kv_bytes_per_token(config: dict[str, Any], heads: int) -> int:
     layers = first_count(config, "num_hidden_layers", "n_layer")
     width = first_count(config, "head_dim") or first_count(config, "hidden_size", "n_embd") // heads
+    # Some of Gemma 4's layers have wider heads than the others.
+    unusual = _section(config, "per_layer_config")
+    widths = (first_count(_section(unusual, layer), "head_dim") for layer in unusual)
+    width = max(width, first_count(config, "global_head_dim"), *widths)
     values = 2 * (first_count(config, "num_key_value_heads") or heads) * width
     if latent := first_count(config, "kv_lora_rank"):  # All heads share one compressed entry.
         values = max(values, latent + first_count(config, "qk_rope_head_dim"))

@@ -31,6 +31,7 @@ REASONING_FORMATS = (
     Format("openai_gptoss", "<|channel|>", "<|channel|>"),
     Format("gemma4", "<|channel>", "<|channel>"),
     Format("seed_oss", "<seed:think>", "<seed:think>"),
+    Format("mistral", "[THINK]", "[THINK]"),
 )
 
 

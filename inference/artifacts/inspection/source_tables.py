@@ -40,6 +40,30 @@ def auto_classes(table: str) -> dict[str, str]:
 
 
 @cache
+def tokenizer_names() -> frozenset[str]:
+    """The model types that transformers has a tokenizer for, and the classes of those."""
+    module = parsed(transformers_file("models/auto/tokenization_auto.py"))
+    general = {"PreTrainedTokenizer", "TokenizersBackend"}
+    return frozenset(strings(assigned(module, "TOKENIZER_MAPPING_NAMES")) | general)
+
+
+def config_defaults(model_type: str) -> dict[str, int]:
+    """The numbers that transformers assumes where a config of this type leaves them out."""
+    folder = transformers_file(f"models/{model_type.removesuffix('_text')}")
+    for node in (node for path in folder.glob("configuration_*.py") for node in parsed(path).body):
+        fields = node.body if isinstance(node, ast.ClassDef) else []
+        if f"model_type = {model_type!r}" in map(ast.unparse, fields):
+            return {
+                ast.unparse(field.target): field.value.value
+                for field in fields
+                if isinstance(field, ast.AnnAssign)
+                and isinstance(field.value, ast.Constant)
+                and isinstance(field.value.value, int)
+            }
+    return {}
+
+
+@cache
 def widened_methods() -> frozenset[str]:
     """The quantization methods whose weights transformers widens when it has no kernel for them.
 

@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 from typing import ClassVar
 
-from inference.artifacts.inspection.adapters import MAX_RANK, AdapterInfo
+from inference.artifacts.inspection.adapters import MAX_RANK, MERGE, AdapterInfo
 from inference.artifacts.model_info import ModelInfo
 from inference.engines.base import MAX_ADAPTERS, Engine, Launch, ServerSpec
 from inference.engines.capacity import GPU_OVERHEAD_BYTES, Demand
 from inference.engines.vllm.environment import installed_python
 from inference.engines.vllm.table import table
+from inference.errors import PermanentError
 
 MODULE = "vllm.entrypoints.openai.api_server"
 PLUGINS = Path(__file__).with_name("plugins")
@@ -44,12 +45,18 @@ class VllmEngine(Engine):
     plugin_folder = PLUGINS
 
     def __init__(
-        self, max_context_tokens: int, python: str | None = None, folder: Path | None = None
+        self,
+        max_context_tokens: int,
+        python: str | None = None,
+        folder: Path | None = None,
+        *,
+        has_gpu: bool = True,
     ) -> None:
         """Without `python`, it runs from the environment built in `folder`, or else from ours."""
         super().__init__(max_context_tokens)
         self._named_python = python
         self._folder = folder
+        self._has_gpu = has_gpu
         self._found_in: str | None = None
 
     @property
@@ -58,6 +65,8 @@ class VllmEngine(Engine):
         return self._named_python or str(built or sys.executable)
 
     def missing(self) -> str | None:
+        if not (self._has_gpu or self._named_python):  # One that is named may be built for CPUs.
+            return "vLLM needs an NVIDIA GPU, and nvidia-smi lists none here."
         if self._is_installed():
             return None
         if self._named_python:
@@ -97,6 +106,14 @@ class VllmEngine(Engine):
     def takes_adapters(self, info: ModelInfo) -> bool:
         """It would set gigabytes aside for the adapters of a sparse model's experts."""
         return info.architecture in table().with_lora and not info.has_experts
+
+    def check_adapter(self, info: ModelInfo, adapter: AdapterInfo) -> None:
+        super().check_adapter(info, adapter)
+        if adapter.has_foreign_names:  # It would skip those layers, and answer as the base.
+            raise PermanentError(
+                f"The adapter names its layers otherwise than a {info.architecture} does, so vLLM"
+                f" would ignore it; set engine to transformers, or {MERGE}."
+            )
 
     def adapter_demand(self, adapter: AdapterInfo, *, on_gpu: bool) -> Demand:
         """It waits in main memory, and takes turns in the slots."""
@@ -175,4 +192,6 @@ def _reading_and_writing(info: ModelInfo) -> list[str]:
         arguments += ["--enable-auto-tool-choice", "--tool-call-parser", info.tool_format]
     if info.reads_images:  # Or it would set memory aside for the longest video.
         arguments += ["--limit-mm-per-prompt", '{"video": 0, "audio": 0}']
+    else:  # A fine-tune often keeps the image encoder, and not the files that vLLM needs for it.
+        arguments += ["--language-model-only"]
     return arguments

@@ -87,6 +87,7 @@ def test_an_adapter_is_not_taken_for_a_whole_model(hub):
         (adapter_files(layer=LAYER.replace("0", "7")), "base has no layer model.layers.7"),
         (adapter_files(layer=LAYER.removeprefix("model.")), "base has no layer layers.0"),
         (adapter_files(layer="lm_head"), "only LoRA on attention"),
+        (adapter_files(layer="model.visual.blocks.0.attn.qkv"), "no layer that text passes"),
         (adapter_files(peft_type="IA3"), "Only LoRA"),
         (adapter_files(task_type="SEQ_CLS"), "not trained to generate"),
         (adapter_files(use_dora=True), "use_dora"),

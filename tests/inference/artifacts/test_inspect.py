@@ -179,3 +179,16 @@ KEYS = st.sampled_from([*CONFIG, "text_config", "quantization_config", "auto_map
 def test_any_config_is_described_or_refused(inspect, config):
     with suppress(PermanentError):
         assert inspect(model_files(**config)).kv_bytes_per_token >= 0
+
+
+def test_a_nested_config_gets_the_defaults_that_transformers_gives_it(inspect):
+    text = {"model_type": "gemma3_text", "hidden_size": 2560, "num_hidden_layers": 34}
+    config = {"architectures": ["Gemma3ForConditionalGeneration"], "text_config": text}
+    info = inspect(model_files() | {"config.json": json.dumps(config).encode()})
+    assert (info.attention_heads, info.kv_bytes_per_token) == (8, 34 * 4 * 256 * 2 * 2)
+
+
+@pytest.mark.parametrize("extra", [{}, {"preprocessor_config.json": b"{}"}])
+def test_images_are_read_only_with_the_files_that_prepare_them(hub, extra):
+    hub.files = model_files(vision_config={"depth": 1}) | extra
+    assert inspect_model(resolve("owner/model"), task="generate").reads_images is bool(extra)

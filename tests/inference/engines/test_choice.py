@@ -94,6 +94,13 @@ def test_vllm_gets_the_parsers_of_the_models_formats():
     assert "parser" not in launch_arguments(engines, LLAMA_8B)
 
 
+@pytest.mark.parametrize("reads_images", [False, True])
+def test_vllm_loads_an_image_encoder_only_if_it_was_reserved(reads_images):
+    info = LLAMA_8B.model_copy(update={"reads_images": reads_images})
+    arguments = launch_arguments(Engines(GPU, vllm_python=WITH_VLLM), info)
+    assert ("--language-model-only" in arguments) is not reads_images
+
+
 AWQ = {"quantized_as": "awq"}
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from inference.artifacts.inspection.adapters import AdapterInfo
 from inference.engines.vllm.launch import VllmEngine
 from inference.engines.vllm.plugins.ringside_uploads import ReceiveAdapters
 from inference.errors import PermanentError
@@ -28,7 +29,9 @@ def test_a_model_that_vllm_cannot_adapt_starts_without_and_refuses_adapters():
     info = LLAMA_8B.model_copy(update={"architecture": "GPT2LMHeadModel"})
     assert "--enable-lora" not in launch(info).arguments
     with pytest.raises(PermanentError, match="no adapter on a GPT2LMHeadModel"):
-        ENGINE.check_adapters(info)
+        ENGINE.check_adapter(
+            info, AdapterInfo(rank=8, num_parameters=1, has_own_chat_template=False)
+        )
 
 
 def test_a_sparse_model_starts_without_adapters():

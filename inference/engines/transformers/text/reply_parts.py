@@ -12,7 +12,11 @@ from transformers.utils.chat_parsing import ResponseParser
 from inference.artifacts.inspection.reply_formats import reasoning_format, tool_format
 from inference.chat.events import Reasoning, Text
 from inference.chat.reasoning import ReasoningSplitter
-from inference.engines.transformers.text.response_templates import REASONING, TOOL_CALLS
+from inference.engines.transformers.text.response_templates import (
+    MISTRAL_LIST,
+    REASONING,
+    TOOL_CALLS,
+)
 
 Json = dict[str, Any]
 THINK, END_THINK = "<think>", "</think>"
@@ -37,7 +41,9 @@ class ReplyFormat:
         has_token = tokenizer.get_added_vocab().__contains__
         self.thinks = END_THINK in template
         self._fields = REASONING.get(reasoning_format(template, has_token), {})
-        self._calls = TOOL_CALLS.get(tool_format(template, has_token))
+        calls = tool_format(template, has_token)
+        is_list = calls == "mistral" and "[ARGS]" not in template
+        self._calls = MISTRAL_LIST if is_list else TOOL_CALLS.get(calls)
         # A tokenizer may describe a format that the tables lack.
         own = (tokenizer.response_template or {}).get("fields", {})
         self._calls = self._calls or own.get("tool_calls")
@@ -117,9 +123,15 @@ def _parts_of(event: Json) -> Parts:
         case "region_chunk", "reasoning":
             return Parts(reasoning=event["text"])
         case "region_close", "tool_calls":
-            calls = event["value"] if isinstance(event["value"], list) else [event["value"]]
-            return Parts(tool_calls=[_tool_call(call["function"]) for call in calls])
+            functions = (
+                each for call in _listed(event["value"]) for each in _listed(call["function"])
+            )
+            return Parts(tool_calls=[_tool_call(function) for function in functions])
     return Parts()
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) and value else [value]
 
 
 def _tool_call(function: Json) -> Json:

@@ -21,6 +21,7 @@ REASONING: dict[str | None, dict[str, Any]] = {
     },
     "gemma4": {"reasoning": {"open": "<|channel>thought\n", "close": "<channel|>"}},
     "seed_oss": {"reasoning": {"open": "<seed:think>", "close": "</seed:think>"}},
+    "mistral": {"reasoning": {"open": "[THINK]", "close": "[/THINK]"}},
 }
 TOOL_CALLS: dict[str | None, dict[str, Any]] = {
     "hermes": _WHOLE_CALL | {"open_pattern": r"\s*<tool_call>", "close": "</tool_call>"},
@@ -32,6 +33,22 @@ TOOL_CALLS: dict[str | None, dict[str, Any]] = {
         "content_args": {
             "tag_pattern": r"<parameter=(?P<key>[^>]+)>\n?(?P<value>.*?)\n?</parameter>"
         },
+    },
+    "glm47": _NAMED_CALL
+    | {
+        "open_pattern": rf"\s*<tool_call>{_NAME}\s*(?=<)",
+        "close": "</tool_call>",
+        "content": "xml-inline",
+        "content_args": {
+            "tag_pattern": r"<arg_key>(?P<key>.*?)</arg_key>\s*"
+            r"<arg_value>(?P<value>.*?)</arg_value>"
+        },
+    },
+    # Only the next call ends one.
+    "mistral": _NAMED_CALL
+    | {
+        "open_pattern": rf"\[TOOL_CALLS\]{_NAME}(?:\[CALL_ID\]\w+)?\[ARGS\]",
+        "close_pattern": r"(?=\[TOOL_CALLS\])",
     },
     # The call is the whole reply, and only its first key marks it.
     "llama3_json": _NAMED_CALL
@@ -47,3 +64,5 @@ TOOL_CALLS: dict[str | None, dict[str, Any]] = {
         "close": "<|call|>",
     },
 }
+# Mistral's templates before [ARGS] write all calls as one list.
+MISTRAL_LIST = {"open": "[TOOL_CALLS]", "content": "json", "transform": {"function": "{content}"}}

@@ -143,10 +143,15 @@ def load_model(
 
 def _widening(config: dict[str, Any]) -> dict[str, Any]:
     """Also on a GPU, where transformers would fetch the kernels for these formats from the Hub."""
-    stated = config.get("quantization_config") or {}
+    nested = config.get("text_config") or {}
+    stated = config.get("quantization_config") or nested.get("quantization_config") or {}
     if stated.get("quant_method") not in widened_methods():
         return {}
-    return {"quantization_config": AutoQuantizationConfig.from_dict(stated | {"dequantize": True})}
+    return {
+        "quantization_config": AutoQuantizationConfig.from_dict(stated | {"dequantize": True}),
+        # AutoFP8's name for the scales, which transformers would leave out without a word.
+        "key_mapping": {r"\.weight_scale$": ".weight_scale_inv"},
+    }
 
 
 def load_tokenizer(folder: Path) -> PreTrainedTokenizerBase:

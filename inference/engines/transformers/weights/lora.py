@@ -10,7 +10,7 @@ import math
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
@@ -21,7 +21,12 @@ from torch import nn
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
-from inference.artifacts.inspection.adapters import MATRIX, parse_adapter_config
+from inference.artifacts.inspection.adapters import (
+    BESIDE_TEXT,
+    MATRIX,
+    parse_adapter_config,
+    spellings,
+)
 from inference.artifacts.source import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from inference.engines.transformers.errors import UnusableModel, first_line
 
@@ -68,7 +73,8 @@ def _read_updates(model: PreTrainedModel, folder: Path) -> Iterator[tuple[nn.Mod
     for key, tensor in load_peft_weights(str(folder), device="cpu").items():
         if not (found := MATRIX.fullmatch(key)):
             raise UnusableModel(f"The adapter holds {key[:200]!r}, which is not a LoRA matrix.")
-        pairs[found[1]][found[2]] = tensor
+        if not BESIDE_TEXT.search(found[1]):
+            pairs[found[1]][found[2]] = tensor
     for name, pair in pairs.items():
         layer, inputs, outputs = _linear_layer(model, name)
         rank = checked.rank_of(name)
@@ -84,10 +90,12 @@ def _read_updates(model: PreTrainedModel, folder: Path) -> Iterator[tuple[nn.Mod
 
 def _linear_layer(model: PreTrainedModel, name: str) -> tuple[nn.Module, int, int]:
     """The layer, and its numbers of inputs and outputs."""
-    try:
-        layer = model.get_submodule(name)
-    except AttributeError:
-        raise UnusableModel(f"The base has no layer {name}.") from None
+    for spelling in spellings(name):
+        with suppress(AttributeError):
+            layer = model.get_submodule(spelling)
+            break
+    else:
+        raise UnusableModel(f"The base has no layer {name}.")
     if isinstance(layer, Conv1D):
         return layer, layer.nx, layer.nf
     # The head sees only some of a step's tokens.

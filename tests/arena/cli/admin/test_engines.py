@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from arena.cli import main
+from arena.operations import diagnosis
 from arena.submissions.deployments import hosting
 from inference.engines.vllm.environment import VERSION
 
@@ -49,6 +50,9 @@ def test_once_vllm_is_installed_a_running_arena_gives_it_the_chat_models(tmp_pat
     assert engines("install", "vllm").exit_code == 0
     assert "Chat models go to vllm" in engines().output
     assert hosting.engines().gpu_advice() is None
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\n")
+    hosting.engines.cache_clear()
+    assert "vllm\n  vLLM needs an NVIDIA GPU" in engines().output
 
 
 def test_a_failed_installation_says_so_and_leaves_nothing():
@@ -61,3 +65,9 @@ def test_without_a_gpu_nothing_is_downloaded(tmp_path):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\n")
     result = engines("install", "vllm")
     assert (result.exit_code, "needs an NVIDIA GPU" in result.output) == (2, True)
+
+
+def test_doctor_says_that_the_gpu_has_no_vllm(db, monkeypatch):
+    monkeypatch.setattr(diagnosis, "model_info", lambda *_, **__: None)
+    output = CliRunner().invoke(main, ["doctor"]).output
+    assert "There is a GPU (H100), but vLLM is not installed" in output

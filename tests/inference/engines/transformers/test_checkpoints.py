@@ -1,19 +1,23 @@
 """Validation tells the truth: a checkpoint is refused, or answers within its reservation."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForImageTextToText
 
+from inference.artifacts.inspection.adapters import inspect_adapter
 from inference.artifacts.inspection.models import inspect_model
 from inference.artifacts.resolve import resolve
 from inference.engines.choice import Engines
 from inference.engines.machine import Machine
+from inference.engines.transformers.errors import UnusableModel
 from inference.engines.transformers.launch import PROCESS_BYTES
 from inference.engines.transformers.quantize import quantize
 from inference.engines.transformers.weights.loading import load_model, load_tokenizer
+from inference.engines.transformers.weights.lora import load_adapter
 from inference.errors import PermanentError
 from tests.inference.engines.transformers.tiny import (
     CHATML,
@@ -26,6 +30,7 @@ from tests.inference.engines.transformers.tiny import (
     tiny_model,
     tokens_of,
 )
+from tests.inference.lora import random_adapter
 
 ENGINES = Engines(Machine(memory_bytes=8 << 30))
 HEAD = {"head_dim": 8}
@@ -47,6 +52,7 @@ TEXT_MODELS = {
     "glm4": HEAD,
     "olmo2": {},
     "smollm3": {},
+    "lfm2": {"layer_types": ["conv", "full_attention"]},
     "cohere2": SLIDING,
     "deepseek_v3": LATENT
     | ROUTED
@@ -57,7 +63,16 @@ TOWER |= {"num_attention_heads": 2, "patch_size": 16}
 QWEN_TOWER = {"hidden_size": 16, "intermediate_size": 16, "depth": 1, "num_heads": 2}
 QWEN_TOWER |= {"out_hidden_size": 32}
 M_ROPE = HEAD | {"rope_parameters": {"rope_type": "default", "mrope_section": [2, 1, 1]}}
+LINEAR = {"linear_key_head_dim": 8, "linear_value_head_dim": 8, "linear_num_key_heads": 2}
+LINEAR |= {"linear_num_value_heads": 4, "layer_types": ["linear_attention", "full_attention"]}
+PER_LAYER = {"vocab_size_per_layer_input": SIZES["vocab_size"], "hidden_size_per_layer_input": 8}
 IMAGE_READERS = {
+    "gemma4": (
+        SLIDING | PER_LAYER | {"global_head_dim": 16},
+        TOWER | HEAD | {"num_key_value_heads": 2},
+    ),
+    "llama4": (HEAD | EXPERTS | {"intermediate_size_mlp": 32}, TOWER),
+    "qwen3_5": (M_ROPE | LINEAR | {"partial_rotary_factor": 1.0}, QWEN_TOWER),
     "gemma3": (SLIDING, TOWER),
     "mistral3": (HEAD | {"model_type": "mistral"}, TOWER | {"model_type": "pixtral"}),
     "qwen2_5_vl": (M_ROPE, QWEN_TOWER),
@@ -65,7 +80,9 @@ IMAGE_READERS = {
 }
 
 
-def image_reader(kind):
+def built(kind):
+    if kind in TEXT_MODELS:
+        return tiny_model(kind, **TEXT_MODELS[kind])
     text, vision = IMAGE_READERS[kind]
     parts = {"text_config": SIZES | text, "vision_config": dict(vision)}
     config = AutoConfig.for_model(kind, tie_word_embeddings=False, **parts)
@@ -87,7 +104,8 @@ def check_served(folder, reference):
     prompt = prompt_of(8)
     with torch.no_grad():
         cache = model(torch.tensor([prompt], device=DEVICE), use_cache=True).past_key_values
-    per_token = sum(layer.keys.nbytes + layer.values.nbytes for layer in cache.layers) / len(prompt)
+    growing = [layer for layer in cache.layers if hasattr(layer, "keys")]
+    per_token = sum(layer.keys.nbytes + layer.values.nbytes for layer in growing) / len(prompt)
     assert weights + per_token * 4 * engine.context_tokens(info) <= reserved
     assert tokens_of(Bench(model).generate(prompt, 4)) == [greedy_reference(reference, prompt, 4)]
     return info
@@ -95,9 +113,31 @@ def check_served(folder, reference):
 
 @pytest.mark.parametrize("kind", [*TEXT_MODELS, *IMAGE_READERS])
 def test_a_common_architecture_answers_within_its_reservation(tmp_path, kind):
-    model = tiny_model(kind, **TEXT_MODELS[kind]) if kind in TEXT_MODELS else image_reader(kind)
+    model = built(kind)
     info = check_served(save(model, tmp_path), model)
     assert ENGINES.vllm.obstacle(info) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "text_alone"),
+    [("gemma3", False), ("mistral3", False), ("qwen3_5", False), ("qwen3_5", True)],
+)
+def test_an_adapter_runs_on_a_model_that_also_reads_images(tmp_path, kind, text_alone):
+    whole = built(kind)
+    base = load_model(save(whole, tmp_path / "base"), "generate", torch.float32, DEVICE)
+    reference = random_adapter(base if text_alone else whole, tmp_path / "lora")
+    sources = (resolve(str(tmp_path / name), allow_folder=True) for name in ("lora", "base"))
+    adapter, info = inspect_adapter(*sources), described(tmp_path / "base")
+    ENGINES.transformers.check_adapter(info, adapter)
+    with pytest.raises(PermanentError, match="vLLM would ignore") if text_alone else nullcontext():
+        ENGINES.vllm.check_adapter(info, adapter)
+
+    bench, prompt = Bench(base), prompt_of(8)
+    generation = bench.submit(prompt, 6)
+    generation.request.adapter = load_adapter(base, tmp_path / "lora")
+    bench.finish()
+    assert tokens_of(generation) == [greedy_reference(reference, prompt, 6)]
+    assert tokens_of(generation) != [greedy_reference(whole, prompt, 6)]
 
 
 def rewrite(folder, quantization, suffix, pack):
@@ -112,23 +152,32 @@ def rewrite(folder, quantization, suffix, pack):
     return folder
 
 
-def test_fp8_is_widened_within_its_reservation(tmp_path):
-    model = tiny_model()
+@pytest.mark.parametrize(
+    ("kind", "block", "scale"),
+    [
+        ("llama", [16, 16], ".weight_scale_inv"),
+        ("qwen3_moe", [16, 16], ".weight_scale_inv"),
+        ("mistral3", None, ".weight_scale_inv"),
+        ("llama", None, ".weight_scale"),
+    ],
+)
+def test_fp8_is_widened_within_its_reservation(tmp_path, kind, block, scale):
+    model = built(kind)
     for name, weight in model.named_parameters():
-        if name.endswith("proj.weight"):
+        if name.endswith(("proj.weight", "_proj")):
             weight.data = weight.data.to(torch.float8_e4m3fn).float() / 2
 
     def pack(weight):
-        scales = torch.full([size // 16 for size in weight.shape], 0.5)
-        return {".weight": (2 * weight).to(torch.float8_e4m3fn), ".weight_scale_inv": scales}
+        scales = torch.full([size // 16 for size in weight.shape] if block else (), 0.5)
+        return {".weight": (2 * weight).to(torch.float8_e4m3fn), scale: scales}
 
-    settings = {"quant_method": "fp8", "weight_block_size": [16, 16]}
+    settings = {"quant_method": "fp8", "weight_block_size": block}
     info = check_served(rewrite(save(model, tmp_path), settings, "proj.weight", pack), model)
     assert info.num_parameters == model.num_parameters()
 
 
 def test_mxfp4_is_counted_whole_and_widened_within_its_reservation(tmp_path):
-    model = tiny_model("gpt_oss", **TEXT_MODELS["gpt_oss"])
+    model = built("gpt_oss")
     for name, weight in model.named_parameters():
         if name.endswith("_proj"):
             weight.data.fill_(1 / 16)
@@ -182,3 +231,23 @@ def test_a_template_in_a_json_file_of_its_own_is_used(tmp_path):
     (tmp_path / "chat_template.json").write_text(json.dumps({"chat_template": CHATML}))
     assert described(tmp_path).has_chat_template
     assert load_tokenizer(tmp_path).chat_template == CHATML
+
+
+@pytest.mark.parametrize(
+    ("kind", "tokenizer_class", "loads"),
+    [
+        ("llama", "Custom", False),
+        ("llama", "PreTrainedTokenizerFast", True),
+        ("qwen2", "Custom", True),
+    ],
+)
+def test_a_tokenizer_with_its_own_code_passes_only_if_it_loads_without(
+    tmp_path, kind, tokenizer_class, loads
+):
+    path = save(tiny_model(kind), tmp_path) / "tokenizer_config.json"
+    custom = {"tokenizer_class": tokenizer_class, "auto_map": {"AutoTokenizer": ["a.Custom", None]}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | custom))
+    with nullcontext() if loads else pytest.raises(PermanentError, match="needs remote code"):
+        described(tmp_path)
+    with nullcontext() if loads else pytest.raises(UnusableModel):
+        load_tokenizer(tmp_path)

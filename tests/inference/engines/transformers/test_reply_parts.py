@@ -16,10 +16,12 @@ from tests.inference.engines.transformers.tiny import CHATML, byte_tokenizer
 SCHEMA = {"properties": {"city": {"type": "string"}, "days": {"type": "integer"}}}
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": SCHEMA}}]
 ARGUMENTS = '{"city": "Zürich", "days": 2}'
-CALL = f'<tool_call>\n{{"name": "weather", "arguments": {ARGUMENTS}}}\n</tool_call>'
+FUNCTION = f'{{"name": "weather", "arguments": {ARGUMENTS}}}'
+CALL = f"<tool_call>\n{FUNCTION}\n</tool_call>"
 ASK = {"model": "tiny", "messages": [{"role": "user", "content": "Rain?"}], "temperature": 0}
 MARKS = ["<|channel|>", "<|message|>", "<|end|>", "<|start|>", "<|constrain|>", "<|python_tag|>"]
 SPECIAL = [*MARKS, "<|channel>", "<channel|>", "<think>", "</think>", "<tool_call>"]
+SPECIAL += ["[THINK]", "[/THINK]", "[TOOL_CALLS]", "[ARGS]"]
 
 
 def template(mark):
@@ -82,12 +84,13 @@ async def reply(text, chat_template, **fields):
         (HERMES, "<think>\nHm.\n</think>\n\nNo."),
         (HERMES + "<think>\n", "Hm.\n</think>\n\nNo."),
         (template("<|channel>"), "<|channel>thought\nHm.<channel|>No."),
+        (template("[THINK]"), "[THINK]Hm.[/THINK]No."),
         (
             HARMONY,
             "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>No.",
         ),
     ],
-    ids=["think", "opened by the template", "gemma", "harmony"],
+    ids=["think", "opened by the template", "gemma", "mistral", "harmony"],
 )
 async def test_reasoning_is_split_off(chat_template, text):
     assert await reply(text, chat_template) == ("Hm.", "No.", [], "stop")
@@ -114,12 +117,30 @@ async def test_a_model_that_never_closes_the_templates_block_has_answered_all_th
             HARMONY,
             f"<|channel|>commentary to=functions.weather <|constrain|>json<|message|>{ARGUMENTS}",
         ),
+        (
+            template("<tool_call><arg_key>"),
+            "<tool_call>weather\n<arg_key>city</arg_key>\n<arg_value>Zürich</arg_value>"
+            "<arg_key>days</arg_key><arg_value>2</arg_value></tool_call>",
+        ),
     ],
-    ids=["hermes", "qwen3_xml", "llama3_json", "harmony"],
+    ids=["hermes", "qwen3_xml", "llama3_json", "harmony", "glm47"],
 )
 async def test_a_tool_call_is_read(chat_template, text):
     found = await reply(text, chat_template, tools=TOOLS)
     assert found == ("", "", [("weather", ARGUMENTS)], "tool_calls")
+
+
+@pytest.mark.parametrize(
+    ("mark", "text"),
+    [
+        ("[TOOL_CALLS][ARGS]", f"[TOOL_CALLS]weather[ARGS]{ARGUMENTS}" * 2),
+        ("[TOOL_CALLS]", f"[TOOL_CALLS] [{FUNCTION}, {FUNCTION}]"),
+    ],
+    ids=["each by name", "as a list"],
+)
+async def test_mistrals_calls_have_no_closing_tag(mark, text):
+    found = await reply(text, template(mark), tools=TOOLS)
+    assert found == ("", "", [("weather", ARGUMENTS)] * 2, "tool_calls")
 
 
 @pytest.mark.parametrize(("parallel", "count"), [(True, 2), (False, 1)])
@@ -129,7 +150,7 @@ async def test_reasoning_text_and_calls_come_in_one_reply(parallel, count):
     assert found == ("Hm.", "Wait.", [("weather", ARGUMENTS)] * count, "tool_calls")
 
 
-@pytest.mark.parametrize("body", ["{oops", "[1]", '{"arguments": {}}'])
+@pytest.mark.parametrize("body", ["{oops", "[1]", "[]", '{"arguments": {}}'])
 async def test_a_malformed_call_is_text(body):
     text = f"So <tool_call>{body}</tool_call> there."
     assert await reply(text, HERMES, tools=TOOLS) == ("", text, [], "stop")
