@@ -16,9 +16,9 @@ TOKENS_AT_ONCE = 512
 # Few pairs are gone through again until about this many have been seen.
 PAIRS_TO_SEE = 1000
 MOST_EPOCHS = {"reward": 4, "dpo": 3}
-# For a short run. A long one learns at down to a fifth of this.
-HIGHEST_RATE_WHOLE, HIGHEST_RATE_LORA = 1e-4, 2e-4
-SHORT_RUN_STEPS = 50
+# For a short run. A long one learns at down to a tenth of this.
+HIGHEST_RATE_WHOLE, HIGHEST_RATE_LORA = 1.4e-4, 5e-4
+SHORT_RUN_STEPS = 25
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,6 @@ def plan_for(kind: Kind, options: Options, *, pairs: int, longest: int, whole: b
         at_once //= 2
     rng = Random(options.seed)
     order = [index for _ in range(epochs) for index in rng.sample(range(pairs), pairs)]
-    slowing = min(1, max(0.2, math.sqrt(SHORT_RUN_STEPS * per_step / len(order))))
+    slowing = min(1, max(0.1, math.sqrt(SHORT_RUN_STEPS * per_step / len(order))))
     rate = options.learning_rate or slowing * (HIGHEST_RATE_WHOLE if whole else HIGHEST_RATE_LORA)
     return Plan(epochs, float(f"{rate:.3g}"), per_step, at_once, order)
