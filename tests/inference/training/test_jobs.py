@@ -123,7 +123,11 @@ async def served(folder):
 
     async with TestServer(app) as server:
         worker = asyncio.create_task(work())
-        yield Scorer(Server(str(server.make_url("")).rstrip("/"), "reward", api_key="key"))
+        yield Scorer(
+            Server(
+                str(server.make_url("")).rstrip("/"), "reward", api_key="key", allow_private=True
+            )
+        )
         worker.cancel()
 
 
