@@ -25,7 +25,7 @@ def public_pairs(folder: Path) -> list[Pair]:
     """GPT-4 cast all these votes, so they name no voter."""
     pairs = []
     for model in MODELS:
-        for vote in read_votes(folder / f"alpacaeval1-{model}-annotations.json.gz"):
+        for vote in read_votes(folder / f"alpacaeval1-{model}-annotations.json.gz", text=True):
             if vote.outcome in (Outcome.A, Outcome.B):
                 sides = [vote.conversation_a, vote.conversation_b]
                 won, lost = sides if vote.outcome == Outcome.A else sides[::-1]

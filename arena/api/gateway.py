@@ -27,7 +27,7 @@ from arena.gateway.keys import (
     set_approval,
 )
 from arena.gateway.models import Key, Reign, StoredCompletion
-from arena.gateway.privacy import erase_user
+from arena.gateway.privacy import erase_user, set_training
 from arena.gateway.succession import fill_empty_seat
 from arena.submissions.lookup import find_submission, require_manager
 
@@ -42,6 +42,7 @@ class KeySerializer(serializers.Serializer):
     rate = serializers.CharField(allow_blank=True)
     budget_usd = serializers.FloatField(allow_null=True)
     spent_usd = serializers.FloatField()
+    allows_training = serializers.BooleanField(source="product.allows_training")
     created_at = serializers.DateTimeField()
     revoked_at = serializers.DateTimeField(allow_null=True)
 
@@ -127,6 +128,18 @@ class KeyView(APIView):
     def delete(self, request: Request, pk: int) -> Response:
         """Revoke it. Its figures stay."""
         revoke_key(find_key(pk), actor=caller(request))
+        return Response(status=204)
+
+
+class KeyTrainingView(APIView):
+    def post(self, request: Request, pk: int) -> Response:
+        """Let the voted duels of this key's product train models, the earlier ones too."""
+        set_training(find_key(pk).product, allowed=True, actor=caller(request))
+        return Response(status=204)
+
+    def delete(self, request: Request, pk: int) -> Response:
+        """Withdraw that."""
+        set_training(find_key(pk).product, allowed=False, actor=caller(request))
         return Response(status=204)
 
 
@@ -230,6 +243,7 @@ class ThumbsView(APIView):
 urlpatterns = [
     path("keys/", KeyListView.as_view(), name="keys"),
     path("keys/<int:pk>/", KeyView.as_view(), name="key"),
+    path("keys/<int:pk>/training/", KeyTrainingView.as_view(), name="key_training"),
     path("champion/", ChampionView.as_view(), name="champion"),
     path("champion/log/", ReignListView.as_view(), name="champion_log"),
     path("completions/", StoredListView.as_view(), name="completions"),

@@ -9,6 +9,9 @@ class Product(models.Model):
     """What keys of one name share: their users. So a new key loses no votes and no erasure."""
 
     name = models.CharField(max_length=100, unique=True)
+    allows_training = models.BooleanField(
+        default=False, db_default=False, help_text="Its duels may enter preference data."
+    )
 
     def __str__(self) -> str:
         return self.name

@@ -1,21 +1,27 @@
-"""What is kept of a product's text, and its erasure."""
+"""What is kept of a product's text, whether it may train models, and its erasure."""
 
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
-from arena.battles.models import Voter
+from arena.accounts.access import require_operator
+from arena.accounts.models import User
+from arena.battles.models import Turn, Voter
 from arena.battles.privacy.erasure import ERASED_AT_ONCE, erase_voter_conversations
 from arena.battles.voters import KeyedProduct
 from arena.battles.voting.bulk_writes import yielding_transaction
+from arena.core.audit import record_action
+from arena.core.database import write_transaction
 from arena.gateway.completion_ids import user_digest
-from arena.gateway.models import Feedback, Key, StoredCompletion
+from arena.gateway.models import Feedback, Key, Product, StoredCompletion
 from inference.chat.request import Message
 from inference.validation import storable
+
+IMAGE = "[image]"
 
 
 def kept_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
@@ -26,7 +32,7 @@ def kept_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
 def text_shown(message: Message) -> str:
     if isinstance(message.content, str):
         return storable(message.content)
-    return storable("\n".join(part.get("text", "[image]") for part in message.content))
+    return storable("\n".join(part.get("text", IMAGE) for part in message.content))
 
 
 def storable_json(value: Any) -> Any:
@@ -35,6 +41,22 @@ def storable_json(value: Any) -> Any:
     if isinstance(value, list):
         return [storable_json(part) for part in value]
     return storable(value) if isinstance(value, str) else value
+
+
+@write_transaction()
+def set_training(product: Product, *, allowed: bool, actor: User | None) -> None:
+    require_operator(actor)
+    if Product.objects.filter(pk=product.pk, allows_training=not allowed).update(
+        allows_training=allowed
+    ):
+        record_action(actor, "allow training" if allowed else "forbid training", target=product)
+
+
+def trainable_votes() -> Q:
+    """Not on replies to an image, which a conversation does not keep."""
+    scopes = Product.objects.filter(allows_training=True).annotate(scope=-F("pk")).values("scope")
+    incomplete = Turn.objects.filter(battle=OuterRef("battle"), prompt__contains=IMAGE)
+    return Q(~Exists(incomplete), voter__scope__in=scopes)
 
 
 def erase_user(key: Key, user_id: str) -> None:

@@ -12,5 +12,6 @@ urlpatterns = [
     path("operate/gateway/", pages.index, name="index"),
     path("operate/gateway/keys/<int:pk>/", pages.key, name="key"),
     path("operate/gateway/keys/<int:pk>/revoke/", pages.revoke, name="revoke"),
+    path("operate/gateway/keys/<int:pk>/training/", pages.training, name="training"),
     path("operate/gateway/models/<str:submission_id>/", pages.change_model, name="change_model"),
 ]

@@ -100,7 +100,8 @@ ROUTES = [
         """
         /admin/ /admin/login/ /metrics
         /operate/gateway/ /operate/gateway/keys/{pk}/ /operate/gateway/keys/{pk}/revoke/
-        /operate/gateway/models/{submission_id}/
+        /operate/gateway/models/{submission_id}/ /operate/gateway/keys/{pk}/training/
+        /api/v1/keys/{pk}/training/
         /api/v1/keys/ /api/v1/keys/{pk}/ /api/v1/champion/log/ /api/v1/completions/
         /api/v1/submissions/{submission_id}/approval/
         /operate/ /operate/submissions/ /operate/policy/ /operate/recompute/ /operate/audit/

@@ -22,6 +22,7 @@ from arena.gateway.keys import (
 from arena.gateway.models import Approval, Key, Reign
 from arena.gateway.pages.figures import DAYS_SHOWN, figures_of
 from arena.gateway.pages.forms import LimitsForm, NewKeyForm
+from arena.gateway.privacy import set_training
 from arena.gateway.succession import fill_empty_seat
 from arena.submissions.lookup import find_submission
 
@@ -79,6 +80,14 @@ def key(request: SignedInRequest, pk: int) -> HttpResponse:
 @require_POST
 def revoke(request: SignedInRequest, pk: int) -> HttpResponse:
     revoke_key(find_key(pk), actor=request.user)
+    return redirect("gateway:key", pk)
+
+
+@operator_required
+@require_POST
+def training(request: SignedInRequest, pk: int) -> HttpResponse:
+    allowed = request.POST.get("action") == "allow"
+    set_training(find_key(pk).product, allowed=allowed, actor=request.user)
     return redirect("gateway:key", pk)
 
 

@@ -64,6 +64,10 @@ class Learner(ABC):
     @abstractmethod
     def save(self, folder: Path) -> None: ...
 
+    def make_trainer(self, **arguments: Any) -> Any:
+        tokenizer = self.codec.tokenizer
+        return self.trainer_class(model=self.model, processing_class=tokenizer, **arguments)
+
     def finish(self) -> None:
         """Makes the model the one that will be served."""
         self.model.eval()
@@ -148,6 +152,12 @@ class DpoLearner(Learner):
 
     def make_trainable(self) -> None:
         self.add_lora("CAUSAL_LM")
+
+    def make_trainer(self, **arguments: Any) -> Any:
+        trainer = super().make_trainer(**arguments)
+        # TRL compares with a copy of the adapter, which after a restart is no longer the base.
+        self.model.delete_adapter("ref")
+        return trainer
 
     def encode(self, pair: Pair) -> Example:
         return dpo_example(self.codec, pair, self.limit)

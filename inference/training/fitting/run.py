@@ -97,12 +97,10 @@ def _fit(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: plan.share_of_rate(done + step)
     )
-    trainer = learner.trainer_class(
-        model=learner.model,
+    trainer = learner.make_trainer(
         args=config,
         train_dataset=Dataset.from_list([learner.placeholder | {"index": n} for n in left or [0]]),
         data_collator=lambda rows: learner.collate([examples[row["index"]] for row in rows]),
-        processing_class=learner.codec.tokenizer,
         optimizers=(optimizer, schedule),
         callbacks=[recorder],
     )

@@ -159,6 +159,8 @@ def test_a_killed_job_resumes_without_a_pickle_to_the_same_adapter(
     torch.testing.assert_close(*weights)
     sources = (resolve(str(each), allow_folder=True) for each in (killed.model, chat_base))
     assert inspect_adapter(*sources).rank == 16
+    saved = {path.name for path in killed.model.iterdir()}
+    assert saved == {"adapter_config.json", "adapter_model.safetensors"}
 
 
 @pytest.mark.parametrize("kind", ["reward", "dpo"])

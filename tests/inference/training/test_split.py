@@ -21,7 +21,7 @@ def arenas():
     yield votes(200, lambda n: n, lambda n: f"v{n % 5}")
 
 
-@pytest.mark.parametrize("pairs", arenas())
+@pytest.mark.parametrize("pairs", list(arenas()))
 def test_no_prompt_or_voter_is_on_both_sides(pairs):
     split = split_pairs(pairs)
     for key in (prompt_of, lambda pair: pair.voter_key):

@@ -7,6 +7,7 @@ from arena.battles.models import Conversation, Dispute, Reply, Turn
 from arena.battles.privacy.erasure import erase_voter_conversations
 from arena.battles.voting.exclusions import void_vote
 from arena.cli import main
+from arena.gateway.keys import create_key
 from arena.leaderboard.imports.importing import import_files
 from arena.leaderboard.imports.preferences import preference_pairs
 from arena.leaderboard.imports.voiding import void_import
@@ -105,6 +106,33 @@ def test_a_row_is_withdrawn_with_its_vote_or_its_text(pair, spoil):
     assert len(said()) == 1
     spoil(vote)
     assert said() == []
+
+
+def test_a_products_text_enters_only_while_an_operator_allows_it(pair, api, client, operator):
+    shop, bank = (create_key({"name": name}, actor=None)[0] for name in ("Shop", "Bank"))
+    for key in (shop, bank):
+        voter = make_voter(kind="product", scope=-key.product_id)
+        make_vote(*pair, battle=make_battle(*pair, voter=voter, turns=[(str(key.product), *"ab")]))
+    assert said() == []
+    client.force_login(operator)
+    page = client.post(
+        f"/operate/gateway/keys/{shop.pk}/training/", {"action": "allow"}, follow=True
+    )
+    assert "Keep its text out of training" in page.text
+    assert said() == [["Shop", "a", "b"]]
+    api(operator).delete(f"/api/v1/keys/{shop.pk}/training/")
+    api(operator).post(f"/api/v1/keys/{bank.pk}/training/")
+    assert said() == [["Bank", "a", "b"]]
+    assert api(operator).get(f"/api/v1/keys/{bank.pk}/").json()["allows_training"] is True
+
+
+def test_a_duel_on_an_image_gives_no_row(pair, api, operator):
+    key, _ = create_key({"name": "Shop"}, actor=None)
+    api(operator).post(f"/api/v1/keys/{key.pk}/training/")
+    voter = make_voter(kind="product", scope=-key.product_id)
+    for prompt in ("[image]\nWho?", "Who?"):
+        make_vote(*pair, battle=make_battle(*pair, voter=voter, turns=[(prompt, "a", "b")]))
+    assert said() == [["Who?", "a", "b"]]
 
 
 def test_an_import_enters_with_its_text_and_without_reasoning_until_it_is_voided(imported):
