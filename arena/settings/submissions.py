@@ -28,6 +28,10 @@ if RINGSIDE_DEPLOYER == "kserve" and not RINGSIDE_ARTIFACT_URL:
 
 # Gigabytes that local model servers may use together. Unset, all memory but 1 GB.
 RINGSIDE_MEMORY_BUDGET_GB = environment.number("MEMORY_BUDGET_GB", None)
+# The priority of a training's process, from 0 (like a model server) to 19 (the lowest).
+RINGSIDE_TRAINING_NICENESS = environment.count("TRAINING_NICENESS", 10, least=0)
+if RINGSIDE_TRAINING_NICENESS > 19:
+    raise environment.refuse("TRAINING_NICENESS", "a whole number from 0 to 19")
 # The most tokens that a prompt and its reply may hold together on the arena's own servers.
 RINGSIDE_MAX_CONTEXT_TOKENS = environment.count("MAX_CONTEXT_TOKENS", 4096)
 # The path of llama-server, if it is not on PATH.

@@ -30,10 +30,10 @@ def settle(training: Training) -> None:
     """Of a training that is just done. The caller holds the roster lock."""
     if training.kind == Kind.REWARD and not training.beats_baseline:
         training.reason = (
-            f"It picked the voters' choice in {training.accuracy:.0%} of {training.num_held_out:,}"
-            " held-out votes, which is not clearly better than both a coin and “the longer reply"
-            f" wins” ({training.length_baseline:.0%}), so nothing was deployed; collect more votes"
-            " or try a larger base."
+            f"Its accuracy of {training.accuracy:.0%} ± {training.accuracy_error:.0%} on"
+            f" {training.num_held_out:,} held-out votes is not proven better than both a coin and"
+            f" “the longer reply wins” ({training.length_baseline:.0%}), so nothing was deployed;"
+            " collect more votes or try a larger base."
         )
     else:
         try:

@@ -30,10 +30,10 @@ class Pair(BaseModel, frozen=True):
 class Options(BaseModel, frozen=True, extra="forbid"):
     """What is left out is chosen to suit the base and the number of pairs."""
 
-    epochs: int | None = Field(None, ge=1, le=100)
-    learning_rate: float | None = Field(None, gt=0, allow_inf_nan=False)
-    max_tokens: int = Field(512, ge=32, le=32768)
-    seed: int = Field(0, ge=0, lt=2**31)
+    epochs: int | None = Field(default=None, ge=1, le=100)
+    learning_rate: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    max_tokens: int = Field(default=512, ge=32, le=32768)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
 
 class Spec(BaseModel, frozen=True):
@@ -44,7 +44,7 @@ class Spec(BaseModel, frozen=True):
     base_revision: str | None = None
     options: Options = Options()
     threads: int | None = None
-    niceness: int = Field(10, ge=0, le=19)
+    niceness: int = Field(default=10, ge=0, le=19)
     checkpoint_seconds: float = 60
 
 

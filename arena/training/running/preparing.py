@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
@@ -119,8 +120,12 @@ class Preparation:
 
     def _spec(self) -> Spec:
         training = self._training
-        options = Options(**training.options)
-        return Spec(kind=training.job_kind, base_folder=base_folder(training), options=options)
+        return Spec(
+            kind=training.job_kind,
+            base_folder=base_folder(training),
+            options=Options(**training.options),
+            niceness=settings.RINGSIDE_TRAINING_NICENESS,
+        )
 
     def _pairs(self) -> Iterator[Pair]:
         """An adapter is served under its base's system prompt, so it learns under it."""

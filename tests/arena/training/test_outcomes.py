@@ -49,7 +49,7 @@ def test_a_good_reward_model_is_a_helper_until_it_is_torn_down(train, workers, o
 def test_a_poor_one_is_deployed_only_if_an_operator_insists(train, post):
     training = finish(train(), POOR)
     assert (training.state, training.submission) == ("done", None)
-    assert "50% of 40 held-out votes" in training.reason
+    assert "50% ± 4% on 40 held-out votes" in training.reason
     assert post(training, "best-of", submission_id="warm_v1").status_code == 409
     outcomes.discard_unused_models()
     answers = [post(training, "deploy").json() for _ in range(2)]

@@ -27,7 +27,7 @@ EARLIER = [
 @pytest.fixture
 def site(tmp_path):
     rates = dict.fromkeys(("ADDRESS_RATE", "VOTER_RATE"), NO_RATE_LIMITS)
-    with Site(tmp_path, **rates) as site:
+    with Site(tmp_path, TRAINING_NICENESS=0, **rates) as site:
         site.api("PATCH", "policy/", {"auto_retire": False})
         site.environment["RINGSIDE_TOKEN"] = site.token
         yield site
@@ -70,11 +70,13 @@ def training_processes(site):
 def test_votes_train_a_challenger_that_wins(site, tmp_path):
     from tests.inference.engines.transformers import tiny
 
-    rows = [*votes("taste", taste.pairs(150)), *votes("luck", taste.pairs(80, at_random=True))]
+    rows = [*votes("taste", taste.pairs(150))]
+    rows += votes("luck", taste.pairs(80, at_random=True, seed=2))
     (tmp_path / "votes.jsonl").write_text("\n".join(map(json.dumps, rows)))
     site.run("import", "--text", tmp_path / "votes.jsonl")
 
     body = {"kind": "reward", "base_model": SCORING_MODEL, "filters": {"category": "taste"}}
+    body["options"] = {"epochs": 2}
     route = f"trainings/{site.api('POST', 'trainings/', body)['id']}/"
     wait_for(lambda: training_processes(site), lambda: site.api("GET", route), 300)
     site.stop()
