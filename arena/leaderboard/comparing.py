@@ -31,10 +31,12 @@ def compare_on_board(board: Board, a: str, b: str, *, margin: float = DEFAULT_MA
 
 
 def last_version_before(submission: Submission) -> Submission | None:
-    """The one that it was made from, or else the latest of its name. It must have battled."""
+    """The one that it was made from, or its owner's latest of its name. It must have battled."""
     if submission.previous and submission.previous.activated_at:
         return submission.previous
-    earlier = Submission.objects.filter(name=submission.name, pk__lt=submission.pk)
+    earlier = Submission.objects.filter(
+        name=submission.name, owner=submission.owner_id, pk__lt=submission.pk
+    )
     return earlier.exclude(activated_at=None).order_by("-pk").first()
 
 

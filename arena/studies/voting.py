@@ -86,8 +86,8 @@ def cast_vote(
     _require_open(state, task.voter)
     if not set(reasons) <= set(study.reasons):
         raise InvalidInput({"reasons": "Choose among this study's reasons."})
-    if task.winner and task.winner != winner:
-        raise Conflict("This pair already has another vote.")
+    if task.winner and (task.winner != winner or comment not in ("", task.comment)):
+        raise Conflict("This pair already has another vote, which stands.")
     if not task.winner:
         task.winner, task.comment, task.voted_at = winner, comment, timezone.now()
         task.reasons = [reason for reason in study.reasons if reason in reasons]
@@ -164,9 +164,9 @@ def _masked(answer: Answer) -> list[str]:
     candidate = answer.candidate
     if candidate.submission:
         identities = identities_of(candidate.submission)
-    elif len(candidate.name) >= SHORTEST_MASKED_NAME:
-        identities = (Identity(identifiers=(), names=(candidate.name,)),)
     else:
-        return answer.texts
+        # With no name of its own, a model is taken for any of the well-known ones.
+        names = (candidate.name,) if len(candidate.name) >= SHORTEST_MASKED_NAME else ()
+        identities = (Identity(identifiers=(), names=names),)
     mask = NameMask(identities, answer.prompt.chat(answer.texts))
     return [mask.feed(text) + mask.flush() for text in answer.texts]

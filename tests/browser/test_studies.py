@@ -25,6 +25,7 @@ def vote_by_key(page, done):
     page.keyboard.press(
         "1" if "exactly" in page.locator(".study-reply").first.inner_text() else "2"
     )
+    page.keyboard.press("Enter")
     see(page, f"{done + 1} of {SIZE} done")
 
 
@@ -51,6 +52,8 @@ def test_two_files_lead_to_a_decision(site, desk, page, files, tmp_path):
     page.keyboard.press("Enter")
     see(page, f"0 of {SIZE} done")
     check_page(page, "study-vote")
+    page.keyboard.type("1 2 ")  # Neither stray typing nor Enter on a reason casts a vote.
+    page.get_by_label("Clearer").press("Enter")
     page.keyboard.type("qcToo vague, 1 of them.")
     page.keyboard.press("Escape")
     vote_by_key(page, 0)

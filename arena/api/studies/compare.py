@@ -17,7 +17,7 @@ from arena.leaderboard.board import Board
 from arena.leaderboard.comparing import compare_on_board
 from arena.leaderboard.slices.snapshots import asker_of
 from arena.studies.managing import find_study
-from arena.studies.models import State, Study
+from arena.studies.models import Study
 from arena.studies.results.decisions import Results
 from arena.studies.results.progress import progress_of
 from arena.submissions.models import Submission
@@ -83,13 +83,10 @@ def _require_submissions(**ids: str) -> None:
 
 def _in_study(study: Study, a: str, b: str, margin: float, category: str) -> dict[str, Any]:
     results = Results(study, category=category)
-    decision, progress = results.decide(a, b, margin=margin), progress_of(results)
-    is_full = not progress.pairs or progress.votes >= (progress.votes_wanted or float("inf"))
-    is_over = study.state == State.CLOSED or (study.state == State.OPEN and is_full)
-    is_over |= results.is_judge_only
+    decision = results.decide(a, b, margin=margin)
     return asdict(decision.comparison) | {
         "voters_needed": decision.voters_needed,
         "prompts_needed": decision.prompts_needed,
         "judge_only": results.is_judge_only,
-        "final": (is_over or progress.is_stopped) and not progress.is_working,
+        "final": progress_of(results).is_final,
     }

@@ -1,5 +1,6 @@
 """Reading prompts from a file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ MAX_CHARACTERS = 32_000
 MAX_TOTAL_CHARACTERS = 32_000_000
 _TEXT_FIELDS = ("instruction", "prompt", "question", "text")
 PROMPT_FIELDS = ("turns", *_TEXT_FIELDS)
-HEADERS = [{field} for field in ("prompt", *PROMPT_FIELDS)]
+_HEADERS = [{field} for field in ("prompt", *PROMPT_FIELDS)]
 
 
 @dataclass(frozen=True)
@@ -25,23 +26,38 @@ class PromptRow:
     bot_name: str = ""
     category: str = ""
 
+    @property
+    def characters(self) -> int:
+        return sum(map(len, (*self.turns, self.persona)))
+
 
 def read_prompts(path: FilePath, *, name: str) -> list[PromptRow]:
     """Raises `FormatError`, which names the file, the row and the cause."""
     prompts: list[PromptRow] = []
     characters = 0
-    for row, fields, _ in read_records(path, name=name, headers=HEADERS):
+    for _, _, prompt in prompt_records(path, name=name):
+        prompts.append(prompt)
+        characters += prompt.characters
+        limit_size(len(prompts), characters, name=name)
+    return prompts
+
+
+def prompt_records(path: FilePath, *, name: str) -> Iterator[tuple[int, Fields, PromptRow]]:
+    """Each row's number, its fields and its prompt. The caller limits their size."""
+    row = None
+    for row, fields, _ in read_records(path, name=name, headers=_HEADERS):
         try:
-            prompts.append(prompt := _prompt(fields))
+            yield row, fields, _prompt(fields)
         except FormatError as error:
             raise error.at(name, row) from None
-        characters += sum(map(len, (*prompt.turns, prompt.persona)))
-        if len(prompts) > MAX_PROMPTS or characters > MAX_TOTAL_CHARACTERS:
-            limit = f"{MAX_PROMPTS:,} prompts or {MAX_TOTAL_CHARACTERS:,} characters"
-            raise FormatError(f"holds more than the limit of {limit}", file=name)
-    if not prompts:
+    if row is None:
         raise FormatError("holds no prompts", file=name)
-    return prompts
+
+
+def limit_size(prompts: int, characters: int, *, name: str) -> None:
+    if prompts > MAX_PROMPTS or characters > MAX_TOTAL_CHARACTERS:
+        limit = f"{MAX_PROMPTS:,} prompts or {MAX_TOTAL_CHARACTERS:,} characters"
+        raise FormatError(f"holds more than the limit of {limit}", file=name)
 
 
 def clean_text(text: str) -> str:
@@ -51,10 +67,14 @@ def clean_text(text: str) -> str:
 def _prompt(fields: Fields) -> PromptRow:
     return PromptRow(
         turns=turns_of(fields),
-        persona=_optional(fields, ("persona", "memory", "system"), MAX_CHARACTERS),
+        persona=persona_of(fields),
         bot_name=_optional(fields, ("bot_name", "character"), 200),
         category=_optional(fields, ("category", "dataset"), 200),
     )
+
+
+def persona_of(fields: Fields) -> str:
+    return _optional(fields, ("persona", "memory", "system"), MAX_CHARACTERS)
 
 
 def turns_of(fields: Fields) -> tuple[str, ...]:

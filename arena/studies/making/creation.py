@@ -120,7 +120,9 @@ def _matched_outputs(draft: Draft) -> files.Outputs:
     if draft.prompt_set:
         prompts = files.prompts_of_set(draft.prompt_set)
     else:
-        prompts = files.prompts_of_file(draft.prompts or draft.outputs[0])
+        prompts = files.prompts_of_file(
+            draft.prompts or draft.outputs[0], from_outputs=not draft.prompts
+        )
     outputs = files.Outputs(prompts)
     for upload in draft.outputs:
         outputs.add_file(upload)

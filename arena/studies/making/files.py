@@ -9,9 +9,16 @@ from django.core.files.uploadedfile import UploadedFile
 
 from arena.core.errors import InvalidInput
 from arena.evaluations.models import OutputSet, PromptSet
-from arena.evaluations.sets import prompt_files
 from arena.evaluations.sets.library import on_disk, prompt_key, stem_of
-from arena.evaluations.sets.prompt_files import PROMPT_FIELDS, PromptRow, clean_text, turns_of
+from arena.evaluations.sets.prompt_files import (
+    PROMPT_FIELDS,
+    PromptRow,
+    clean_text,
+    limit_size,
+    persona_of,
+    prompt_records,
+    turns_of,
+)
 from ratings.formats.containers.records import read_records
 from ratings.formats.errors import FormatError, bad_value, printable
 from ratings.formats.fields import Fields
@@ -19,6 +26,7 @@ from ratings.formats.values import first_filled, label, model_name, nested
 
 MAX_MODELS = 100
 MAX_ANSWERS = 200_000
+MAX_ROWS = 250_000
 MAX_REPLY_CHARACTERS = 100_000
 MAX_TOTAL_CHARACTERS = 200_000_000
 ROWS_NAMED = 20
@@ -37,42 +45,70 @@ class Prompts:
     """`numbers` says where each prompt stands in `source`. The mappings lead to places."""
 
     source: str
+    from_outputs: bool = False
     rows: list[PromptRow] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
     by_key: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    by_id: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    by_whole: dict[tuple[str, ...], int] = field(default_factory=dict)
+    by_id: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
 
-    def add(self, prompt: PromptRow, number: int) -> int:
+    def add(self, prompt: PromptRow, number: int) -> None:
         self.by_key[prompt_key(prompt.turns[0])].append(len(self.rows))
+        self.by_whole[_whole(prompt.persona, prompt.turns)] = len(self.rows)
         self.rows.append(prompt)
         self.numbers.append(number)
-        return len(self.rows) - 1
+
+    def answered_by(self, fields: Fields) -> list[int]:
+        """By the prompt's text if the row has one, so that an id cannot hide a changed prompt."""
+        name = first_filled(fields, (*PROMPT_FIELDS, *_ID_FIELDS))
+        if name is None:
+            raise FormatError("names no prompt; put it in one of prompt, instruction, id")
+        turns = turns_of(fields) if name in PROMPT_FIELDS else ()
+        places = self.by_key.get(prompt_key(turns[0]), []) if turns else []
+        if not places:
+            places = list(self.by_id.get(_short(fields[name]), ()))
+            if len(places) > 1:
+                raise bad_value(name, fields[name], f"the id of several prompts in {self.source}")
+        if len(places) <= 1:
+            return places
+        # Several prompts start alike. The row's id or the rest of its prompt may say which it is.
+        if len(named := self.by_id.get(_id_of(fields), set()).intersection(places)) == 1:
+            return list(named)
+        place = self.by_whole.get(_whole(persona_of(fields), turns))
+        return places if place is None else [p for p in places if self.rows[p] == self.rows[place]]
+
+    def keep_shared_persona(self, place: int, fields: Fields) -> None:
+        """System texts that differ between the files are what is compared, so none is shown."""
+        row = self.rows[place]
+        if self.from_outputs and row.persona and persona_of(fields) not in ("", row.persona):
+            self.rows[place] = replace(row, persona="")
 
 
-def prompts_of_file(upload: UploadedFile) -> Prompts:
+def prompts_of_file(upload: UploadedFile, *, from_outputs: bool) -> Prompts:
     """A prompt that is repeated, as in a file of several models' outputs, counts once."""
-    prompts = Prompts(str(upload.name))
-    places: dict[tuple[str, ...], int] = {}
+    prompts, characters = Prompts(str(upload.name), from_outputs), 0
     with on_disk(upload) as path:
         try:
-            rows = prompt_files.read_prompts(path, name=prompts.source)
-            records = read_records(path, name=prompts.source, headers=prompt_files.HEADERS)
-            for prompt, (number, fields, _) in zip(rows, records, strict=True):
-                key = (prompt.persona, *map(prompt_key, prompt.turns))
-                if key not in places:
+            for number, fields, prompt in prompt_records(path, name=prompts.source):
+                if (key := _whole(prompt.persona, prompt.turns)) not in prompts.by_whole:
                     category = prompt.category or _short(fields.get("type"))
-                    places[key] = prompts.add(replace(prompt, category=category), number)
-                if name := first_filled(fields, _ID_FIELDS):
-                    prompts.by_id[_short(fields[name])].append(places[key])
+                    prompts.add(replace(prompt, category=category), number)
+                    characters += prompt.characters
+                    limit_size(len(prompts.rows), characters, name=prompts.source)
+                if name := _id_of(fields):
+                    prompts.by_id[name].add(prompts.by_whole[key])
+                _limit_rows(number, prompts.source)
         except FormatError as error:
-            raise InvalidInput({"prompts": str(error)}) from None
+            raise InvalidInput({"outputs" if from_outputs else "prompts": str(error)}) from None
     return prompts
 
 
 def prompts_of_set(prompt_set: PromptSet) -> Prompts:
     prompts = Prompts(prompt_set.name)
-    for number, turns in enumerate(prompt_set.prompts.values_list("turns", flat=True), 1):
-        prompts.add(PromptRow(tuple(turns)), number)
+    for number, (turns, persona) in enumerate(
+        prompt_set.prompts.values_list("turns", "persona"), 1
+    ):
+        prompts.add(PromptRow(tuple(turns), persona), number)
     return prompts
 
 
@@ -90,8 +126,11 @@ class Outputs:
         with on_disk(upload) as path:
             try:
                 for number, fields, _ in read_records(path, name=source, headers=_HEADERS):
-                    if not (places := self._places(fields)):
+                    _limit_rows(number, source)
+                    if not (places := self.prompts.answered_by(fields)):
                         self._strays[source].append(number)
+                    for place in places:
+                        self.prompts.keep_shared_persona(place, fields)
                     for model, texts in _replies(fields, stem_of(upload)):
                         self._add(model, places, texts)
                 if number is None:
@@ -123,14 +162,6 @@ class Outputs:
                 lines.append(f"{self.prompts.source}, {_rows(lacking)}: no output from {model}.")
         return list(map(printable, lines))
 
-    def _places(self, fields: Fields) -> list[int]:
-        """By the prompt's text if the row has one, so that an id cannot hide a changed prompt."""
-        name = first_filled(fields, (*PROMPT_FIELDS, *_ID_FIELDS))
-        if name is None:
-            raise FormatError("names no prompt; put it in one of prompt, instruction, id")
-        by_text = name in PROMPT_FIELDS and self.prompts.by_key.get(prompt_key(turns_of(fields)[0]))
-        return by_text or self.prompts.by_id.get(_short(fields[name]), [])
-
     def _add(self, model: str, places: Sequence[int], texts: list[str]) -> None:
         known = self.by_model.setdefault(model, {})
         self._characters += sum(map(len, texts)) * len(places)
@@ -145,6 +176,21 @@ class Outputs:
                     f"gives {model} a second, different output for a prompt; "
                     "keep one, or give each model a name of its own"
                 )
+
+
+def _whole(persona: str, turns: Sequence[str]) -> tuple[str, ...]:
+    return persona, *map(prompt_key, turns)
+
+
+def _id_of(fields: Fields) -> str:
+    name = first_filled(fields, _ID_FIELDS)
+    return _short(fields[name]) if name else ""
+
+
+def _limit_rows(number: int, source: str) -> None:
+    """Repeated and stray rows count towards no other limit."""
+    if number > MAX_ROWS:
+        raise FormatError(f"holds more than the limit of {MAX_ROWS:,} rows", file=source)
 
 
 def _replies(fields: Fields, file_name: str) -> Iterator[tuple[str, list[str]]]:

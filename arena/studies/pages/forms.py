@@ -31,6 +31,12 @@ class SubmissionsField(forms.ModelMultipleChoiceField):
         return obj.label
 
 
+class CommentField(forms.CharField):
+    def to_python(self, value: Any) -> str:
+        """A browser counts a line's end as one character, and sends two."""
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
 class StudyForm(ServiceForm):
     name = forms.CharField(max_length=200, help_text="Voters see it, so name no model.")
     question = forms.CharField(
@@ -123,7 +129,7 @@ class InvitationForm(forms.Form):
 class VoteForm(forms.Form):
     task = forms.IntegerField(min_value=1, max_value=2**62)
     winner = forms.ChoiceField(choices=Winner.choices)
-    comment = forms.CharField(required=False, max_length=MAX_COMMENT_CHARACTERS)
+    comment = CommentField(required=False, max_length=MAX_COMMENT_CHARACTERS)
     reasons = forms.MultipleChoiceField(required=False)
 
     def __init__(self, study: Study, data: Any) -> None:

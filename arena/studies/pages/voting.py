@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -60,10 +61,7 @@ def vote(request: HttpRequest, voter_code: str) -> HttpResponse:
     voter = managing.find_voter(voter_code)
     study = voter.study
     if request.method == "POST":
-        form = VoteForm(study, request.POST)
-        if not form.is_valid():
-            raise InvalidInput({name: list(faults) for name, faults in form.errors.items()})
-        voting.cast_vote(study, form.cleaned_data.pop("task"), **form.cleaned_data, voter=voter)
+        _cast(request, voter)
         return redirect("studies:vote", voter.code)
     context: dict[str, Any] = {"study": study, "voter": voter}
     if study.state == State.PREPARING:
@@ -72,6 +70,18 @@ def vote(request: HttpRequest, voter_code: str) -> HttpResponse:
     if "HX-Request" in request.headers:
         return HttpResponseClientRefresh()
     return render(request, "studies/voting/vote.html", context | _ballot(voter))
+
+
+def _cast(request: HttpRequest, voter: Invitation) -> None:
+    form = VoteForm(voter.study, request.POST)
+    if not form.is_valid():
+        raise InvalidInput({name: list(faults) for name, faults in form.errors.items()})
+    fields = form.cleaned_data
+    try:
+        voting.cast_vote(voter.study, fields.pop("task"), **fields, voter=voter)
+    except Conflict as refusal:
+        comment = f" Your comment was: {fields['comment']}" if fields["comment"] else ""
+        messages.warning(request, f"That vote was not saved. {refusal}{comment}")
 
 
 def _ballot(voter: Invitation) -> dict[str, Any]:

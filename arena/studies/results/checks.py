@@ -67,10 +67,12 @@ def lengths_of(study: Study) -> dict[tuple[int, int], int]:
 
 
 def longer_wins(ballots: Sequence[Ballot], lengths: dict[tuple[int, int], int]) -> Share:
-    gaps = ((each, lengths[each.a, each.row] - lengths[each.b, each.row]) for each in ballots)
-    return Share.of(
-        (each.score > 0.5) == (gap > 0) for each, gap in gaps if gap and each.score != 0.5
-    )
+    """Each pair counts once, by its majority, as more votes on it say no more about length."""
+    cases = []
+    for (row, a, b), leans in _leans_by_pair(ballots).items():
+        if agrees := (leans[1] - leans[-1]) * (lengths[a, row] - lengths[b, row]):
+            cases.append(agrees > 0)
+    return Share.of(cases)
 
 
 def _leans_by_pair(ballots: Sequence[Ballot]) -> dict[tuple[int, int, int], Counter[int]]:

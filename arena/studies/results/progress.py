@@ -1,5 +1,6 @@
 """How far a study has come."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -20,7 +21,10 @@ class Failures:
 
 @dataclass(frozen=True)
 class Progress:
-    """`pairs` need a vote. `votes_wanted` is None unless the study sets `votes_per_pair`."""
+    """`pairs` need a vote. `votes_wanted` is None unless the study sets `votes_per_pair`.
+
+    A study that `is_final` expects no more of the votes that decide it.
+    """
 
     votes: int
     votes_wanted: int | None
@@ -33,6 +37,7 @@ class Progress:
     replies_total: int
     failures: list[Failures]
     runs: list[Run]
+    is_final: bool
 
     @property
     def replies_failed(self) -> int:
@@ -49,10 +54,10 @@ class Progress:
 
 def progress_of(results: Results) -> Progress:
     study, cast, pairs = results.study, results.people.cast, results.grid.count_to_ask()
-    runs = runs_of(study)
+    runs, wanted = runs_of(study), study.votes_per_pair and study.votes_per_pair * pairs
     return Progress(
         votes=len(cast),
-        votes_wanted=study.votes_per_pair and study.votes_per_pair * pairs,
+        votes_wanted=wanted,
         voters=len({each.voter for each in cast}),
         pairs=pairs,
         pairs_voted=len({each.pair for each in cast}),
@@ -62,7 +67,17 @@ def progress_of(results: Results) -> Progress:
         replies_total=sum(run.total for run in runs if run.kind == REPLIES),
         failures=_failures_so_far(runs) if study.state == State.PREPARING else _failures(study),
         runs=runs,
+        is_final=_is_final(results, runs, is_full=not pairs or len(cast) >= (wanted or math.inf)),
     )
+
+
+def _is_final(results: Results, runs: list[Run], *, is_full: bool) -> bool:
+    state = results.study.state
+    if state == State.PREPARING:
+        return any(run.state in STOPPED for run in runs)
+    if results.study.judge_id and not (results.people.cast or results.num_voters):
+        return not any(run.is_open for run in runs)
+    return state == State.CLOSED or is_full
 
 
 def _failures(study: Study) -> list[Failures]:

@@ -68,6 +68,10 @@ class Report:
         leader, *others = self.results.ranking
         return [self.results.decide(leader, other) for other in others]
 
+    @property
+    def open_decision(self) -> Decision | None:
+        return next((each for each in self.decisions if not each.is_made), None)
+
     @cached_property
     def standings(self) -> list[Standing]:
         results, reasons = self.results, self._reasons()

@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from arena.leaderboard.comparing import last_version_before
 from arena.leaderboard.compute.recompute import recompute_ratings
 from tests.arena.leaderboard.factories import play, run_jobs
 from tests.arena.submissions.factories import make_submission
@@ -56,3 +57,8 @@ def test_a_submissions_page_compares_it_with_its_last_version(client, models):
     recompute_ratings()
     assert "x2_v1 is better than x_v1" in client.get("/submissions/x2_v1/").text
     assert "better than the last" not in client.get("/submissions/x_v1/").text
+
+
+def test_another_developers_namesake_is_not_the_last_version(developer, rival):
+    first, _, third = (make_submission("x", owner=owner) for owner in (developer, rival, developer))
+    assert last_version_before(third) == first

@@ -154,3 +154,40 @@ def test_deleting_an_account_deletes_its_studies_text(mine, developer, server):
     delete_account(developer)
     assert not any(model.objects.exists() for model in (Study, Answer, Task, Reply, Item))
     assert not Prompt.objects.filter(prompt_set__listed=False).exists()
+
+
+def test_the_limit_on_prompts_does_not_count_a_prompt_once_for_each_model(mine, monkeypatch):
+    monkeypatch.setattr("arena.evaluations.sets.prompt_files.MAX_PROMPTS", 2)
+
+    def one_file(size):
+        rows = [(f"Question {n}?", model, model) for n in range(size) for model in "xyz"]
+        return [table("all", rows, ("prompt", "output", "model"))]
+
+    assert Made(mine, outputs=one_file(2)).get()["progress"]["pairs"] == 6
+    assert "limit of 2 prompts" in send(mine, outputs=one_file(3)).json()["outputs"][0]
+
+
+@pytest.mark.parametrize("column", ["id", "system"])
+def test_prompts_that_start_alike_are_told_apart(mine, column):
+    roles = ("pirate", "monk")
+    prompts = table("prompts", [(r, r, "Hello?") for r in roles], ("id", "system", "prompt"))
+    header = (column, "prompt", "output")
+    files = [table(m, [(r, "Hello?", f"{m} {r}") for r in roles], header) for m in "xy"]
+    tasks = Made(mine, prompts=prompts, outputs=files).vote()
+    shown = {(task["persona"], task[side]["text"][2:]) for task in tasks for side in "ab"}
+    assert shown == {("pirate", "pirate"), ("monk", "monk")}
+
+
+def test_an_id_that_two_prompts_share_is_refused(mine):
+    prompts = table("prompts", [(1, "One?"), (1, "Two?")], ("id", "prompt"))
+    files = [table(model, [(1, model)], ("id", "output")) for model in "xy"]
+    [fault] = send(mine, prompts=prompts, outputs=files).json()["outputs"]
+    assert fault.startswith("x.csv, row 2")
+    assert "several prompts in prompts.csv" in fault
+
+
+@pytest.mark.parametrize(("second", "shown"), [("Be brief.", "Be brief."), ("Be kind.", "")])
+def test_voters_see_a_system_text_only_if_both_models_had_it(mine, second, shown):
+    header = ("system", "prompt", "output")
+    files = [table(m, [(s, "Hello?", m)], header) for m, s in [("x", "Be brief."), ("y", second)]]
+    assert Made(mine, outputs=files).next()["persona"] == shown

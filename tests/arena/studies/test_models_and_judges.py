@@ -117,3 +117,10 @@ def test_the_judge_reads_the_rubric_in_both_orders(judged):
 def test_a_judge_that_gives_no_verdict_is_shown_as_stopped(judged):
     made = judged(lambda body: "Hard to say.").get()
     assert (made["progress"]["is_stopped"], made["results"]) == (True, [])
+
+
+def test_a_judge_that_stops_ends_the_wait_only_if_no_people_vote(judged):
+    study = judged(lambda body: "Hard to say.")
+    assert study.compare().json()["final"]
+    study.vote(most=1)
+    assert not study.compare().json()["final"]

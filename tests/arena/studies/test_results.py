@@ -142,3 +142,30 @@ def test_a_comparison_in_a_study_is_private(study, api, rival):
     query = {"a": "old", "b": "new", "study": study.id}
     statuses = [api(user).get("/api/v1/compare/", query).status_code for user in (None, rival)]
     assert statuses == [401, 404]
+
+
+def test_more_votes_on_the_same_few_pairs_show_no_taste_for_length(mine):
+    study = Made(mine, 2, outputs=[outputs("old", "no", 2), outputs("new", "good and long", 2)])
+    for voter in "wxyz":
+        study.vote(voter)
+    found = report().trust_checks[2].people
+    assert (found.share, found.count, found.is_lopsided) == (1, 2, False)
+
+
+def test_the_report_does_not_say_to_stop_while_a_model_has_no_verdict(mine):
+    thin = table("thin", [("Question 0?", "good too")])
+    files = [outputs("old", "good", 200), outputs("new", "good", 200), thin]
+    page = mine.get(f"{Made(mine, outputs=files, partial=True).route}report/").text
+    assert "are equivalent" in page
+    assert "against thin is still open" in page
+    assert "You can stop" not in page
+
+
+def test_a_closed_study_does_not_say_to_keep_voting(mine):
+    study = Made(mine, 200)
+    for voter in "wxyz":
+        study.vote(voter, most=2)
+    study.vote("v", likes="poor", most=1)
+    assert "Keep voting" in mine.get(f"{study.route}report/").text
+    mine.patch(study.route, {"closed": True})
+    assert "Reopen voting to settle it" in mine.get(f"{study.route}report/").text

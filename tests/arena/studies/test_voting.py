@@ -142,3 +142,24 @@ def test_a_large_study_takes_no_more_queries_for_a_task(mine):
     prompts = table("prompts", [(n, f"Question {n}?") for n in range(10_000)], ("id", "prompt"))
     files = [table(f"m{m}", [(n, m) for n in range(10_000)], ("id", "output")) for m in range(10)]
     assert queries(Made(mine, prompts=prompts, outputs=files)) == queries(Made(mine))
+
+
+@pytest.mark.parametrize("name", ["qwen", "old"])
+def test_a_files_short_name_does_not_spare_its_model_the_mask(mine, name):
+    files = [outputs(name, "I am Qwen, and say", 1), outputs("new", "Hello", 1)]
+    assert "Qwen" not in str(Made(mine, outputs=files).next())
+
+
+@pytest.mark.parametrize("winner", "ab")
+def test_a_stale_tab_is_told_and_gets_the_next_pair_and_its_comment_back(study, client, winner):
+    link, task = study.post("invitations", name="ann").json()["link"], study.next()["id"]
+    client.post(link, {"task": task, "winner": "a"})
+    page = client.post(link, {"task": task, "winner": winner, "comment": "Late."}, follow=True).text
+    assert all(text in page for text in ("was not saved", "comment was: Late.", "1 of 4 done"))
+    assert Task.objects.values_list("winner", "comment").get(pk=task) == ("a", "")
+
+
+def test_the_longest_comment_that_the_box_takes_is_saved(study, client):
+    link, task = study.post("invitations", name="ann").json()["link"], study.next()["id"]
+    client.post(link, {"task": task, "winner": "a", "comment": "x\r\n" * 999 + "xx"})
+    assert len(Task.objects.get(pk=task).comment) == 2000
