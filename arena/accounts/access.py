@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib import messages
@@ -12,12 +11,12 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
-from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect
 
 from arena.accounts.models import User
 from arena.core.errors import Forbidden
 from arena.core.web.asgi_guards import PROBE_PATHS
+from arena.core.web.responses import referring_page
 
 View = Callable[..., HttpResponseBase]
 
@@ -80,7 +79,4 @@ class SignInMiddleware(MiddlewareMixin):
 
 
 def _page_of_form(request: HttpRequest) -> str:
-    referrer = request.headers.get("Referer", "")
-    if not url_has_allowed_host_and_scheme(referrer, request.get_host()):
-        return reverse(settings.LOGIN_REDIRECT_URL)
-    return urlsplit(referrer)._replace(scheme="", netloc="").geturl()
+    return referring_page(request) or reverse(settings.LOGIN_REDIRECT_URL)

@@ -10,6 +10,7 @@ def test_an_operator_settles_a_dispute_and_undoes_it(site, desk):
     see(desk, "are disputed.")
     check_page(desk, "dashboard-dispute")
     follow(desk, "See the evidence, and settle it")
+    desk.get_by_placeholder("Reason").press("Enter")  # It chooses neither button.
     check_page(desk, "dispute")
     press(desk, "Set the votes aside")
     see(desk, "The suspect votes no longer count.")

@@ -19,6 +19,9 @@ def test_a_new_keys_snippet_runs_and_its_page_counts_it(site, desk):
     printed = subprocess.run([sys.executable, "-c", snippet], capture_output=True, text=True)
     assert "This is a scripted reply." in printed.stdout, printed.stderr
     check_page(desk, "gateway")
+    keys = site.everything("keys/")
+    desk.reload()
+    assert len(site.everything("keys/")) == len(keys)
 
     press(desk, "Pin marlin_v1")
     see(desk, "Pinned champion")

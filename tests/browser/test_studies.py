@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import check_page, follow, press, see
+from tests.browser.pages import PHONE, check_page, follow, press, see
 
 SIZE = 12
 
@@ -107,3 +107,15 @@ def test_a_worker_writes_a_live_models_replies(site, page, files):
     page.get_by_label("Your name").fill("Ann")
     press(page, "Start voting")
     see(page, f"0 of {SIZE} done")
+
+
+def test_a_phone_shows_long_replies_a_swipe_apart(site, new_page, files):
+    for path in files:
+        path.write_text(f"prompt,output\nWhy?,{f'So says {path.stem}. ' * 80}")
+    page = new_page(viewport=PHONE)
+    page.goto(site.run("study", "--outputs", *files, URL=site.url, TOKEN=site.token).stdout.strip())
+    page.get_by_label("Your name").fill("Ann")
+    press(page, "Start voting")
+    expect(page.get_by_role("button", name="Read B")).to_contain_text("not seen")
+    press(page, "Read B")
+    expect(page.get_by_role("heading", name="Reply B")).to_be_in_viewport(ratio=1)

@@ -1,3 +1,5 @@
+from urllib.parse import urlsplit
+
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
@@ -19,11 +21,21 @@ class RefusalMiddleware(MiddlewareMixin):
         else:
             # The request would bring its account, which is in the database.
             shown_to = request if refusal is error else None
-            page = render_to_string("refusal.html", {"refusal": refusal}, shown_to)
+            context = {"refusal": refusal, "back": referring_page(request)}
+            page = render_to_string("refusal.html", context, shown_to)
             response = HttpResponse(page, status=refusal.status)
         if isinstance(refusal, RateLimited):
             response["Retry-After"] = refusal.retry_after_seconds
         return response
+
+
+def referring_page(request: HttpRequest) -> str:
+    """The page of this site that sent the request, or nothing."""
+    referrer = request.headers.get("Referer", "")
+    if not url_has_allowed_host_and_scheme(referrer, request.get_host()):
+        return ""
+    page = urlsplit(referrer)._replace(scheme="", netloc="").geturl()
+    return page if url_has_allowed_host_and_scheme(page, allowed_hosts=None) else ""
 
 
 def redirect_back(request: HttpRequest, fallback_url: str) -> HttpResponseRedirect:

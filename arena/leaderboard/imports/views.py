@@ -65,15 +65,7 @@ def imports(request: SignedInRequest) -> HttpResponse:
             return redirect("leaderboard:imports")
         except InvalidInput as refusal:
             form.add_error(None, refusal.faults)
-    recent = _recent_imports()
-    version = version_of(request, "imports/_imports.html", recent)
-    context = {
-        "form": form,
-        "export_form": ExportForm(auto_id="export_%s"),
-        "version": version,
-        **recent,
-    }
-    return render(request, "imports/index.html", context, status=400 if form.errors else 200)
+    return _page(request, form, ExportForm())
 
 
 imports.max_body_bytes = MAX_BODY_BYTES  # type: ignore[attr-defined]
@@ -104,17 +96,27 @@ def progress(request: SignedInRequest) -> HttpResponse:
 @require_safe
 def export(request: SignedInRequest) -> HttpResponseBase:
     form = ExportForm(request.GET)
-    if not form.is_valid():
-        raise InvalidInput({name: list(errors) for name, errors in form.errors.items()})
-    file_format = form.cleaned_data["format"] or "jsonl"
-    return export_response(
-        file_format,
-        layout=form.cleaned_data["layout"] or "votes",
-        model=form.cleaned_data["model"],
-        text=form.cleaned_data["text"],
-        actor=request.user,
-        among=form.slice(),
-    )
+    if form.is_valid():
+        try:
+            return export_response(
+                form.cleaned_data["format"] or "jsonl",
+                layout=form.cleaned_data["layout"] or "votes",
+                model=form.cleaned_data["model"],
+                text=form.cleaned_data["text"],
+                actor=request.user,
+                among=form.slice(),
+            )
+        except InvalidInput as refusal:
+            form.add_error(None, refusal.faults)
+    return _page(request, UploadForm(), form)
+
+
+def _page(request: SignedInRequest, form: UploadForm, export_form: ExportForm) -> HttpResponse:
+    recent, export_form.auto_id = _recent_imports(), "export_%s"
+    version = version_of(request, "imports/_imports.html", recent)
+    context = {"form": form, "export_form": export_form, "version": version, **recent}
+    status = 400 if form.errors or export_form.errors else 200
+    return render(request, "imports/index.html", context, status=status)
 
 
 def _recent_imports() -> dict[str, Any]:

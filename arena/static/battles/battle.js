@@ -16,7 +16,7 @@ const battle = {
     this.element.addEventListener(name, listener);
   },
   emit(name) {
-    this.element.dispatchEvent(new Event(name));
+    this.element.dispatchEvent(new Event(name, { bubbles: true }));
   },
   send(frame) {
     this.socket?.sendImmediately(JSON.stringify(frame));
@@ -89,6 +89,7 @@ const battle = {
   for (const gesture of ["wheel", "touchmove"]) {
     addEventListener(gesture, () => (battle.followsLatest = false), { passive: true });
   }
+  document.addEventListener("pager:turned", () => (battle.followsLatest = false));
 
   battle.on("htmx:wsOpen", ({ detail }) => {
     openedAt = performance.now();

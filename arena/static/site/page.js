@@ -39,6 +39,9 @@ document.addEventListener("htmx:configRequest", ({ detail: { headers, formData }
   formData.delete("csrfmiddlewaretoken");
 });
 
+// Otherwise a reload would send the form again, and make a second secret.
+if (document.querySelector("[data-shown-once]")) history.replaceState(null, "");
+
 // <button data-copy="#selector"> copies that element's text. Left empty, it copies the code beside it.
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");

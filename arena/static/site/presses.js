@@ -39,7 +39,11 @@
   }, true);
 
   addEventListener("keydown", (event) => {
-    if (event.repeat && event.key === "Enter" && !event.target.matches("textarea")) drop(event);
+    const { key, repeat, target } = event;
+    if (key !== "Enter" || target.matches("textarea")) return;
+    // In a field, Enter presses the first button, which is no choice between several.
+    const wouldChoose = target.matches("input") && target.form?.querySelectorAll("button[name]").length > 1;
+    if (repeat || wouldChoose) drop(event);
   }, true);
 
   document.addEventListener("submit", (event) => {

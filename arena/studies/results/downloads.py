@@ -16,7 +16,7 @@ from ratings.formats.writers import encode_votes
 
 _STYLES = (
     *("css/variables.css", "css/base.css", "css/components.css", "css/prose.css"),
-    "studies/studies.css",
+    *("css/pair.css", "studies/studies.css"),
 )
 
 

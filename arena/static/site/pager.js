@@ -40,25 +40,25 @@
     reading.depths[reading.side] = depthIn(pair);
     reading.depths[side] ??= 0;
     reading.side = side;
-    battle.followsLatest = false;
+    document.dispatchEvent(new Event("pager:turned"));
     if (reading.depths[side] || depthIn(pair)) scrollBy(0, pair.getBoundingClientRect().top + reading.depths[side]);
     mark(pair, reading);
   }
 
-  battle.element.addEventListener("scroll", ({ target }) => {
-    if (!phone.matches || !target.matches(".paged .replies")) return;
+  document.addEventListener("scroll", ({ target }) => {
+    if (!phone.matches || !target.matches?.(".paged .replies")) return;
     turnTo(target.closest(".pair"), target.scrollLeft > offsetOf(target, "b") / 2 ? "b" : "a");
   }, true);
 
-  battle.on("click", ({ target }) => {
+  document.addEventListener("click", ({ target }) => {
     const side = target.closest("[data-shows]")?.dataset.shows;
     if (!side) return;
     const replies = target.closest(".pair").querySelector(".replies");
     replies.scrollLeft = offsetOf(replies, side);
   });
 
-  battle.on("battle:shown", restore);
-  battle.on("htmx:wsAfterMessage", layOut);
+  document.addEventListener("battle:shown", restore);
+  document.addEventListener("htmx:wsAfterMessage", layOut);
   phone.addEventListener("change", restore);
   restore();
 })();
