@@ -169,3 +169,9 @@ def test_a_closed_study_does_not_say_to_keep_voting(mine):
     assert "Keep voting" in mine.get(f"{study.route}report/").text
     mine.patch(study.route, {"closed": True})
     assert "Reopen voting to settle it" in mine.get(f"{study.route}report/").text
+
+
+def test_a_large_lead_on_few_votes_is_not_called_close(study):
+    study.vote(most=3)
+    page = study.client.get(f"{study.route}report/").text
+    assert all(text in page for text in ("Too early to call", "to rule out chance"))

@@ -71,7 +71,8 @@ def test_the_api_names_an_adapters_pinned_base(tune, client, developer):
 
 
 def test_an_adapters_page_names_its_base(tune, client):
-    assert "owner/model" in client.get(f"/submissions/{tune('wren')}/?tab=details").text
+    page = client.get(f"/submissions/{tune('wren')}/?tab=details").text
+    assert all(text in page for text in ("LoRA adapter of owner/model", COMMIT))
 
 
 def test_an_adapter_brings_its_base_and_the_last_one_takes_it_away(tune, workers, deployer, loaded):

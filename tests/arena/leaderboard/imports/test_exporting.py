@@ -153,3 +153,10 @@ def test_formulas_stay_inert_in_csv(db, tmp_path, export):
     with export("csv").open() as file:
         (row,) = csv.DictReader(file)
     assert (row["model_a"], row["voter"], row["category"]) == ("'=1+1", "'@ann", "'+sums")
+
+
+def test_a_faulty_export_comes_back_as_the_form_with_what_was_typed(client, operator):
+    client.force_login(operator)
+    response = client.get("/operate/export/", {"model": "nobody", "tag": "typed"})
+    assert response.status_code == 400
+    assert all(text in response.text for text in ("No model has this id.", 'value="typed"'))
