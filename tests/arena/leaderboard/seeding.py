@@ -68,4 +68,4 @@ def store_defeats(model, *rivals):
 
     weak, *others = (Submission.objects.get(submission_id=name) for name in (model, *rivals))
     for other in others:
-        play(weak, other, 3, 37, live=True)
+        play(weak, other, 6, 74, live=True)
