@@ -12,6 +12,7 @@ from tests.site import Site
 def models():
     with ScriptedServer() as server:
         server.script("kestrel", text="The right answer.")
+        server.script("wren", text="A wrong answer.")
         yield server
 
 
@@ -28,8 +29,10 @@ def tab(page, name):
 def vote_for_the_right_answer(site, number):
     route = f"battles/{site.api('POST', 'battles/', {'voter': f'user-{number}'})['id']}"
     turn = site.api("POST", f"{route}/messages/", {"text": "What is the answer?"})
-    right = [side for side in "ab" if "right" in turn[side]["text"]]
-    site.api("POST", f"{route}/vote/", {"winner": right[0] if right else "ab"[number % 2]})
+    merit = {
+        side: ("right" in turn[side]["text"]) - ("wrong" in turn[side]["text"]) for side in "ab"
+    }
+    site.api("POST", f"{route}/vote/", {"winner": max(merit, key=merit.get)})
 
 
 def test_an_operator_watches_steers_and_audits_the_arena(site, models, desk):
@@ -75,6 +78,7 @@ def test_an_operator_watches_steers_and_audits_the_arena(site, models, desk):
 
 def test_a_route_can_be_tried_from_the_api_docs(site, page):
     page.goto(f"{site.url}/api/docs/")
+    page.get_by_placeholder("Filter by tag").fill("leaderboard")
     route = page.locator("#operations-leaderboard-leaderboard_list")
     expect(route).to_be_visible()
     check_page(page, "api-docs")
