@@ -39,7 +39,7 @@ def batches_of(votes: QuerySet[Vote], fields: Sequence[str], size: int) -> Itera
         votes.filter(id__gt=after).order_by("id").values_list(*fields, named=True)[:size]
     ):
         yield rows
-        after = rows[-1].id  # type: ignore[attr-defined]
+        after = rows[-1].id
 
 
 def texts_of(rows: Sequence[Any], *, with_greeting: bool = False) -> list[Texts]:

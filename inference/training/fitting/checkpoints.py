@@ -67,7 +67,7 @@ class Recorder(TrainerCallback):
         self._governor.adjust()
 
     def _save(self) -> None:
-        tensors = {}
+        tensors: dict[str, torch.Tensor] = {}
         for index, parameter in enumerate(self._parameters):
             state = {"weight": parameter.detach(), **self._optimizer.state.get(parameter, {})}
             tensors |= {f"{index}.{name}": value.contiguous() for name, value in state.items()}
