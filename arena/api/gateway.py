@@ -131,6 +131,7 @@ class KeyView(APIView):
         return Response(status=204)
 
 
+@extend_schema(request=None, responses={204: None})
 class KeyTrainingView(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Let the voted duels of this key's product train models, the earlier ones too."""
