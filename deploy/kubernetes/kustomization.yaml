@@ -7,7 +7,7 @@ patches:
   - path: pod.yaml
     target: {kind: Deployment}
 images:
-  - {name: ringside, newName: registry.example/ringside, newTag: "0.1.0"}
+  - {name: ringside, newName: registry.example/ringside, newTag: "0.2.0"}
 configMapGenerator:
   - name: settings
     namespace: ringside
@@ -20,6 +20,6 @@ configMapGenerator:
       - RINGSIDE_KSERVE_NAMESPACE=ringside-models
       - RINGSIDE_KSERVE_SERVICE_ACCOUNT=model-reader
       # The second is built with `--build-arg TORCH_BACKEND=cu130`, for large reward models and guards.
-      - RINGSIDE_KSERVE_IMAGES=transformers=registry.example/ringside:0.1.0,transformers_gpu=registry.example/ringside:0.1.0-cu130
+      - RINGSIDE_KSERVE_IMAGES=transformers=registry.example/ringside:0.2.0,transformers_gpu=registry.example/ringside:0.2.0-cu130
       - RINGSIDE_KSERVE_GPU_COUNT=1
       - RINGSIDE_KSERVE_GPU_MEMORY_GB=24

@@ -52,8 +52,39 @@ def battle(site, number):
     return site.api("POST", f"{route}/vote/", {"winner": winner, "comment": "Clear."})["id"]
 
 
+def serve_a_product(site):
+    key = site.api("POST", "keys/", {"name": "Shop", "budget_usd": 5})["key"]
+
+    def post(route, body):
+        headers = {"Authorization": f"Bearer {key}"}
+        answer = requests.post(f"{site.url}/{route}", json=body, headers=headers, timeout=60)
+        answer.raise_for_status()
+        return answer.json()
+
+    asking = {"messages": [{"role": "user", "content": "Name a river."}], "user": "user-1"}
+    single = post("v1/chat/completions", asking | {"model": "champion", "store": True})
+    post(f"api/v1/completions/{single['id']}/feedback/", {"rating": 1, "comment": "Short."})
+    duel = post("v1/chat/completions", asking | {"model": "duel", "metadata": {"tags": "maps"}})
+    post(f"api/v1/completions/{duel['id']}/vote/", {"winner": "a"})
+
+
+def hold_a_study(site):
+    files = [
+        write_csv(site.home.parent / f"{name}.csv", [["Name a fish.", reply]], ["prompt", "output"])
+        for name, reply in (("before", "A pike."), ("after", "A perch."))
+    ]
+    site.run("study", "--outputs", *files)
+    wait_for(lambda: site.api("GET", "studies/1/")["state"] != "preparing", "the study")
+    task = site.api("POST", "studies/1/next/", {"voter": "user-1"})["id"]
+    site.api("POST", "studies/1/votes/", {"task": task, "winner": "b", "comment": "Tastier."})
+
+
 def use(site, models):
     names = submit_one_of_each(site, models)
+    provider = {"name": "work", "base_url": models.base_url, "api_key": "provider-key"}
+    site.api("POST", "providers/", provider)
+    serve_a_product(site)
+    hold_a_study(site)
     votes = [battle(site, number) for number in range(12)]
     site.api("POST", f"votes/{votes[0]}/void/", {"reason": "A test vote."})
     site.api("PATCH", "policy/", {"keep_best": 4})

@@ -4,7 +4,7 @@ RELEASES = Path(__file__).parent / "recorded"
 SECRET_KEY = "the key of the recorded arenas, which guards nothing"
 
 _LISTS = """submissions votes voters reports characters leaderboard accounts audit imports
-    evaluations evaluations/prompt-sets evaluations/1/results"""
+    evaluations evaluations/prompt-sets evaluations/1/results providers keys studies trainings"""
 
 
 def answers_of(site):

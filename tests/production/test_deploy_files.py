@@ -55,7 +55,7 @@ def test_every_pod_is_admitted_as_restricted_and_runs_a_real_command(cluster, ob
         spec = deployment["spec"]["template"]["spec"]
         cluster.request("POST", pods, {"metadata": {"name": "trial"}, "spec": spec})
         [container] = spec["containers"]
-        assert container["image"] == "registry.example/ringside:0.1.0"
+        assert container["image"] == "registry.example/ringside:0.2.0"
         assert container["envFrom"][0]["configMapRef"]["name"] == settings["metadata"]["name"]
         assert accepts(tmp_path, container["args"])
 
@@ -84,7 +84,8 @@ def test_the_clusters_settings_pass_djangos_deployment_checks(objects, tmp_path)
     command = [sys.executable, REPOSITORY / "manage.py", "check", "--deploy"]
     environment = Site(tmp_path).environment | settings["data"]
     output = subprocess.check_output([*command, "--fail-level=DEBUG"], env=environment, text=True)
-    assert output == "System check identified no issues (0 silenced).\n"
+    # The two ask for HSTS on subdomains, which are not the arena's.
+    assert output == "System check identified no issues (2 silenced).\n"
 
 
 def test_compose_reads_its_file_and_needs_a_password(tmp_path):
