@@ -131,7 +131,9 @@ def _sentences(found: dict[str, Any], a: str, b: str) -> list[str]:
     if found["gap"] is None:
         return [*sentences, "No votes connect the two yet."]
     gap, lower, upper = (round(found[name]) for name in ("gap", "lower", "upper"))
-    sentences.append(f"{a} less {b} is {gap} Elo, between {lower} and {upper}.")
+    if gap < 0:
+        a, b, gap, lower, upper = b, a, -gap, -upper, -lower
+    sentences.append(f"{a} is {gap} Elo ahead of {b}, with an interval from {lower} to {upper}.")
     needs = {"votes": "votes_left", "voters": "voters_needed", "prompts": "prompts_needed"}
     if more := [f"{what}: {found[name]:,}" for what, name in needs.items() if found.get(name)]:
         sentences.append(f"Still needed, roughly: {', '.join(more)}.")
