@@ -6,7 +6,7 @@ import random
 SUGGESTED_PROMPTS = (
     "Explain why the sky is blue to a five-year-old.",
     "Give me three tips for sleeping better.",
-    "Suggest a hobby for a rainy weekend.",
+    "Why is sleep important?",
     "Write a Python function that checks for a palindrome.",
     "What is a black hole?",
     "Give me three names for a bakery run by robots.",
