@@ -172,6 +172,16 @@ def test_vllms_root_cause_is_found_above_its_last_line():
     assert failure_line(log) == "ValueError: Free memory is short"
 
 
+@pytest.mark.parametrize("prefix", ["", "(APIServer pid=7) "])
+def test_a_setting_that_vllm_refuses_is_the_cause(prefix):
+    lines = [
+        "pydantic_core._pydantic_core.ValidationError: 1 validation error for ModelConfig",
+        "  Value error, The model is too long. [type=value_error, input_type=ArgsKwargs]",
+        "    For further information visit https://errors.pydantic.dev/2.14/v/value_error",
+    ]
+    assert failure_line("\n".join(prefix + line for line in lines)) == "The model is too long"
+
+
 def test_the_site_side_imports_nothing_heavy_or_optional():
     script = (
         "import sys, inference.deployers.local, inference.deployers.kserve, inference.artifacts.s3,"
