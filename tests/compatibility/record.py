@@ -73,7 +73,7 @@ def hold_a_study(site):
         write_csv(site.home.parent / f"{name}.csv", [["Name a fish.", reply]], ["prompt", "output"])
         for name, reply in (("before", "A pike."), ("after", "A perch."))
     ]
-    site.run("study", "--outputs", *files)
+    site.run("study", "--outputs", *files, TOKEN=site.token)
     wait_for(lambda: site.api("GET", "studies/1/")["state"] != "preparing", "the study")
     task = site.api("POST", "studies/1/next/", {"voter": "user-1"})["id"]
     site.api("POST", "studies/1/votes/", {"task": task, "winner": "b", "comment": "Tastier."})
