@@ -1,5 +1,6 @@
 """What becomes of a trained model: a submission, best-of-N on it, or nothing."""
 
+import re
 from datetime import timedelta
 
 from django.db.models import QuerySet
@@ -60,13 +61,19 @@ def _submit(training: Training, actor: User | None) -> None:
     folder = model_folder(training)
     if training.kind == Kind.DPO:
         assert training.base, "A constraint says so."
-        name = f"{training.base.display_name[:_NAME_LENGTH]}, DPO {training.pk}"
+        name = f"{_plain_name(training.base)}, DPO {training.pk}"
         submission = submit_adapter(folder, base=training.base, actor=actor, model_name=name)
     else:
         fields = {"model_repo": str(folder), "model_name": f"Reward model {training.pk}"}
         submission = create_submission({"submission_type": "reward", **fields}, actor=actor)
     training.submission, training.reason = submission, ""
     training.save(update_fields=["submission", "reason"])
+
+
+def _plain_name(submission: Submission) -> str:
+    """Not its id, whose version would pass for that of the new model."""
+    name = submission.model_name or submission.model_repo.rstrip("/").rpartition("/")[2]
+    return re.sub(r", best of \d+$", "", name)[:_NAME_LENGTH]
 
 
 def best_of_candidates() -> QuerySet[Submission]:
@@ -97,7 +104,7 @@ def submit_best_of(
     changes = {
         "reward_model": helper.submission_id,
         "generation_params": {"best_of": best_of},
-        "model_name": f"{plain.display_name[:_NAME_LENGTH]}, best of {best_of}",
+        "model_name": f"{_plain_name(plain)}, best of {best_of}",
         "reason": f"Best of {best_of}, picked by the reward model of {training}.",
     }
     if plain.is_hosted and not is_folder(plain.model_repo):

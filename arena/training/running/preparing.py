@@ -115,7 +115,15 @@ class Preparation:
         if (base := self._training.base) and base.artifact:
             source = Source.model_validate(base.artifact.source)
             return source, base.artifact.model_info, base.hf_auth_token.reveal()
-        source = resolve(self._training.base_model, allow_folder=True)
+        try:
+            source = resolve(repo := self._training.base_model, allow_folder=True)
+        except PermanentError as refusal:
+            if "hf_auth_token" not in str(refusal):
+                raise
+            raise PermanentError(
+                f"The hub has no public model {repo}; check its spelling, or submit it with your"
+                " token and give that submission's id."
+            ) from None
         return source, inspect_model(source, task=None), None
 
     def _spec(self) -> Spec:

@@ -77,6 +77,7 @@ def test_one_click_submits_one_twin_with_best_of_four(
     assert post(training, "best-of", submission_id=str(plain)).json()["submission_id"] == "alpha_v2"
     twin = find_submission("alpha_v2")
     assert (twin.previous, twin.reward_model) == (plain, training.submission)
+    assert twin.model_name == "alpha, best of 4"
     assert twin.generation_params == plain.generation_params | {"best_of": 4}
     assert "temperature of 0" in post(training, "best-of", submission_id=str(greedy)).text
 

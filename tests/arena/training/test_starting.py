@@ -10,7 +10,9 @@ from arena.training.starting import start_training
 from inference.errors import RetryableError
 from tests.arena.submissions.factories import make_submission
 from tests.arena.training.harness import cast_votes, leftovers, tick
+from tests.inference.artifacts.conftest import hub
 
+__all__ = ["hub"]
 pytestmark = pytest.mark.usefixtures("db", "home")
 
 REWARD = {"kind": "reward", "base_model": "org/base"}
@@ -109,6 +111,11 @@ def test_a_base_that_will_not_fit_ends_it(base, settings):
 def test_a_pickle_is_never_copied(base):
     (base / "model.safetensors").rename(base / "pytorch_model.bin")
     assert "only pickles" in reason_for(base)
+
+
+def test_a_gated_base_says_how_to_give_a_token(hub):
+    hub.gate_token = "hf_secret"
+    assert "submit it with your token" in reason_for("owner/model")
 
 
 def test_a_hub_that_stays_away_is_given_up_on(monkeypatch):
