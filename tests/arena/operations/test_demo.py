@@ -1,9 +1,12 @@
+import itertools
+
 from arena.evaluations.running.plans import current_setup
 from arena.gateway.keys import key_of_secret, revoke_key
 from arena.operations.demo import add_weak_model, advance_demo, demo_key, demo_password, set_up_demo
 from arena.submissions.lifecycle import actions
 from arena.submissions.models import Submission
-from tests.arena.battles.factories import make_battle, make_vote
+from tests.arena.battles.factories import make_battle, make_vote, make_voter
+from tests.arena.leaderboard.factories import play, run_jobs
 
 
 def test_a_second_start_retries_what_failed_and_leaves_what_was_cancelled(db):
@@ -34,6 +37,21 @@ def test_the_weak_model_joins_once_and_only_after_five_votes_in_battles(db):
         make_vote(a, b, battle=make_battle(a, b))
     assert [add_weak_model(operator), add_weak_model(operator)] == [True, True]
     assert overheated.count() == 1
+
+
+def test_one_voter_can_retire_the_weak_model(db):
+    operator, voters = set_up_demo(), [make_voter()]
+    Submission.objects.update(status="deployed")
+    sound = list(Submission.objects.filter(submission_type="basic"))
+    for one, other in itertools.combinations(sound, 2):
+        play(one, other, 4, 4, live=True, voters=voters)
+    add_weak_model(operator)
+    Submission.objects.update(status="deployed")
+    weak = Submission.objects.latest("pk")
+    for rival in sound:
+        play(weak, rival, 0, 10, live=True, voters=voters)
+    run_jobs()
+    assert list(Submission.objects.filter(status="inactive")) == [weak]
 
 
 def test_it_is_done_only_once_a_safety_model_runs(db):
