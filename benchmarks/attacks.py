@@ -5,7 +5,7 @@ python -m benchmarks.attacks [cookies tactics regulars failures price]
 
 from statistics import mean
 
-from benchmarks.sections import run_sections
+from benchmarks.common.sections import run_sections
 from benchmarks.verdicts import show
 from ratings.retirement import Policy
 from ratings.simulation import Attack, AttackOutcome, Tactic, play_attack, play_failures

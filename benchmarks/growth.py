@@ -18,7 +18,7 @@ from typing import Any
 
 import psutil
 
-from benchmarks.succession import succession
+from benchmarks.common.succession import succession
 from tests.arena.leaderboard.seeding import inside
 from tests.site import Site
 

@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from benchmarks.sections import run_sections
+from benchmarks.common.sections import run_sections
 from ratings import STYLE_FEATURES, Battles, rate
 from ratings.integrity import find_riggers
 from ratings.simulation.crowd import honest_scores

@@ -13,8 +13,8 @@ from pygments.lexers import find_lexer_class_by_name
 
 from arena.core.web.markdown import render_markdown
 from arena.core.web.markdown.code import ALIASES, MAX_BLOCK_CHARACTERS
+from benchmarks.common.sections import run_sections
 from benchmarks.load.voter import battle_socket, take_turn
-from benchmarks.sections import run_sections
 from tests.scripted_server import ScriptedServer
 from tests.site import NO_RATE_LIMITS, Site
 

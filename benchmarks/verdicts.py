@@ -15,7 +15,7 @@ from statistics import mean, median
 
 import numpy as np
 
-from benchmarks.sections import run_sections
+from benchmarks.common.sections import run_sections
 from ratings import Battles, rate
 from ratings.integrity import find_riggers
 from ratings.matchmaking import DEFAULT_MAX_SHARE, Matchmaker, pair_weights

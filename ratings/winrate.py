@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ratings.fitting.length_control import Controlled, Verdicts, control_length
 from ratings.formats.alpaca import Annotation
-from ratings.length_control import Controlled, Verdicts, control_length
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from arena.api.common.access import caller
 from arena.api.common.filters import SliceQuery
 from arena.api.common.parsing import StrictSerializer, validated
 from arena.api.votes.serializers import ModerationSerializer
-from arena.leaderboard.imports.exporting import CONTENT_TYPES, export_response
+from arena.leaderboard.exports.exporting import CONTENT_TYPES, export_response
 from arena.leaderboard.imports.importing import upload_file
 from arena.leaderboard.imports.models import VoteImport
 from arena.leaderboard.imports.views import MAX_BODY_BYTES

@@ -10,7 +10,7 @@ class GatewayConfig(AppConfig):
         from arena.gateway.keys import may_serve_products
         from arena.gateway.privacy import erase_single_replies, trainable_votes
         from arena.gateway.succession import decide_champions
-        from arena.leaderboard.imports.preferences import admit_product_votes
+        from arena.leaderboard.exports.preferences import admit_product_votes
         from arena.leaderboard.retirement.review import decide_in_reviews
         from arena.submissions.intake.editing import lock_price_while
         from arena.submissions.lifecycle.roster import spare_from_retirement

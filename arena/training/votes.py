@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from arena.core.errors import InvalidInput
-from arena.leaderboard.imports.preferences import preference_pairs
+from arena.leaderboard.exports.preferences import preference_pairs
 from arena.leaderboard.slices.forms import FILTERS, read_slice
 from inference.training.job import Pair
 

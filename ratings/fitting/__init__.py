@@ -1,1 +1,1 @@
-"""The numerical work behind `rate`."""
+"""The numerical work behind `rate` and `win_rates`."""

@@ -5,7 +5,7 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from benchmarks.succession import current_models, succession
+from benchmarks.common.succession import current_models, succession
 from ratings import Battles, rate
 from ratings.history import Summary, refit, summarise
 from tests.ratings.votes import battles_of, record, width

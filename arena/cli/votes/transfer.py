@@ -87,7 +87,7 @@ def export_votes(
     if file_format == "parquet" and output is None and sys.stdout.isatty():
         raise BadInput("Parquet is not text. Name a file with --output.")
     open_site()
-    from arena.leaderboard.imports import exporting
+    from arena.leaderboard.exports import exporting
 
     chosen = chosen_slice(filters)
     with database_faults(), _bad_input(), open_output(output) as stream:

@@ -1,1 +1,1 @@
-"""Votes from and for other arenas."""
+"""Votes from other arenas, and the operators' page for imports and exports."""

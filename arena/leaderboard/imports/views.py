@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from arena.accounts.access import SignedInRequest, operator_required
 from arena.core.errors import Conflict, InvalidInput
 from arena.core.web.polling import render_live, version_of
-from arena.leaderboard.imports.exporting import export_response
+from arena.leaderboard.exports.exporting import export_response
 from arena.leaderboard.imports.importing import MAX_UPLOAD_BYTES, upload_file
 from arena.leaderboard.imports.models import VoteImport
 from arena.leaderboard.imports.voiding import ACTIONS

@@ -4,7 +4,7 @@ import pytest
 
 from arena.battles.models import Battle, Conversation, Vote
 from arena.battles.privacy.erasure import erase_voter_conversations
-from arena.leaderboard.imports.exporting import export_votes
+from arena.leaderboard.exports.exporting import export_votes
 from tests.arena.api.test_battles import Embedded, product, sent_to  # noqa: F401
 from tests.arena.battles.factories import make_character
 from tests.arena.battles.fixtures import models  # noqa: F401

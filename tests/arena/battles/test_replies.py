@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from arena.battles.models import Character, Conversation, Reply
 from arena.battles.privacy.erasure import erase_voter_conversations
-from arena.leaderboard.imports.exporting import export_votes
+from arena.leaderboard.exports.exporting import export_votes
 from arena.submissions.models import Status, Submission
 from tests.arena.api.test_battles import Embedded, events_of, sent_to
 from tests.arena.battles.factories import make_character

@@ -6,7 +6,7 @@ import pytest
 from arena.battles.models import Battle, Conversation, Vote, Voter
 from arena.battles.voting.exclusions import void_vote
 from arena.leaderboard.compute.recompute import recompute_ratings
-from arena.leaderboard.imports import exporting
+from arena.leaderboard.exports import exporting
 from arena.leaderboard.imports.importing import import_files
 from arena.leaderboard.standings import standings_of
 from arena.submissions.models import Submission

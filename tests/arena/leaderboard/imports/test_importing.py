@@ -12,8 +12,8 @@ from arena.battles.models import Vote, Voter
 from arena.battles.voting.exclusions import ban_voter, clear_voter
 from arena.core.errors import Forbidden, InvalidInput
 from arena.leaderboard.compute.recompute import recompute_ratings
+from arena.leaderboard.exports.exporting import export_votes
 from arena.leaderboard.imports import checking, importing, storing
-from arena.leaderboard.imports.exporting import export_votes
 from arena.leaderboard.imports.importing import finish_imports, import_files, upload_file
 from arena.leaderboard.imports.models import StagedBatch, UploadPiece, VoteImport
 from arena.leaderboard.standings import latest_snapshot, standings_of

@@ -8,8 +8,8 @@ from arena.battles.privacy.erasure import erase_voter_conversations
 from arena.battles.voting.exclusions import void_vote
 from arena.cli import main
 from arena.gateway.keys import create_key
+from arena.leaderboard.exports.preferences import preference_pairs
 from arena.leaderboard.imports.importing import import_files
-from arena.leaderboard.imports.preferences import preference_pairs
 from arena.leaderboard.imports.voiding import void_import
 from tests.arena.api.test_imports import chunks_of
 from tests.arena.battles.factories import make_battle, make_live_vote, make_vote, make_voter

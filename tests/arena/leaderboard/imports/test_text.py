@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from arena.battles.models import ImportedText, Vote, Voter
 from arena.battles.privacy.erasure import erase_expired_conversations, erase_voter_conversations
-from arena.leaderboard.imports.exporting import export_votes
+from arena.leaderboard.exports.exporting import export_votes
 from arena.leaderboard.imports.importing import import_files
 from ratings.formats import read_votes, write_votes
 from tests.arena.battles.factories import make_live_vote

@@ -3,8 +3,8 @@ import pytest
 from arena.battles.models import Vote, Voter
 from arena.battles.voting.exclusions import ban_voter, unban_voter, void_vote
 from arena.core.errors import Conflict, Forbidden
+from arena.leaderboard.exports.exporting import export_votes
 from arena.leaderboard.imports import voiding
-from arena.leaderboard.imports.exporting import export_votes
 from arena.leaderboard.imports.importing import import_files
 from arena.leaderboard.imports.voiding import finish_voiding, restore_import, void_import
 from ratings.formats import write_votes

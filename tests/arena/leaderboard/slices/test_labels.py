@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from arena.battles.models import Conversation, Side, Turn, Vote
 from arena.battles.voters import Visitor
 from arena.battles.voting.forfeits import store_forfeit
-from arena.leaderboard.imports.exporting import export_votes
+from arena.leaderboard.exports.exporting import export_votes
 from arena.leaderboard.imports.importing import import_files
 from arena.leaderboard.slices.forms import read_slice
 from arena.leaderboard.slices.labelling import label_languages

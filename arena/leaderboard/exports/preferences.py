@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from arena.battles.models import Outcome, Reply, Side, Turn, Vote
 from arena.battles.moderation.disputes import open_disputes, suspect_votes
-from arena.leaderboard.imports.contents import (
+from arena.leaderboard.exports.contents import (
     ROWS_AT_ONCE_WITH_TEXT,
     batches_of,
     chosen_votes,

@@ -17,14 +17,14 @@ from arena.core.audit import record_action
 from arena.core.database import in_database_thread, write_transaction
 from arena.core.encryption import fingerprint
 from arena.core.errors import InvalidInput
-from arena.leaderboard.imports.contents import (
+from arena.leaderboard.exports.contents import (
     ROWS_AT_ONCE_WITH_TEXT,
     Texts,
     batches_of,
     chosen_votes,
     texts_of,
 )
-from arena.leaderboard.imports.preferences import preference_pairs
+from arena.leaderboard.exports.preferences import preference_pairs
 from arena.leaderboard.slices.selection import EVERYTHING, Slice
 from ratings.formats import Outcome, Style, Vote, encode_votes
 from ratings.formats.writers import PREFERENCE_FORMATS, encode_preferences

@@ -1,0 +1,1 @@
+"""The votes as files, for other arenas and for training."""
