@@ -1,6 +1,7 @@
 """Waiting, and what tests need from the machine. Where that is missing they skip, and say why."""
 
 import asyncio
+import base64
 import os
 import shutil
 import time
@@ -27,6 +28,11 @@ def wait_for(condition, what="a condition to come true", seconds=120):
 async def async_wait_for(condition, what="a condition to come true", seconds=120):
     """`wait_for` in a thread, so that the test's event loop keeps running."""
     return await asyncio.to_thread(wait_for, condition, what, seconds)
+
+
+def new_secret():
+    """A signing secret for a webhook or a function."""
+    return "whsec_" + base64.b64encode(os.urandom(32)).decode()
 
 
 def public_data(name):

@@ -8,18 +8,16 @@ import numpy as np
 from ratings import Table
 from ratings.arrays import Integers
 
+# Stored rows are 20 bytes wide, and their last four are not read.
 _ROW = np.dtype(
-    [("key", "<i4"), ("wins", "<i4"), ("ties", "<i4"), ("losses", "<i4"), ("gap_error", "<f4")]
+    {"names": ["key", "wins", "ties", "losses"], "formats": ["<i4"] * 4, "itemsize": 20}
 )
 
 
 class Record(NamedTuple):
-    """`gap_error` is the standard error of the difference between the two ratings."""
-
     wins: int
     ties: int
     losses: int
-    gap_error: float
 
     @property
     def battles(self) -> int:
@@ -38,7 +36,6 @@ def pack_records(table: Table, place: int, keys: Integers, without: Sequence[int
     rows = np.zeros(len(met), _ROW)
     rows["key"] = keys[met]
     rows["wins"], rows["ties"], rows["losses"] = wins[met], ties[met], losses[met]
-    rows["gap_error"] = np.sqrt(table.gap_variances(place, met).max(axis=0, initial=0))
     return rows.tobytes()
 
 

@@ -1,6 +1,6 @@
 """Adding, changing and removing providers. Only operators do, as the key is the arena's."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from django.db import IntegrityError
 from django.db.models import QuerySet
@@ -16,9 +16,8 @@ from arena.providers.addresses import BaseUrl, Headers, Key, seal_headers
 from arena.providers.models import Provider
 from inference.errors import InvalidFields
 from inference.providers.presets import OTHER, PRESETS, preset_at
-from inference.validation import StrictModel, parse_fields
+from inference.validation import Model, StrictModel, parse_fields
 
-Model = TypeVar("Model", bound=StrictModel)
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=50)]
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import secrets
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -15,10 +14,6 @@ from inference.errors import ModelFailed
 
 MAX_ANSWER_BYTES = 256 * 2**10
 _PREFIX = "whsec_"
-
-
-def new_secret() -> str:
-    return _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
 def check_secret(secret: str) -> None:

@@ -7,10 +7,10 @@ from django.test.utils import CaptureQueriesContext
 from arena.core.encryption import Secret
 from arena.submissions.external import external_models
 from arena.submissions.lifecycle import actions
-from inference.chat.webhooks import new_secret
 from tests.arena.submissions.factories import NOWHERE, make_submission
 from tests.arena.submissions.harness import endpoint
 from tests.scripted_server import ScriptedServer
+from tests.support import new_secret
 
 URL = "/api/v1/submissions/"
 CHAT = {

@@ -9,8 +9,8 @@ from arena.developers.form.fields import escape, unescape
 from arena.developers.versions import changes_between
 from arena.submissions.intake.creation import create_submission
 from arena.submissions.models import Submission
-from inference.chat.webhooks import new_secret
 from tests.arena.submissions.factories import NOWHERE, make_submission
+from tests.support import new_secret
 
 SECRET = new_secret()
 RECIPES = [

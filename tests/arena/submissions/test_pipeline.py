@@ -13,9 +13,9 @@ from arena.submissions.lifecycle import actions
 from arena.submissions.models import Artifact
 from arena.submissions.pipeline import files, plan
 from arena.submissions.recipes import recipe_of
-from inference.chat.webhooks import new_secret
 from inference.errors import RetryableError
 from tests.arena.submissions.harness import KILLED, LOADING, endpoint, fresh, write_model
+from tests.support import new_secret
 
 
 def stage(submission, name):

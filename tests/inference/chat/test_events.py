@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from inference.chat.events import Completion, ToolCall, Usage
 from inference.chat.recipes import Function
 from inference.chat.request import ChatRequest, Message
-from inference.chat.webhooks import new_secret
 from inference.errors import RequestRejected
 from inference.prompts.formatter import Formatter
 from tests.inference.scripted import ask, served
 from tests.scripted_server import event
+from tests.support import new_secret
 
 CLOCK = {"type": "function", "function": {"name": "clock", "parameters": {"type": "object"}}}
 PARTS = ({"type": "text", "text": "When?"}, {"type": "image_url", "image_url": {"url": "data:,"}})

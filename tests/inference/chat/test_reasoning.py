@@ -12,13 +12,12 @@ from inference.chat.events import Completion, NoAnswer
 from inference.chat.reasoning import ReasoningSplitter
 from inference.chat.recipes import Function
 from inference.chat.request import ChatRequest
-from inference.chat.webhooks import new_secret
 from inference.errors import ModelFailed, ModelTimedOut
 from inference.measuring.stress import stress_check
 from inference.scoring.judges import ask_judge, read_choice
 from tests.inference.chat.test_events import delta
 from tests.inference.scripted import ask, pieces, served
-from tests.support import async_wait_for
+from tests.support import async_wait_for, new_secret
 
 CLOSING_ONLY = "Three fives, so.\n</think>\n\nFifteen."
 PARTS = ["<think>", "</think>", "\n</think>\n", "<", "</", "think>", "\n", " ", "```", "a", "字"]

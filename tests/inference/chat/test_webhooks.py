@@ -4,10 +4,11 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from inference.chat.recipes import Function
-from inference.chat.webhooks import check_secret, new_secret, send_webhook
+from inference.chat.webhooks import check_secret, send_webhook
 from inference.errors import ModelFailed
 from inference.http.connections import is_public
 from tests.inference.scripted import PATIENCE, ask, pieces, served
+from tests.support import new_secret
 
 SECRET = new_secret()
 

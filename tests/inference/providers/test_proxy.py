@@ -14,10 +14,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from inference.chat.webhooks import new_secret, send_webhook
+from inference.chat.webhooks import send_webhook
 from inference.errors import ModelFailed
 from inference.http import connections
 from tests.inference.scripted import PATIENCE, ask, served
+from tests.support import new_secret
 
 
 @pytest.fixture

@@ -11,12 +11,12 @@ from inference.chat.client import stream_reply
 from inference.chat.events import Text
 from inference.chat.params import GenerationParams
 from inference.chat.recipes import Function, Server
-from inference.chat.webhooks import new_secret
 from inference.errors import InvalidFields, ModelFailed, OverBudget
 from inference.prompts.formatter import PRESETS
 from inference.prompts.personas import SAMPLE_REQUEST
 from inference.providers.pricing import Price
 from tests.inference.scripted import HELLO, PATIENCE, ask, served
+from tests.support import new_secret
 
 DOLLAR_A_TOKEN = Price(input=1e6, output=1e6)
 THINKING = {"reasoning_effort": "low", "repetition_penalty": 1.2}

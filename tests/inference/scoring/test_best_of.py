@@ -3,7 +3,6 @@ import math
 import pytest
 
 from inference.chat.recipes import Function, Guard, Scorer
-from inference.chat.webhooks import new_secret
 from inference.errors import ModelFailed, ReplyBlocked
 from inference.scoring.guards import unsafe_probabilities
 from inference.scoring.rewards import score_replies
@@ -16,6 +15,7 @@ from tests.inference.scripted import (
     served,
 )
 from tests.scripted_server import last_text
+from tests.support import new_secret
 
 TEXTS = ["ok", "a fine reply", "the longest, but rude", "good"]
 TOXIC_BERT = ["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate"]

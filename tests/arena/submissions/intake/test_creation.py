@@ -7,9 +7,9 @@ from arena.core.errors import Conflict, Forbidden, InvalidInput, RateLimited, de
 from arena.submissions.intake.creation import create_submission, resubmit
 from arena.submissions.intake.draft import Draft
 from arena.submissions.models import Submission, SubmissionType
-from inference.chat.webhooks import new_secret
 from tests.arena.submissions.factories import NOWHERE, make_submission
 from tests.arena.submissions.harness import endpoint, fresh
+from tests.support import new_secret
 
 pytestmark = pytest.mark.django_db
 

@@ -4,8 +4,8 @@ from arena.core.errors import InvalidInput
 from arena.developers.account_deletion import delete_account
 from arena.submissions.intake.creation import create_submission, resubmit
 from arena.submissions.models import Submission
-from inference.chat.webhooks import new_secret
 from tests.arena.submissions.harness import endpoint, fresh
+from tests.support import new_secret
 
 PRICE = {"input": 2.0, "output": 8.0}
 

@@ -7,8 +7,8 @@ from arena.core.errors import InvalidInput
 from arena.submissions.intake.creation import create_submission, resubmit
 from arena.submissions.lifecycle import actions, webhooks
 from arena.submissions.models import Submission, WebhookDelivery
-from inference.chat.webhooks import new_secret
 from tests.arena.submissions.harness import endpoint
+from tests.support import new_secret
 
 SECRET = new_secret()
 
