@@ -1,4 +1,4 @@
-"""Where a training's files are. No backup holds them."""
+"""Where a training's files are. A backup holds its model, and none of its work."""
 
 from pathlib import Path
 
@@ -23,8 +23,12 @@ def job_of(training: Training) -> Job:
 
 
 def model_folder(training: Training) -> Path:
-    """Its name becomes the stem of the submission's id."""
-    return hosting.trained_folder() / f"{training.kind}-{training.pk}"
+    return hosting.trained_folder() / model_name(training.kind, training.pk)
+
+
+def model_name(kind: str, pk: int) -> str:
+    """Of its folder. It becomes the stem of the submission's id."""
+    return f"{kind}-{pk}"
 
 
 def with_work_folders() -> set[int]:

@@ -14,7 +14,8 @@ from arena.cli.site import claim_home, database_faults, load_site
 def backup(file: Path) -> None:
     """Save the arena in FILE, or on stdout for `-`, even while it runs.
 
-    The file holds every record and the secret key, so keep it private. It holds no weights.
+    The file holds every record and the secret key, so keep it private. Of the weights, it holds
+    only those that the arena trained.
     """
     load_site()
     from arena.operations.backups.archive import is_backup
@@ -25,6 +26,9 @@ def backup(file: Path) -> None:
     with database_faults(), open_output(file, mode=0o600) as stream:
         manifest = write_backup(stream)
     click.echo(f"Saved {manifest.rows:,} records.", err=True)
+    if missing := ", ".join(model.name for model in manifest.trained if not model.files):
+        advice = "Back up on the machine that trained them, with its RINGSIDE_HOME."
+        click.echo(f"The backup lacks these trained models: {missing}. {advice}", err=True)
 
 
 @click.command()

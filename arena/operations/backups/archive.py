@@ -2,19 +2,20 @@
 
 `manifest.json` names the migrations that had been applied, and each table's columns and row count.
 `tables/NAME.jsonl` holds one JSON list a row. `secret-key` decrypts the stored secrets.
+`trained/` holds a folder for each model that the arena trained.
 """
 
 import base64
 from collections.abc import Iterable
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 from zipfile import BadZipFile, ZipFile
 
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, Model
-from pydantic import BaseModel
+from pydantic import BaseModel, StringConstraints
 
 from arena.core.encryption import Secret
 from arena.core.errors import Conflict
@@ -31,11 +32,18 @@ class Table(BaseModel):
     rows: int
 
 
+class TrainedModel(BaseModel):
+    name: Annotated[str, StringConstraints(pattern=r"^[a-z]+-[0-9]+$")]
+    paths: list[str]  # What the rows call its folder.
+    files: dict[str, int] = {}  # Each with the time of its last change, in nanoseconds.
+
+
 class Manifest(BaseModel):
     format: int
     created_at: datetime
     migrations: list[Migration]
     tables: dict[str, Table]
+    trained: list[TrainedModel] = []
 
     @property
     def rows(self) -> int:

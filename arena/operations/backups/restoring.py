@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from arena.core.database import migrate, schema_lock
 from arena.core.errors import Conflict, Refusal
-from arena.operations.backups import archive
+from arena.operations.backups import archive, trained_models
 from arena.operations.backups.archive import Manifest, Table
 from arena.settings import environment
 
@@ -42,7 +42,9 @@ def restore_backup(path: Path) -> Manifest:
             _drop_unused_arena()
             MigrationExecutor(connection).migrate(_last_of_each_app(manifest))
             with transaction.atomic():
-                _fill(zipped, manifest, models)
+                with trained_models.unpacked(zipped, manifest.trained):
+                    _fill(zipped, manifest, models)
+                    trained_models.point_at_this_home(manifest.trained, models)
                 _keep_key(key)
     migrate()
     return manifest

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from arena.core.encryption import Secret, SecretField, UnreadableSecret
 from arena.core.errors import Conflict
-from arena.operations.backups import archive
+from arena.operations.backups import archive, trained_models
 from arena.operations.backups.archive import Manifest, Table
 
 # Some rows hold a megabyte.
@@ -23,22 +23,27 @@ ROWS_AT_ONCE = 200
 
 def write_backup(stream: IO[bytes]) -> Manifest:
     """It migrates nothing, so a new release can back up an old database before upgrading it."""
-    with _one_moment():
-        migrations = sorted(MigrationRecorder(connection).applied_migrations())
-        if not migrations:
-            raise Conflict("There is no arena here; check RINGSIDE_HOME and RINGSIDE_DATABASE_URL.")
-        models = archive.models_after(migrations)
-        _check_key(models.values())
-        with ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as zipped:
-            tables = {name: _write_table(zipped, name, model) for name, model in models.items()}
+    with ExitStack() as stack:
+        with _one_moment():
+            if not (migrations := sorted(MigrationRecorder(connection).applied_migrations())):
+                raise Conflict(
+                    "There is no arena here; check RINGSIDE_HOME and RINGSIDE_DATABASE_URL."
+                )
+            models = archive.models_after(migrations)
+            _check_key(models.values())
+            zipped = stack.enter_context(ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1))
             manifest = Manifest(
                 format=archive.FORMAT,
                 created_at=timezone.now(),
                 migrations=migrations,
-                tables=tables,
+                tables={name: _write_table(zipped, name, model) for name, model in models.items()},
+                trained=trained_models.kept_models(models),
             )
-            zipped.writestr(archive.SECRET_KEY, settings.SECRET_KEY)
-            zipped.writestr(archive.MANIFEST, manifest.model_dump_json(indent=1))
+        # Weights take long to copy and never change, so the database need not hold its moment.
+        for trained in manifest.trained:
+            trained_models.write_files(zipped, trained)
+        zipped.writestr(archive.SECRET_KEY, settings.SECRET_KEY)
+        zipped.writestr(archive.MANIFEST, manifest.model_dump_json(indent=1))
     return manifest
 
 

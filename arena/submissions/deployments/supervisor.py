@@ -205,7 +205,7 @@ def _spec(deployment: Deployment) -> ServerSpec:
 
 @roster_lock()
 def _fetch_again(submissions: QuerySet[Submission]) -> None:
-    """As after a restore on another machine, since a backup holds no weights."""
+    """As after a restore on another machine, since a backup does not hold the store."""
     reason = "Its stored files are missing."
     for submission in submissions.all():
         if submission.is_running:
