@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
+from inference.engines.transformers.decoding import threads
 from inference.engines.transformers.decoding.packed_runner import PackedRunner
 from inference.engines.transformers.decoding.plain_runner import PlainRunner
-from inference.engines.transformers.decoding.threads import fair_share
+from inference.engines.transformers.decoding.threads import ThreadGovernor, fair_share
 from inference.engines.transformers.errors import RequestRefused
 from inference.engines.transformers.weights.linear import pack_linear_layers
 from tests.inference.engines.transformers.tiny import (
@@ -130,3 +133,31 @@ def test_weights_too_large_for_float16_are_never_packed():
 def test_threads_follow_the_cores_that_others_leave():
     shares = [fair_share(limit=6, cores=8, used_by_others=load) for load in (0, 2.2, 4.1, 8)]
     assert shares == [6, 6, 4, 1]
+
+
+@pytest.mark.parametrize(
+    ("niceness", "user", "nice", "expected"),
+    [(0, 0.25, 0.75, 4), (0, 0.75, 0.25, 2), (10, 0.5, 0.5, 1), (10, 0, 0.75, 2)],
+)
+def test_a_server_leaves_no_core_to_training_and_training_yields_to_all(
+    monkeypatch, niceness, user, nice, expected
+):
+    """Each of four cores is busy for these shares of the time, and one core's worth is its own."""
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, process_time=lambda: clock.now)
+    counts = []
+
+    def cpu_times(percpu):
+        return [SimpleNamespace(user=user * clock.now, system=0, nice=nice * clock.now)] * 4
+
+    stand_ins = {
+        "time": clock,
+        "os": SimpleNamespace(nice=lambda _: niceness),
+        "psutil": SimpleNamespace(cpu_times=cpu_times),
+        "torch": SimpleNamespace(set_num_threads=counts.append, get_num_threads=lambda: counts[-1]),
+    }
+    for name, stand_in in stand_ins.items():
+        monkeypatch.setattr(threads, name, stand_in)
+    governor = ThreadGovernor(4)
+    clock.now = 1
+    governor.adjust()
+    assert counts[-1] == expected
