@@ -127,5 +127,8 @@ def _is_unused(training: Training) -> bool:
     assert training.finished_at, "Only a done training has a model."
     if training.submission_id is None and training.finished_at > timezone.now() - KEPT_FOR:
         return False
-    users = Submission.objects.filter(model_repo=str(model_folder(training)))
+    paths = [str(model_folder(training))]
+    if training.submission:  # The home may have had another path at the time.
+        paths.append(training.submission.model_repo)
+    users = Submission.objects.filter(model_repo__in=paths)
     return not users.exclude(status=Status.TORNDOWN).exists()

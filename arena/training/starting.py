@@ -1,5 +1,6 @@
 """New trainings. What needs the base's files or the votes' text is checked by a worker."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -104,7 +105,8 @@ def _base_fault(kind: Kind, name: str, base: Submission | None) -> str | None:
 
 
 def _repo_fault(repo: str) -> str | None:
-    if repo.startswith(f"{hosting.trained_folder()}/"):
+    path = os.path.realpath(os.path.expanduser(repo)) if is_folder(repo) else ""  # noqa: PTH111
+    if path.startswith(f"{hosting.trained_folder()}/"):
         return "This model has seen the votes that would test it; choose its own base instead."
     try:
         if not is_folder(repo):

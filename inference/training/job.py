@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 MOST_PAIRS = 50_000
 
@@ -39,9 +39,6 @@ class Options(BaseModel, frozen=True, extra="forbid"):
 class Spec(BaseModel, frozen=True):
     kind: Kind
     base_folder: Path
-    # An adapter names its base by these.
-    base_repo: str = ""
-    base_revision: str | None = None
     options: Options = Options()
     threads: int | None = None
     niceness: int = Field(default=10, ge=0, le=19)
@@ -107,6 +104,8 @@ class Job:
     def create(self, spec: Spec, pairs: Iterable[Pair]) -> None:
         """Of too many pairs, the last are kept. The spec is written after them all."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Other pairs are split otherwise, so an earlier attempt may have learnt the held-out ones.
+        self.checkpoint.unlink(missing_ok=True)
         with self.pairs_file.open("w", encoding="utf-8") as file:
             file.writelines(f"{pair.model_dump_json()}\n" for pair in deque(pairs, MOST_PAIRS))
         self.write(spec)
@@ -116,10 +115,13 @@ class Job:
             return [Pair.model_validate_json(line) for line in file]
 
     def read(self, kind: type[Record]) -> Record | None:
-        """The job's `Spec`, `Progress`, `Result` or `Failure`, if it has one yet."""
+        """The job's `Spec`, `Progress`, `Result` or `Failure`, if it has one yet.
+
+        One that a power cut has damaged counts as none.
+        """
         try:
             return kind.model_validate_json(self._file_of(kind).read_bytes())
-        except FileNotFoundError:
+        except (FileNotFoundError, ValidationError):
             return None
 
     def write(self, record: BaseModel) -> None:

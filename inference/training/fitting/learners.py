@@ -173,8 +173,7 @@ class DpoLearner(Learner):
 
     def save(self, folder: Path) -> None:
         config = self.model.peft_config["default"]
-        config.base_model_name_or_path = self.spec.base_repo or str(self.spec.base_folder)
-        config.revision = self.spec.base_revision
+        config.base_model_name_or_path = str(self.spec.base_folder)
         self.model.save_pretrained(folder, save_embedding_layers=False)
         (folder / "README.md").unlink(missing_ok=True)
 

@@ -46,6 +46,13 @@ def test_a_good_reward_model_is_a_helper_until_it_is_torn_down(train, workers, o
     assert leftovers(training) == []
 
 
+def test_a_model_in_use_outlasts_a_move_of_the_home(train, home, settings):
+    training = finish(train())
+    settings.RINGSIDE_HOME = home.rename(home.with_name("moved"))
+    outcomes.discard_unused_models()
+    assert leftovers(training) == [model_folder(training)]
+
+
 def test_a_poor_one_is_deployed_only_if_an_operator_insists(train, post):
     training = finish(train(), POOR)
     assert (training.state, training.submission) == ("done", None)

@@ -106,6 +106,16 @@ def test_a_restored_arena_starts_it_from_the_beginning(train):
     assert finish(tick(training)).state == "done"
 
 
+@pytest.mark.parametrize(("record", "resumes"), [("progress", True), ("spec", False)])
+def test_a_record_that_a_power_cut_emptied_does_not_stall_it(train, record, resumes):
+    job = job_of(training := train())
+    supervisor.stop_trainings()
+    job.checkpoint.touch()
+    (job.folder / f"{record}.json").write_text("")
+    assert pid_of(tick(training))
+    assert job.checkpoint.exists() == resumes
+
+
 def test_a_worker_that_dies_with_the_model_in_place_loses_nothing(train, monkeypatch):
     training = train()
     with monkeypatch.context() as patch:

@@ -56,6 +56,13 @@ def test_bad_input_names_its_fault(post, changes, fault):
     assert fault in response.text
 
 
+@pytest.mark.parametrize("folder", ["~/home/trained", "~/link", "~/home/other/../trained"])
+def test_a_trained_model_is_no_base_however_its_path_is_written(post, home, monkeypatch, folder):
+    monkeypatch.setenv("HOME", str(home.parent))
+    (home.parent / "link").symlink_to(home / "trained")
+    assert "has seen the votes" in post(REWARD | {"base_model": f"{folder}/reward-1"}).text
+
+
 def test_a_double_click_starts_one_training(post):
     assert [post(REWARD).status_code for _ in range(2)] == [201, 409]
     assert post(REWARD | {"filters": {"tag": "shop"}}).status_code == 201
