@@ -63,7 +63,10 @@ def pytest_collection_modifyitems(config, items):
         # On another database than the default, only the tests that use it have anything to add.
         config.hook.pytest_deselected(items=[item for item in items if not _uses_database(item)])
         items[:] = filter(_uses_database, items)
-    items.sort(key=lambda item: not _starts_first(item))
+    # An idle site takes an eighth of a core, so the shared one is started as late as can be.
+    sharing = {item.path for item in items if "shared_site" in item.fixturenames}
+    sharing -= {item.path for item in items if _uses_database(item)}
+    items.sort(key=lambda item: (not _starts_first(item), item.path in sharing))
     for item in items:
         # A file's tests share fixtures, so one worker runs them. Those that end by emptying the
         # database stay apart, and so stay last, where pytest-django has put them.

@@ -10,6 +10,8 @@ _LISTS = """submissions votes voters reports characters leaderboard accounts aud
 def answers_of(site):
     """What the API says of everything that does not change with time alone."""
     lists = {f"{name}/": site.everything(f"{name}/") for name in _LISTS.split()}
+    for study in lists["studies/"]:  # Each start has another port.
+        study["link"] = study["link"].removeprefix(site.url)
     for submission in lists["submissions/"]:
         for part in ("events", "logs"):
             route = f"submissions/{submission['submission_id']}/{part}/"
