@@ -1,6 +1,7 @@
 """One cast for every test of the site: a developer, a rival and an operator."""
 
 import pytest
+from django.db import close_old_connections
 from rest_framework.test import APIClient
 
 from arena.accounts.models import User
@@ -14,11 +15,22 @@ def fresh_rate_limits():
     forget_rate_limits()
 
 
+def _commits(request):
+    marker = request.node.get_closest_marker("django_db")
+    return "transactional_db" in request.fixturenames or (marker and marker.kwargs)
+
+
+@pytest.fixture(autouse=True)
+def connections_go_back_to_the_pool(request, monkeypatch):
+    """Channels' test clients keep every connection open, until PostgreSQL's pool has none left."""
+    if _commits(request):
+        monkeypatch.setattr("channels.testing.application.no_op", close_old_connections)
+
+
 @pytest.fixture(autouse=True)
 def no_renewal_of_uncommitted_leases(request, monkeypatch):
     """The renewing thread cannot see into a test's transaction, and would take a lease for lost."""
-    marker = request.node.get_closest_marker("django_db")
-    if not ("transactional_db" in request.fixturenames or (marker and marker.kwargs)):
+    if not _commits(request):
         monkeypatch.setattr("arena.core.leases._renew_all", lambda renew, leases: None)
 
 
