@@ -44,6 +44,11 @@ def _compile(identities: tuple[Identity, ...]) -> _Names:
     return _Names(re.compile(pattern, re.IGNORECASE), frozenset(beginnings))
 
 
+@lru_cache(maxsize=4096)
+def _initial(letter: str) -> str:
+    return squeeze(letter)[:1]
+
+
 class NameMask:
     """Passes one reply on, and holds back only what may be a name that it claims.
 
@@ -104,9 +109,10 @@ class NameMask:
         return "".join(shown)
 
     def _start_of_unfinished_name(self) -> int:
-        text = self._text
+        text, beginnings = self._text, self._names.beginnings
         for word in _WORD_START.finditer(text, max(self._passed, len(text) - _LONGEST_NAME)):
-            if squeeze(text[word.start() :]) in self._names.beginnings:
+            # This runs for every token, and most words are ruled out by their first letter.
+            if _initial(word[0]) in beginnings and squeeze(text[word.start() :]) in beginnings:
                 return word.start()
         return len(text)
 
