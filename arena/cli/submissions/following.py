@@ -1,18 +1,15 @@
 """Follows a submission's stages through the API."""
 
-import math
-import time
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from arena.cli.submissions.api_client import ApiClient, ArenaAway, submission_route
+from arena.cli.submissions.api_client import ApiClient, submission_route
+from arena.cli.submissions.polling import poll
 from arena.cli.terminal import one_line
 
 POLL_SECONDS = 0.5
-# A pipeline outlives a restart of the site, so following it does too.
-MAX_AWAY_SECONDS = 120
 # A download is reported each time that it has gained this many percent.
 PROGRESS_STEP = 10
 
@@ -43,24 +40,21 @@ def follow(
     client: ApiClient, submission_id: str, *, err: bool, after_run: int = 0
 ) -> dict[str, Any]:
     """Prints the stages of later runs until none is left, and returns the submission."""
-    report, answered_at = StageReport(), -math.inf
-    while True:
-        try:
-            # In this order, so that the last reading of the stages is complete.
-            submission = client.get(submission_route(submission_id))
-            stages = list(client.rows(submission_route(submission_id, "logs")))
-        except ArenaAway:
-            if time.monotonic() - answered_at > MAX_AWAY_SECONDS:
-                raise
-        else:
-            answered_at = time.monotonic()
-            for stage in stages:
-                if stage["run"] > after_run:
-                    for line in report.new_lines(stage):
-                        click.echo(line, err=err)
-            if submission["status"] != "pending" and not submission["is_tearing_down"]:
-                return submission
-        time.sleep(POLL_SECONDS)
+
+    def read() -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        # In this order, so that the last reading of the stages is complete.
+        submission = client.get(submission_route(submission_id))
+        return submission, list(client.rows(submission_route(submission_id, "logs")))
+
+    report = StageReport()
+    for submission, stages in poll(read, every_seconds=POLL_SECONDS):
+        for stage in stages:
+            if stage["run"] > after_run:
+                for line in report.new_lines(stage):
+                    click.echo(line, err=err)
+        if submission["status"] != "pending" and not submission["is_tearing_down"]:
+            break
+    return submission
 
 
 def wait_until_running(

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from arena.cli.errors import BadInput
-from arena.cli.submissions.api_client import ApiClient, ArenaAway
-from arena.cli.submissions.following import MAX_AWAY_SECONDS
+from arena.cli.submissions.api_client import ApiClient
+from arena.cli.submissions.polling import poll
 from arena.cli.terminal import echo_json, one_line
 
 POLL_SECONDS = 2.0
@@ -111,18 +111,12 @@ def compare(
 
 
 def _poll(client: ApiClient, query: dict[str, Any], *, deadline: float) -> dict[str, Any]:
-    answered_at = -math.inf
-    while True:
-        try:
-            found = client.get("compare/", **query)
-        except ArenaAway:
-            if time.monotonic() > min(answered_at + MAX_AWAY_SECONDS, deadline):
-                raise
-        else:
-            answered_at = time.monotonic()
-            if found["verdict"] != "undecided" or found.get("final") or answered_at >= deadline:
-                return found
-        time.sleep(POLL_SECONDS)
+    for found in poll(
+        lambda: client.get("compare/", **query), every_seconds=POLL_SECONDS, deadline=deadline
+    ):
+        if found["verdict"] != "undecided" or found.get("final") or time.monotonic() >= deadline:
+            break
+    return found
 
 
 def _sentences(found: dict[str, Any], a: str, b: str) -> list[str]:

@@ -1,14 +1,13 @@
 """`ringside train`, through the API at RINGSIDE_URL."""
 
-import math
-import time
 from pathlib import Path
 from typing import Any
 
 import click
 
-from arena.cli.submissions.api_client import ApiClient, ArenaAway
-from arena.cli.submissions.following import MAX_AWAY_SECONDS, wait_until_running
+from arena.cli.submissions.api_client import ApiClient
+from arena.cli.submissions.following import wait_until_running
+from arena.cli.submissions.polling import poll
 from arena.cli.terminal import echo_json, one_line
 from arena.cli.votes.filters import Command, slice_options
 
@@ -106,22 +105,15 @@ def _start(kind: str, base: str, *, wait: bool, as_json: bool, **fields: Any) ->
 
 
 def _follow(client: ApiClient, training_id: int) -> dict[str, Any]:
-    answered_at, shown = -math.inf, ""
-    while True:
-        try:
-            training = client.get(f"trainings/{training_id}/")
-        except ArenaAway:
-            if time.monotonic() - answered_at > MAX_AWAY_SECONDS:
-                raise
-        else:
-            answered_at = time.monotonic()
-            if training["state"] not in ("queued", "running"):
-                return training
-            if training["detail"] not in ("", shown):
-                shown, losses = training["detail"], training["losses"]
-                loss = f" The loss is {losses[-1][1]:.3f}." if losses else ""
-                click.echo(one_line(f"{training['progress']:4.0%} {shown}{loss}"), err=True)
-        time.sleep(POLL_SECONDS)
+    route, shown = f"trainings/{training_id}/", ""
+    for training in poll(lambda: client.get(route), every_seconds=POLL_SECONDS):
+        if training["state"] not in ("queued", "running"):
+            break
+        if training["detail"] not in ("", shown):
+            shown, losses = training["detail"], training["losses"]
+            loss = f" The loss is {losses[-1][1]:.3f}." if losses else ""
+            click.echo(one_line(f"{training['progress']:4.0%} {shown}{loss}"), err=True)
+    return training
 
 
 def _report(client: ApiClient, training: dict[str, Any]) -> None:
