@@ -16,7 +16,6 @@ from arena.cli.output_files import open_output
 from arena.cli.site import database_faults, open_site
 from arena.cli.terminal import one_line
 from arena.cli.votes.filters import chosen_slice, slice_options
-from arena.core.errors import InvalidInput
 from ratings.formats import EXPORT_FORMATS, write_votes
 from ratings.formats.reader import describe_skips
 from ratings.formats.writers import EXPORT_LAYOUTS, write_preferences
@@ -90,7 +89,7 @@ def export_votes(
     from arena.leaderboard.exports import exporting
 
     chosen = chosen_slice(filters)
-    with database_faults(), _bad_input(), open_output(output) as stream:
+    with database_faults(), open_output(output) as stream:
         if layout == "preference":
             rows = exporting.export_preferences(file_format, actor=None, among=chosen, model=model)
             count = write_preferences(rows, stream, file_format)
@@ -129,14 +128,6 @@ def _report(record: "VoteImport") -> None:
 
 def _votes(count: int) -> str:
     return f"{count:,} vote{'' if count == 1 else 's'}"
-
-
-@contextmanager
-def _bad_input() -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as refusal:
-        raise BadInput(str(refusal)) from None
 
 
 @contextmanager
