@@ -25,7 +25,6 @@ def demo(host: str, port: int) -> None:
         # The progress report says what the log would.
         os.environ["RINGSIDE_LOG_LEVEL"] = "warning"
     with claim_arena(host, port) as listener:
-        from arena.core.broker import repair_broker
         from arena.operations.demo import (
             add_weak_model,
             advance_demo,
@@ -36,7 +35,6 @@ def demo(host: str, port: int) -> None:
         )
         from arena.submissions.deployments import hosting
 
-        repair_broker()  # Before the demo queues its first jobs.
         operator = set_up_demo()
         url = public_url(listener)
         password = demo_password(operator)

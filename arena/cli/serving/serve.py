@@ -34,11 +34,14 @@ def serve(host: str, port: int, web_processes: int) -> None:
 
 @contextmanager
 def claim_arena(host: str, port: int) -> Iterator[socket.socket]:
-    """Takes the port and the data folder, and brings the database up to date."""
+    """Takes the port and the data folder, and readies the database and the broker."""
     with listen(host, port) as listener:
         load_site()
         with claim_home():
             open_site()
+            from arena.core.broker import repair_broker
+
+            repair_broker()
             yield listener
 
 
@@ -50,7 +53,6 @@ def run_arena(
     listener: socket.socket, *, web_processes: int = 1, on_tick: Callable[[], None] = lambda: None
 ) -> None:
     """Runs until a signal asks it to stop, and then stops the model servers too."""
-    from arena.core.broker import repair_broker
     from arena.submissions.deployments.supervisor import stop_local_deployments
     from arena.training.running.supervisor import stop_trainings
 
@@ -58,7 +60,6 @@ def run_arena(
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(signal_number, lambda *_: stopping.set())
 
-    repair_broker()
     fd = listener.fileno()
     environment = _shared_metrics() if web_processes > 1 else {}
     webs = [
