@@ -68,7 +68,7 @@ def _attempt(job: Job, spec: Spec) -> Result | Failure:
         # First, so that a full disk has room for the reason.
         remove_folder(job.unfinished_model)
         remove_folder(job.model)
-        job.checkpoint.with_suffix(".partial").unlink(missing_ok=True)
+        job.unfinished_checkpoint.unlink(missing_ok=True)
         return Failure(reason=_explain(error))
 
 
@@ -86,7 +86,7 @@ def _explain(error: Exception) -> str:
 
 def _remove_work(job: Job) -> None:
     """The pairs are voters' text, which erasure would not find here."""
-    for file in (job.pairs_file, job.checkpoint, job.checkpoint.with_suffix(".partial")):
+    for file in (job.pairs_file, job.checkpoint, job.unfinished_checkpoint):
         file.unlink(missing_ok=True)
 
 

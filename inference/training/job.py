@@ -98,6 +98,10 @@ class Job:
         return self.folder / "checkpoint.safetensors"
 
     @property
+    def unfinished_checkpoint(self) -> Path:
+        return self.folder / "checkpoint.partial"
+
+    @property
     def pairs_file(self) -> Path:
         return self.folder / "pairs.jsonl"
 

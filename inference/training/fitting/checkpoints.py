@@ -71,7 +71,7 @@ class Recorder(TrainerCallback):
         for index, parameter in enumerate(self._parameters):
             state = {"weight": parameter.detach(), **self._optimizer.state.get(parameter, {})}
             tensors |= {f"{index}.{name}": value.contiguous() for name, value in state.items()}
-        unfinished = self._job.checkpoint.with_suffix(".partial")
+        unfinished = self._job.unfinished_checkpoint
         save_file(tensors, unfinished, {"progress": self.progress.model_dump_json()})
         unfinished.replace(self._job.checkpoint)
         self._saved_at = time.monotonic()
