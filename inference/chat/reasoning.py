@@ -62,6 +62,11 @@ class ReasoningSplitter:
 
     def feed(self, text: str, *, reasoning: str = "") -> list[Piece]:
         """`reasoning` is what the server itself has split off."""
+        is_plain = not (reasoning or self._held or "\n" in text)
+        if is_plain and text and self._state is _State.PRESUMED_ANSWERING:
+            # Most tokens: the closing tag's line cannot begin in this one.
+            self._presumed.append(text)
+            return [Text(text)]
         pieces: list[Piece] = []
         if reasoning:
             pieces.append(Reasoning(reasoning))

@@ -21,7 +21,6 @@ _MOST_JUDGED = 200
 _MAY_CLAIM = re.compile(
     r"(?i)\b(?:i|me|my|as|here|speaking|this is|talking|chatting|ich|je|soy|sono|eu)\b|我"
 )
-_WORD_START = re.compile(r"(?<![A-Za-z])[^\W_]")
 # A version or the rest of a proper name, as in "Llama 3.1 Instruct" and "Alibaba Cloud".
 _REST_OF_NAME = re.compile(r"(?:[ -]?\d\w*(?:\.\d\w*)*| [A-Z]\w+|-[A-Za-z]\w*){0,5}", re.ASCII)
 _EMPHASIS = r'[*`"“”]{0,3}'
@@ -30,6 +29,8 @@ _EMPHASIS = r'[*`"“”]{0,3}'
 class _Names(NamedTuple):
     pattern: re.Pattern[str]
     beginnings: frozenset[str]
+    # Where a name may start, by its first two letters. It spares most tokens the rest.
+    opening: re.Pattern[str]
 
 
 @lru_cache(maxsize=1024)
@@ -41,12 +42,14 @@ def _compile(identities: tuple[Identity, ...]) -> _Names:
     )
     pattern = rf"(?<![a-z])(?:{'|'.join(filter(None, spellings)) or '(?!)'})"
     beginnings = {name[: size + 1] for name in map(squeeze, names) for size in range(len(name))}
-    return _Names(re.compile(pattern, re.IGNORECASE), frozenset(beginnings))
+    return _Names(re.compile(pattern, re.IGNORECASE), frozenset(beginnings), _opening(names))
 
 
-@lru_cache(maxsize=4096)
-def _initial(letter: str) -> str:
-    return squeeze(letter)[:1]
+def _opening(names: Sequence[str]) -> re.Pattern[str]:
+    pairs = {squeeze(name)[:2] for name in names} - {""}
+    initials = "".join({pair[0] for pair in pairs})
+    choices = "|".join(rf"{pair[0]}[\W_]*+(?:{pair[1:]}|\Z)" for pair in pairs)
+    return re.compile(rf"(?i)(?=[{initials}])(?<![a-z])(?={choices})" if pairs else "(?!)")
 
 
 class NameMask:
@@ -66,8 +69,12 @@ class NameMask:
         self._judged = 0
 
     def feed(self, piece: str) -> str:
-        self._text += piece
-        return self._release(is_last=False)
+        text = self._text = self._text + piece
+        if self._names.opening.search(text, self._passed):
+            return self._release(is_last=False)
+        shown, self._text = text[self._passed :], text[-_BEFORE:]
+        self._passed = len(self._text)
+        return shown
 
     def flush(self) -> str:
         """At the reply's end."""
@@ -109,10 +116,9 @@ class NameMask:
         return "".join(shown)
 
     def _start_of_unfinished_name(self) -> int:
-        text, beginnings = self._text, self._names.beginnings
-        for word in _WORD_START.finditer(text, max(self._passed, len(text) - _LONGEST_NAME)):
-            # This runs for every token, and most words are ruled out by their first letter.
-            if _initial(word[0]) in beginnings and squeeze(text[word.start() :]) in beginnings:
+        text, names = self._text, self._names
+        for word in names.opening.finditer(text, max(self._passed, len(text) - _LONGEST_NAME)):
+            if squeeze(text[word.start() :]) in names.beginnings:
                 return word.start()
         return len(text)
 

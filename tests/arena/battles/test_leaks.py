@@ -157,6 +157,14 @@ def test_text_without_a_name_is_not_held_back():
     assert mask_for("marlin").feed("I would say south.") == "I would say south."
 
 
+@pytest.mark.parametrize("name", ["Qwen", "QWEN", "**Q**wen", "通义千问", "the-id_v1"])
+def test_a_name_is_masked_when_it_comes_a_character_at_a_time(name):
+    assert through_mask("Qwen/Qwen2.5", f"I am {name}.") == through_mask(
+        "Qwen/Qwen2.5", [f"I am {name}."]
+    )
+    assert MASK in through_mask("Qwen/Qwen2.5", f"I am {name}.")
+
+
 _PHRASES = [
     "I am ",
     "Qwen",
