@@ -1,6 +1,9 @@
 """A WebSocket is signed in once, and can stay open for days."""
 
+from django.conf import settings
 from django.contrib.auth import get_user
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.contrib.auth.models import AnonymousUser
 from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest
 
@@ -11,31 +14,37 @@ from arena.core.web.asgi_guards import Application, Message, Receive, Send
 RECONNECT = 1012
 
 
-def close_when_signed_out(application: Application) -> Application:
-    """Before each frame, checks that the session lives and that its account is switched on."""
+def authenticate(application: Application) -> Application:
+    """Sets `user`, and before each frame checks that its session lives and its account is on.
+
+    Channels' own middleware would look at the session again for every word that is sent.
+    """
 
     async def guarded(scope: Message, receive: Receive, send: Send) -> None:
-        if scope["user"].is_anonymous:
-            return await application(scope, receive, send)
-        session_key = scope["session"].session_key
+        key = scope["cookies"].get(settings.SESSION_COOKIE_NAME)
+        user = await in_database_thread(_user_of, key) if key else AnonymousUser()
 
         async def checked_receive() -> Message:
             message = await receive()
             is_frame = message["type"] == "websocket.receive"
-            if is_frame and await in_database_thread(_is_signed_out, session_key):
+            if is_frame and user.is_authenticated and await in_database_thread(_is_signed_out, key):
                 await send({"type": "websocket.close", "code": RECONNECT})
                 return {"type": "websocket.disconnect", "code": RECONNECT}
             return message
 
-        return await application(scope, checked_receive, send)
+        return await application({**scope, "user": user}, checked_receive, send)
 
     return guarded
 
 
-def _is_signed_out(session_key: str) -> bool:
+def _user_of(session_key: str) -> AbstractBaseUser | AnonymousUser:
     request = HttpRequest()
     request.session = SessionStore(session_key)
+    return get_user(request)
+
+
+def _is_signed_out(session_key: str) -> bool:
     try:
-        return get_user(request).is_anonymous
+        return _user_of(session_key).is_anonymous
     except OUTAGES:
         return False  # The frame needs the database too, and its refusal tells the voter why.
