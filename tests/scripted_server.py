@@ -36,6 +36,7 @@ class Script:
     until: threading.Event | None = None  # It answers once this is set.
     trickle: bool = False  # Keep-alive comments, for ever.
     raw: Sequence[bytes] = ()  # Written as they are, in place of a completion.
+    hangs_up: bool = False  # It drops the connection, and does not end its response.
     content_type: str = "text/event-stream"
     busy_times: float = 0
     retry_after: str = "0"
@@ -270,6 +271,8 @@ async def _send(request, script, chunks):
     await response.prepare(request)
     async for chunk in chunks:
         await response.write(chunk)
+    if script.hangs_up:
+        request.transport.close()
     return response
 
 

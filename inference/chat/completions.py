@@ -9,10 +9,11 @@ from typing import Any
 
 import aiohttp
 
-from inference.chat.api import expecting
+from inference.chat.api import ServerQuirks, expecting
 from inference.chat.events import FinishReason, ReplyFiltered, ToolCall, Usage
 from inference.chat.transport import Target, error_text, parse_json, read_body, too_much
-from inference.errors import ModelBusy, ModelFailed, ModelTimedOut
+from inference.errors import ModelBusy, ModelError, ModelFailed
+from inference.http.streams import counted_stream, read_before
 from inference.validation import storable
 
 _MAX_LINE_BYTES = 2**20
@@ -48,6 +49,7 @@ class EventSplitter:
         return events
 
 
+_DONE = b"[DONE]"
 _LINGER_SECONDS = 0.25
 # No reply costs more, and one wrong figure would spend a whole budget.
 _DEAREST_USD = 1000
@@ -71,6 +73,7 @@ class Delta:
 async def read_completion(
     response: aiohttp.ClientResponse,
     target: Target,
+    quirks: ServerQuirks,
     max_bytes: int,
     stall_seconds: float | None = None,
 ) -> AsyncGenerator[Delta | Usage, None]:
@@ -80,25 +83,34 @@ async def read_completion(
             yield event
         return
     finished: dict[int, bool] = {}
-    splitter, done, has_more = EventSplitter(max_bytes), False, True
+    splitter, done, has_more, had_token = EventSplitter(max_bytes), False, True, False
     clock, stalls_at = asyncio.get_running_loop().time, None
-    while has_more and not done:
-        chunk = await _read_before(stalls_at, response)
-        has_more = bool(chunk)
-        for data in splitter.feed(chunk):
-            if done := data == b"[DONE]":
-                break
-            for event in _parse(data, target):
+    with counted_stream() as streams:
+        while has_more and not done:
+            # Only after a token, so that the first comes at once and keep-alives hide no stall.
+            if is_batch := had_token and streams.are_many and quirks.ends_cleanly:
+                await streams.next_batch()
+            # What has come already needs no timer.
+            chunk = response.content.read_nowait() or await read_before(stalls_at, response)
+            has_more, had_token, payloads = bool(chunk), False, splitter.feed(chunk)
+            if done := _DONE in payloads:
+                del payloads[payloads.index(_DONE) :]
+            events, failure = _parse_all(payloads, target, joins=is_batch)
+            for event in events:
                 if isinstance(event, Delta):
                     finished[event.index] = finished.get(event.index) or bool(event.finish_reason)
                 yield event
-                if stall_seconds and (patience := _patience_after(event)):
-                    stalls_at = clock() + stall_seconds * patience
+                if patience := _patience_after(event):
+                    had_token = True
+                    stalls_at = clock() + stall_seconds * patience if stall_seconds else None
+            if failure:
+                raise failure
     _require_whole(finished, done=done)
     # Only a response that was read to its end leaves a connection to reuse.
     with suppress(TimeoutError, aiohttp.ClientError):
         async with asyncio.timeout(_LINGER_SECONDS):
             await response.content.wait_eof()
+    quirks.ends_cleanly = response.content.exception() is None
 
 
 def _patience_after(event: Delta | Usage) -> int:
@@ -108,21 +120,38 @@ def _patience_after(event: Delta | Usage) -> int:
     return 1 if event.text or event.tool_calls else 2 * bool(event.reasoning)
 
 
-async def _read_before(deadline: float | None, response: aiohttp.ClientResponse) -> bytes:
-    try:
-        async with asyncio.timeout_at(deadline) as timeout:
-            return await response.content.readany()
-    except TimeoutError:
-        if timeout.expired():
-            raise ModelTimedOut("The server stalled in the middle of its reply.") from None
-        raise
-
-
 def _require_whole(finished: dict[int, bool], *, done: bool) -> None:
     if not finished:
         raise ModelFailed("The server's answer is not a completion.")
     if not (done or all(finished.values())):
         raise ModelFailed("The server's reply was cut off.")
+
+
+def _parse_all(
+    payloads: list[bytes], target: Target, *, joins: bool
+) -> tuple[list[Delta | Usage], ModelError | None]:
+    """The events up to the first failure. With `joins`, a run of tokens becomes one."""
+    events: list[Delta | Usage] = []
+    try:
+        for data in payloads:
+            for event in _parse(data, target):
+                if not (joins and events and _append(events[-1], event)):
+                    events.append(event)
+    except ModelError as failure:
+        return events, failure
+    return events, None
+
+
+def _append(last: Delta | Usage, event: Delta | Usage) -> bool:
+    """Adds the event's tokens to the last one's, if that keeps everything in its order."""
+    if not (isinstance(last, Delta) and isinstance(event, Delta) and last.index == event.index):
+        return False
+    if last.finish_reason or last.tool_calls or event.tool_calls or (last.text and event.reasoning):
+        return False
+    last.text += event.text
+    last.reasoning += event.reasoning
+    last.finish_reason = event.finish_reason
+    return True
 
 
 def _parse(data: bytes, target: Target) -> list[Delta | Usage]:
