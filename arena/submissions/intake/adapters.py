@@ -33,7 +33,7 @@ def submit_adapter(
     own = {
         "model_repo": str(folder.resolve()),
         "engine": base.engine,
-        "hf_auth_token": base.hf_auth_token.reveal(),
+        "hf_auth_token": None,
         "model_name": None,
         "webhook": None,
     }
