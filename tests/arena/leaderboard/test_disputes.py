@@ -15,7 +15,7 @@ from arena.core.policy import update_policy
 from arena.leaderboard.retirement.risk import latest_risks
 from tests.arena.battles.factories import make_voter
 from tests.arena.leaderboard.factories import play, ratings, run_jobs
-from tests.arena.leaderboard.test_retirement import status_of
+from tests.arena.leaderboard.retirement.test_retirement import status_of
 from tests.arena.submissions.factories import make_submission
 
 pytestmark = pytest.mark.django_db

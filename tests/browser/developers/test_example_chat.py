@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import requests
@@ -12,9 +11,9 @@ from playwright.sync_api import expect
 
 from arena.operations.demo import curl_line
 from tests.browser.pages import check_page
-from tests.support import program, wait_for
+from tests.support import REPOSITORY, program, wait_for
 
-SERVER = Path(__file__).parents[2] / "examples/chat/server.py"
+SERVER = REPOSITORY / "examples/chat/server.py"
 
 
 @pytest.fixture(scope="module")
