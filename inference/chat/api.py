@@ -19,14 +19,12 @@ _SURPRISES = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 
 @dataclass
 class ServerQuirks:
-    """Learned from its answers, so that each costs one request in a process's life."""
+    """Learned from refusals, so that each costs one request in a process's life."""
 
     layout: Layout = Layout.NATURAL
     # For each set of parameters, since a field may be refused only in the company of another.
     unsupported: dict[str, set[str]] = field(default_factory=dict)
     labels: list[str] | None = None
-    # Some drop the connection after their last event, and aiohttp then drops what is unread.
-    ends_cleanly: bool = False
 
 
 @lru_cache(maxsize=1024)

@@ -9,11 +9,11 @@ from typing import Any
 
 import aiohttp
 
-from inference.chat.api import ServerQuirks, expecting
+from inference.chat.api import expecting
 from inference.chat.events import FinishReason, ReplyFiltered, ToolCall, Usage
 from inference.chat.transport import Target, error_text, parse_json, read_body, too_much
 from inference.errors import ModelBusy, ModelError, ModelFailed
-from inference.http.streams import counted_stream, read_before
+from inference.http.streams import counted_stream, read_arrived, read_before
 from inference.validation import storable
 
 _MAX_LINE_BYTES = 2**20
@@ -73,7 +73,6 @@ class Delta:
 async def read_completion(
     response: aiohttp.ClientResponse,
     target: Target,
-    quirks: ServerQuirks,
     max_bytes: int,
     stall_seconds: float | None = None,
 ) -> AsyncGenerator[Delta | Usage, None]:
@@ -88,10 +87,9 @@ async def read_completion(
     with counted_stream() as streams:
         while has_more and not done:
             # Only after a token, so that the first comes at once and keep-alives hide no stall.
-            if is_batch := had_token and streams.are_many and quirks.ends_cleanly:
+            if is_batch := had_token and streams.are_many:
                 await streams.next_batch()
-            # What has come already needs no timer.
-            chunk = response.content.read_nowait() or await read_before(stalls_at, response)
+            chunk = read_arrived(response) or await read_before(stalls_at, response)
             has_more, had_token, payloads = bool(chunk), False, splitter.feed(chunk)
             if done := _DONE in payloads:
                 del payloads[payloads.index(_DONE) :]
@@ -110,7 +108,6 @@ async def read_completion(
     with suppress(TimeoutError, aiohttp.ClientError):
         async with asyncio.timeout(_LINGER_SECONDS):
             await response.content.wait_eof()
-    quirks.ends_cleanly = response.content.exception() is None
 
 
 def _patience_after(event: Delta | Usage) -> int:
@@ -147,6 +144,8 @@ def _append(last: Delta | Usage, event: Delta | Usage) -> bool:
     if not (isinstance(last, Delta) and isinstance(event, Delta) and last.index == event.index):
         return False
     if last.finish_reason or last.tool_calls or event.tool_calls or (last.text and event.reasoning):
+        return False
+    if "\n" in event.text:  # It may end a line of `</think>`, which undoes a stop just before it.
         return False
     last.text += event.text
     last.reasoning += event.reasoning

@@ -8,7 +8,7 @@ from functools import partial
 
 import aiohttp
 
-from inference.chat.api import all_or_none, quirks_of, target_of, with_accepted_layout
+from inference.chat.api import all_or_none, target_of, with_accepted_layout
 from inference.chat.completions import Delta, read_completion
 from inference.chat.events import Event, FinishReason, Reasoning, Retraction, Text, ToolCall, Usage
 from inference.chat.params import GenerationParams
@@ -155,8 +155,7 @@ class Generation:
             response = await with_accepted_layout(self._model.server, start)
             self._was_accepted = True
             max_bytes = _BASE_BYTES + _BYTES_PER_TOKEN * self._most_tokens * self._n
-            quirks = quirks_of(self._model.server)
-            events = read_completion(response, self._target, quirks, max_bytes, self._stall_seconds)
+            events = read_completion(response, self._target, max_bytes, self._stall_seconds)
             async for event in await stack.enter_async_context(aclosing(events)):
                 if isinstance(event, Usage):
                     self.usage = event

@@ -61,6 +61,19 @@ def counted_stream() -> Iterator[OpenStreams]:
             del _by_loop[loop]
 
 
+def read_arrived(response: aiohttp.ClientResponse) -> bytes:
+    """What has come and is unread, even if the connection has broken since."""
+    content = response.content
+    if (error := content.exception()) is None:
+        return content.read_nowait()
+    # Some servers hang up after their last event, and aiohttp would raise before giving it.
+    content.set_exception(None)  # type: ignore[arg-type]
+    try:
+        return content.read_nowait()
+    finally:
+        content.set_exception(error)
+
+
 async def read_before(deadline: float | None, response: aiohttp.ClientResponse) -> bytes:
     """All that has come, as soon as there is any. It is empty at the stream's end."""
     try:

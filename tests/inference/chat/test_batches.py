@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import groupby
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from inference.chat.client import stream_reply
@@ -31,12 +31,6 @@ def delta(**fields):
     return event({"choices": [{"delta": fields}]})
 
 
-async def known(server):
-    """A model that has been seen to end a response."""
-    await ask(recipe := served(server))
-    return recipe
-
-
 @pytest.fixture
 def batches(monkeypatch):
     waits, next_batch = [], OpenStreams.next_batch
@@ -50,7 +44,7 @@ def batches(monkeypatch):
 
 
 async def test_tokens_come_one_by_one_until_the_process_is_busy(server):
-    recipe = await known(server)
+    recipe = served(server)
     server.script("model", text=TEXT, tokens_per_second=500)
     assert len(await pieces(recipe)) == 60
     with busy():
@@ -61,7 +55,7 @@ async def test_tokens_come_one_by_one_until_the_process_is_busy(server):
 
 
 async def test_many_streams_at_once_each_get_their_own_reply(server, batches):
-    recipe = await known(server)
+    recipe = served(server)
     server.script(
         "model", respond=lambda body: body["messages"][-1]["content"], tokens_per_second=20
     )
@@ -72,7 +66,7 @@ async def test_many_streams_at_once_each_get_their_own_reply(server, batches):
 
 
 async def test_the_first_token_waits_for_no_batch(server, batches):
-    recipe = await known(server)
+    recipe = served(server)
     server.script("model", raw=[delta(role="assistant"), delta(content="Well")], trickle=True)
     with busy():
         events = stream_reply(recipe, HELLO, timeout_seconds=PATIENCE)
@@ -82,7 +76,7 @@ async def test_the_first_token_waits_for_no_batch(server, batches):
 
 
 async def test_keep_alives_hide_no_stall(server):
-    recipe = await known(server)
+    recipe = served(server)
     server.script("model", raw=[delta(content="Well")], trickle=True)
     with busy(), pytest.raises(ModelTimedOut, match=r"stalled|sent nothing"):
         await ask(recipe, stall_seconds=0.5)
@@ -91,11 +85,18 @@ async def test_keep_alives_hide_no_stall(server):
 async def test_a_server_that_hangs_up_after_its_last_event_loses_nothing(server):
     server.script("model", text=TEXT, tokens_per_second=500, hangs_up=True)
     with busy():
-        assert [(await ask(served(server))).text for _ in range(2)] == [TEXT, TEXT]
+        reply = await ask(served(server))
+    assert (reply.text, reply.usage.output_tokens) == (TEXT, 60)
+
+
+async def test_a_server_that_hangs_up_in_mid_reply_fails_it(server):
+    server.script("model", raw=[delta(content="Well"), delta(content=", no")], hangs_up=True)
+    with busy(), pytest.raises(ModelError, match="connection to the server broke"):
+        await ask(served(server))
 
 
 async def test_a_stream_that_is_cancelled_leaves_its_group_running(server, batches):
-    recipe = await known(server)
+    recipe = served(server)
     server.script("model", text=TEXT, tokens_per_second=100)
     with busy(), counted_stream() as streams:
         streams.next_batch().cancel()
@@ -124,6 +125,7 @@ CHUNKS = [
     delta(content="a "),
     delta(content="b"),
     delta(content=" STOP"),
+    delta(content="\n</think>\n"),
     delta(reasoning_content="hm"),
     delta(content="c", reasoning_content="so"),
     delta(tool_calls=[{"id": "1", "function": {"name": "look", "arguments": "{}"}}]),
@@ -141,13 +143,12 @@ def shared_server():
         yield server
 
 
-@settings(max_examples=40)
-@given(st.lists(st.sampled_from(CHUNKS), min_size=3, max_size=10))
-async def test_batches_change_nothing_but_the_size_of_pieces(shared_server, chunks):
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(CHUNKS), min_size=3, max_size=10), st.booleans())
+@example([CHUNKS[0], CHUNKS[1], CHUNKS[2], CHUNKS[3], CHUNKS[1]], False)
+async def test_batches_change_nothing_but_the_size_of_pieces(shared_server, chunks, hangs_up):
     recipe = served(shared_server, params={"stopping_words": ["STOP"]})
-    shared_server.script("model")
-    await ask(recipe)
-    shared_server.script("model", raw=[*chunks, b"data: [DONE]\n\n"])
+    shared_server.script("model", raw=[*chunks, b"data: [DONE]\n\n"], hangs_up=hangs_up)
     one_by_one = await outcome(recipe)
     with busy():
         assert await outcome(recipe) == one_by_one
