@@ -30,10 +30,12 @@ def submit_adapter(
     config = json.loads(path.read_bytes())
     if config | pin != config:
         path.write_text(json.dumps(config | pin, indent=2))
+    is_owner = actor is not None and actor.pk == base.owner_id
     own = {
         "model_repo": str(folder.resolve()),
         "engine": base.engine,
-        "hf_auth_token": None,
+        # A copy of another's token could be pointed at any repo, and would outlive their account.
+        "hf_auth_token": base.hf_auth_token.reveal() if is_owner else None,
         "model_name": None,
         "webhook": None,
     }

@@ -65,9 +65,9 @@ def _base(
     submission: Submission, repo: str, revision: str | None, token: str
 ) -> tuple[Artifact, Source]:
     """The base, and where its headers can be read."""
-    if revision and (is_folder(repo) or is_folder(submission.model_repo)):
-        # A folder may hold a later checkpoint by now, but the store has the one that is meant.
-        # An operator's adapter so needs no copy of the token of its base's developer, either.
+    if revision and (is_folder(repo) or (is_folder(submission.model_repo) and not token)):
+        # The store has the base that is meant. Its folder may hold a later checkpoint by now, and
+        # an adapter that an operator trained has no token for a developer's gated repo.
         key = _key(submission, Source(repo=repo, revision=revision, files=()))
         known = Artifact.objects.filter(key=key, base=None).first()
         if known and hosting.store().has(key):

@@ -267,6 +267,16 @@ def test_a_trained_adapter_gets_no_copy_of_a_developers_token(
     assert (fresh(adapter).status, fresh(adapter).hf_auth_token.reveal()) == ("deployed", "")
 
 
+def test_a_trained_adapter_keeps_its_own_operators_token(submit, hub, trained, workers, operator):
+    hub.gate_token = "hf_right"
+    base = submit(BASE | {"hf_auth_token": "hf_right"}, actor=operator)
+    actions.teardown(base, actor=None)
+    workers.settle(2)
+    adapter = submit_adapter(trained, base=base, actor=operator)
+    workers.drain()
+    assert fresh(adapter).status == "deployed"
+
+
 def test_a_trained_adapter_finds_a_base_whose_folder_has_gone(submit, trained, workers, tmp_path):
     base = submit({"model_repo": str(write_folder(tmp_path / "base", base_files()))})
     shutil.rmtree(tmp_path / "base")
