@@ -13,7 +13,8 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def storable(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text)
+    # This runs for every token, and most are plain.
+    return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
 
 
 def _require_storable(text: str) -> str:

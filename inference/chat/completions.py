@@ -38,14 +38,14 @@ class EventSplitter:
             raise ModelFailed(f"The server sent a line of over {_MAX_LINE_BYTES:,} bytes.")
         events = []
         for line in lines:
-            if not line or line.isspace():
+            if line.startswith(b"data:"):
+                self._data.append(line[5:].strip())
+            elif not line or line.isspace():
                 if any(self._data):
                     events.append(b"\n".join(self._data))
                 self._data.clear()
-                continue
-            name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
-            if name == b"data":
-                self._data.append(value.strip())
+            elif (field := line.removeprefix(BOM_UTF8).partition(b":"))[0] == b"data":
+                self._data.append(field[2].strip())
         return events
 
 
@@ -182,12 +182,7 @@ def _usage(usage: dict[str, Any]) -> Usage:
 
 
 def _delta(choice: dict[str, Any]) -> Delta:
-    # Gemini adds its cause, as in "content_filter: RECITATION".
-    reason = str(choice.get("finish_reason") or "").partition(":")[0].lower()
-    if reason in _GIVEN_UP:
-        raise ModelFailed(f"The server gave up while replying ({reason}).")
-    if reason in _FILTERED:
-        raise ReplyFiltered("The provider's content filter stopped the reply.")
+    finish_reason = _finish_reason(reason) if (reason := choice.get("finish_reason")) else None
     message = choice.get("delta") or choice.get("message") or {}
     content = message.get("content") or message.get("refusal") or choice.get("text") or ""
     reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
@@ -200,8 +195,18 @@ def _delta(choice: dict[str, Any]) -> Delta:
         storable(content),
         reasoning and storable(reasoning),
         [_tool_call(*each) for each in enumerate(calls)] if calls else [],
-        ("length" if reason in _CUT_AT_THE_LIMIT else "stop") if reason else None,
+        finish_reason,
     )
+
+
+def _finish_reason(given: object) -> FinishReason:
+    # Gemini adds its cause, as in "content_filter: RECITATION".
+    reason = str(given).partition(":")[0].lower()
+    if reason in _GIVEN_UP:
+        raise ModelFailed(f"The server gave up while replying ({reason}).")
+    if reason in _FILTERED:
+        raise ReplyFiltered("The provider's content filter stopped the reply.")
+    return "length" if reason in _CUT_AT_THE_LIMIT else "stop"
 
 
 def _text_in(parts: list[dict[str, Any]]) -> str:

@@ -12,9 +12,9 @@ import aiohttp
 from inference.errors import ModelTimedOut
 
 BUSY_STREAMS = 100
-BATCH_SECONDS = 0.05
+BATCH_SECONDS = 0.04
 # Streams wake in groups, which share a timer and keep a battle's two sides in step.
-_GROUPS = 5
+_GROUPS = 4
 _SLOT_SECONDS = BATCH_SECONDS / _GROUPS
 
 

@@ -28,11 +28,13 @@ class Lane:
     word_ends: list[int] = field(default_factory=list)
 
     def add(self, piece: str) -> None:
+        ends, start = self.word_ends, len(self.text)
         self.text += piece
-        # The piece may continue the last word.
-        ends = self.word_ends
-        del ends[-1:]
-        ends.extend(map(re.Match.end, _WORD.finditer(self.text, ends[-1] if ends else 0)))
+        if not piece[:1].isspace():  # It may continue the last word.
+            del ends[-1:]
+            start = ends[-1] if ends else 0
+        for word in _WORD.finditer(self.text, start):
+            ends.append(word.end())
 
     def retract(self) -> None:
         """Forgets what is not yet shown. What follows begins a paragraph."""
@@ -80,12 +82,16 @@ class Pacer:
     def advance(self, now: float) -> tuple[str, str]:
         """The text that each side gains at this moment, in seconds on any steady clock."""
         backlog = self._ready_words() - self._position
-        rate = self._rate(backlog)
+        has_an_end = self.a.is_complete or self.b.is_complete
+        self._catch_up_rate = max(self._catch_up_rate, backlog / LONGEST_CATCH_UP_SECONDS)
+        if has_an_end and self._shared_rate is None and self._shorter_length() <= self._position:
+            self._shared_rate = self._rate_so_far()
+        rate = max(self._shared_rate or TOP_WORDS_PER_SECOND, self._catch_up_rate)
         earned = rate * (now - self._credited_at)
         self._credit = min(self._credit + earned, max(2.0, rate * _BURST_SECONDS))
         self._credited_at = now
         step = min(backlog, int(self._credit))
-        if self._shared_rate is None:
+        if has_an_end and self._shared_rate is None:
             # Pause at the shorter one's end, where the pace for the rest is set.
             step = min(step, self._shorter_length() - self._position)
         if step > 0:
@@ -104,13 +110,10 @@ class Pacer:
             return a - 1
         return min(a, b) - (abs(a - b) > _LEVEL_WORDS)
 
-    def _rate(self, backlog: int) -> float:
-        self._catch_up_rate = max(self._catch_up_rate, backlog / LONGEST_CATCH_UP_SECONDS)
-        if self._shared_rate is None and self._shorter_length() <= self._position:
-            seconds = self._advanced_at - self._started_at
-            measured = (self._position - 1) / seconds if seconds else math.inf
-            self._shared_rate = min(measured, TOP_WORDS_PER_SECOND)
-        return max(self._shared_rate or TOP_WORDS_PER_SECOND, self._catch_up_rate)
+    def _rate_so_far(self) -> float:
+        seconds = self._advanced_at - self._started_at
+        measured = (self._position - 1) / seconds if seconds else math.inf
+        return min(measured, TOP_WORDS_PER_SECOND)
 
     def _shorter_length(self) -> int:
         a, b = self.a, self.b

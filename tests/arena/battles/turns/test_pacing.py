@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arena.battles.turns.pacing import LONGEST_CATCH_UP_SECONDS, TOP_WORDS_PER_SECOND, Pacer
+from arena.battles.turns.pacing import LONGEST_CATCH_UP_SECONDS, TOP_WORDS_PER_SECOND, Lane, Pacer
 
 TICK = 0.01
 
@@ -85,6 +85,15 @@ def test_text_without_spaces_is_paced_too():
 
 
 pieces = st.lists(st.text("ab 字\n", max_size=30), max_size=8)
+
+
+@given(pieces)
+def test_words_end_at_the_same_places_however_the_text_arrives(parts):
+    in_parts, at_once = Lane(), Lane()
+    for part in parts:
+        in_parts.add(part)
+    at_once.add("".join(parts))
+    assert in_parts.word_ends == at_once.word_ends
 
 
 @given(pieces, pieces)
