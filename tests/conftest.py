@@ -23,6 +23,13 @@ SLOW_MARKERS = {"browser", "long", "real_model", "services"}
 SHARED_MODELS = ("kestrel", "marlin")
 
 
+@pytest.fixture(scope="module")
+def models():
+    """A scripted server that a file's tests share."""
+    with ScriptedServer() as server:
+        yield server
+
+
 @pytest.fixture(scope="session")
 def shared_site(tmp_path_factory):
     """One for each worker. Tests ask for `site`."""

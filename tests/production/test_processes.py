@@ -10,18 +10,11 @@ from contextlib import ExitStack
 import pytest
 import requests
 
-from tests.scripted_server import ScriptedServer
 from tests.services.stack import Stack
 from tests.site import RINGSIDE, Site
 from tests.support import wait_for
 
 pytestmark = pytest.mark.services
-
-
-@pytest.fixture(scope="module")
-def models():
-    with ScriptedServer() as server:
-        yield server
 
 
 @pytest.fixture(scope="module")

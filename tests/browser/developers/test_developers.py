@@ -8,16 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import PASSWORD, check_page
-from tests.scripted_server import ScriptedServer
 from tests.site import Site
 
 API_KEY = "key-that-no-page-may-show"
-
-
-@pytest.fixture(scope="module")
-def models():
-    with ScriptedServer() as server:
-        yield server
 
 
 @pytest.fixture(scope="module")

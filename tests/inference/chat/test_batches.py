@@ -12,8 +12,9 @@ from inference.chat.client import stream_reply
 from inference.chat.events import Reasoning, Text
 from inference.errors import ModelError, ModelTimedOut
 from inference.http.streams import BUSY_STREAMS, OpenStreams, counted_stream
+from tests.inference.chat.test_events import delta
 from tests.inference.scripted import HELLO, PATIENCE, ask, pieces, served
-from tests.scripted_server import ScriptedServer, event
+from tests.scripted_server import event
 from tests.support import async_wait_for
 
 TEXT = " ".join(f"word{number}" for number in range(60))
@@ -25,10 +26,6 @@ def busy():
         for _ in range(BUSY_STREAMS):
             stack.enter_context(counted_stream())
         yield
-
-
-def delta(**fields):
-    return event({"choices": [{"delta": fields}]})
 
 
 @pytest.fixture
@@ -137,18 +134,12 @@ CHUNKS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def shared_server():
-    with ScriptedServer() as server:
-        yield server
-
-
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from(CHUNKS), min_size=3, max_size=10), st.booleans())
 @example([CHUNKS[0], CHUNKS[1], CHUNKS[2], CHUNKS[3], CHUNKS[1]], False)
-async def test_batches_change_nothing_but_the_size_of_pieces(shared_server, chunks, hangs_up):
-    recipe = served(shared_server, params={"stopping_words": ["STOP"]})
-    shared_server.script("model", raw=[*chunks, b"data: [DONE]\n\n"], hangs_up=hangs_up)
+async def test_batches_change_nothing_but_the_size_of_pieces(models, chunks, hangs_up):
+    recipe = served(models, params={"stopping_words": ["STOP"]})
+    models.script("model", raw=[*chunks, b"data: [DONE]\n\n"], hangs_up=hangs_up)
     one_by_one = await outcome(recipe)
     with busy():
         assert await outcome(recipe) == one_by_one

@@ -11,17 +11,10 @@ from arena.core.encryption import Secret
 from arena.operations.backups.writing import write_backup
 from tests.arena.submissions.factories import make_submission
 from tests.production.crowd import Crowd
-from tests.scripted_server import ScriptedServer
 from tests.services.postgresql import postgresql
 from tests.services.stack import Stack
 from tests.site import RINGSIDE, Site
 from tests.support import wait_for
-
-
-@pytest.fixture(scope="module")
-def models():
-    with ScriptedServer() as server:
-        yield server
 
 
 @pytest.fixture(scope="module")
