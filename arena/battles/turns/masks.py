@@ -23,7 +23,8 @@ _MAY_CLAIM = re.compile(
 )
 # A version or the rest of a proper name, as in "Llama 3.1 Instruct" and "Alibaba Cloud".
 _REST_OF_NAME = re.compile(r"(?:[ -]?\d\w*(?:\.\d\w*)*| [A-Z]\w+|-[A-Za-z]\w*){0,5}", re.ASCII)
-_EMPHASIS = r'[*`"“”]{0,3}'
+# In ASCII, as with curly quotes the pattern takes six times as long to compile, and streams wait.
+_EMPHASIS = r'[*`"]{0,3}'
 
 
 class _Names(NamedTuple):
@@ -95,9 +96,10 @@ class NameMask:
 
     def _release(self, *, is_last: bool) -> str:
         text = self._text
+        straight = text.replace("“", '"').replace("”", '"')
         shown: list[str] = []
         end = len(text) if is_last else self._start_of_unfinished_name()
-        while (name := self._names.pattern.search(text, self._passed)) and name.start() < end:
+        while (name := self._names.pattern.search(straight, self._passed)) and name.start() < end:
             if not is_last and len(text) < name.end() + _AFTER:
                 end = name.start()
                 break

@@ -147,6 +147,7 @@ def test_a_name_inside_another_word_dictates_nothing():
             "As an AI developed by #, I can't.",
         ),
         ("marlin", "I am M**arl**in, and no marlinspike.", "I am #, and no marlinspike."),
+        ("marlin", "“Hello!” I am M“arl”in, your “friend”.", "“Hello!” I am #, your “friend”."),
     ],
 )
 def test_a_mask_takes_the_whole_name_and_nothing_else(repo, reply, shown):
