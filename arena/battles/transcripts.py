@@ -145,6 +145,29 @@ def transcript_of(conversation: Conversation) -> Transcript:
     return Transcript(conversation.mode, conversation.character, conversation, shown)
 
 
+def opening_transcript(conversation: Conversation, turn: Turn) -> Transcript:
+    """What `transcript_of` gives as the first turn starts, without a query."""
+    a, b = (
+        ShownReply(
+            side, "", None, is_winner=False, submission=None, reasoning=None, report_reason=None
+        )
+        for side in Side
+    )
+    shown = ShownTurn(
+        id=turn.pk,
+        state=Turn.State.REPLYING,
+        prompt=turn.prompt,
+        reply_a=a,
+        reply_b=b,
+        outcome=None,
+        revealed_vote=None,
+        is_redrawn=turn.battle.redrawn,
+        dropped_history=False,
+        comment="",
+    )
+    return Transcript(conversation.mode, conversation.character, conversation, (shown,))
+
+
 def _reasoning_in(conversation: Conversation) -> dict[tuple[int, str], str]:
     """A guard judges only the answer, so a guarded model's reasoning is never shown."""
     replies = Reply.objects.filter(

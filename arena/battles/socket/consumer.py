@@ -14,15 +14,16 @@ from arena.battles.models import Conversation, Outcome, Side
 from arena.battles.socket.connection_limits import admit_socket, release_socket
 from arena.battles.socket.fragments import (
     LiveReply,
+    TranscriptFragment,
     notice_fragment,
     sign_in_fragment,
     transcript_fragment,
 )
 from arena.battles.socket.frames import Frame
-from arena.battles.transcripts import ShownTurn
+from arena.battles.transcripts import ShownTurn, Transcript, opening_transcript, transcript_of
 from arena.battles.turns.leases import is_running
 from arena.battles.turns.running import StreamedTurn, streamed_turn
-from arena.battles.turns.starting import checked_message, start_turn, stop_turn
+from arena.battles.turns.starting import checked_message, start_first_turn, start_turn, stop_turn
 from arena.battles.voters import Visitor
 from arena.battles.voting.feedback import comment_on_vote, report_reply
 from arena.battles.voting.votes import cast_vote
@@ -39,6 +40,16 @@ ACTIONS = ("resume", "send", "stop", "vote", "reveal", "comment", "report")
 POLL_SECONDS = 0.5
 # The page connects again after either of these.
 INTERNAL_ERROR, TRY_AGAIN_LATER = 1011, 1013
+
+
+def _fragment(
+    conversation_id: UUID,
+    visitor: Visitor,
+    known: Transcript | None,
+    on_page: tuple[ShownTurn, ...],
+) -> TranscriptFragment:
+    transcript = known or transcript_of(find_conversation(conversation_id, visitor))
+    return transcript_fragment(transcript, on_page)
 
 
 class BattleConsumer(AsyncWebsocketConsumer):
@@ -105,16 +116,19 @@ class BattleConsumer(AsyncWebsocketConsumer):
 
     async def on_send(self, frame: Frame) -> None:
         text = checked_message(frame.text("text"))
-        if self._conversation_id is None:
-            conversation = await in_database_thread(
-                open_conversation,
-                self.visitor,
-                mode=frame.choice("mode", Conversation.Mode.values, Conversation.Mode.COMPARE),
-                character_slug=frame.text("character"),
-            )
-            self._conversation_id = conversation.pk
-        StreamedTurn(await self._call(start_turn, text))
-        self._present()
+        if self._conversation_id:
+            StreamedTurn(await self._call(start_turn, text))
+            return self._present()
+        conversation = await in_database_thread(
+            open_conversation,
+            self.visitor,
+            mode=frame.choice("mode", Conversation.Mode.values, Conversation.Mode.COMPARE),
+            character_slug=frame.text("character"),
+        )
+        self._conversation_id = conversation.pk
+        started = await in_database_thread(start_first_turn, conversation, self.visitor, text)
+        StreamedTurn(started)
+        return self._present(opening_transcript(conversation, started.turn))
 
     async def on_stop(self, frame: Frame) -> None:
         if self._turn_id and (turn := streamed_turn(self._turn_id)):
@@ -158,16 +172,16 @@ class BattleConsumer(AsyncWebsocketConsumer):
             service, self._conversation_id, self.visitor, *args, **kwargs
         )
 
-    def _present(self) -> None:
+    def _present(self, known: Transcript | None = None) -> None:
         if self._presenter:
             self._presenter.cancel()
-        self._presenter = asyncio.create_task(self._show_until_idle())
+        self._presenter = asyncio.create_task(self._show_until_idle(known))
 
-    async def _show_until_idle(self) -> None:
+    async def _show_until_idle(self, known: Transcript | None) -> None:
         try:
             while True:
-                fragment = await self._call(transcript_fragment, self._turns_on_page)
-                self._turn_id = fragment.running_turn_id
+                fragment = await self._call(_fragment, known, self._turns_on_page)
+                self._turn_id, known = fragment.running_turn_id, None
                 await self.send(fragment.html)
                 self._turns_on_page = fragment.settled_turns
                 if self._turn_id is None:

@@ -10,10 +10,8 @@ from django.conf import settings
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from arena.battles.conversations import find_conversation
 from arena.battles.pages.context import page_context
-from arena.battles.transcripts import Phase, ShownTurn, transcript_of
-from arena.battles.voters import Visitor
+from arena.battles.transcripts import Phase, ShownTurn, Transcript
 from arena.core.web.markdown import render_markdown
 from arena.core.web.markdown.maths import awaited_closer
 
@@ -29,10 +27,9 @@ class TranscriptFragment:
 
 
 def transcript_fragment(
-    conversation_id: UUID, visitor: Visitor, on_page: tuple[ShownTurn, ...] = ()
+    transcript: Transcript, on_page: tuple[ShownTurn, ...] = ()
 ) -> TranscriptFragment:
     """The conversation, with a placeholder for each turn that the page already has."""
-    transcript = transcript_of(find_conversation(conversation_id, visitor))
     # The latest turn is drawn differently, and so is every turn after the reveal.
     settled = () if transcript.phase == Phase.REVEALED else transcript.turns[:-1]
     unchanged = {turn.id for turn, sent in zip(settled, on_page, strict=False) if turn == sent}

@@ -54,13 +54,24 @@ def checked_message(text: str) -> str:
 
 def start_turn(conversation_id: UUID, caller: Caller, text: str) -> StartedTurn:
     prompt = checked_message(text)
-    conversation = find_conversation(conversation_id, caller)
+    return _start(find_conversation(conversation_id, caller), caller, prompt, is_first=False)
+
+
+def start_first_turn(conversation: Conversation, caller: Caller, text: str) -> StartedTurn:
+    """In a conversation that was just opened, and so need not be read again."""
+    return _start(conversation, caller, checked_message(text), is_first=True)
+
+
+def _start(
+    conversation: Conversation, caller: Caller, prompt: str, *, is_first: bool
+) -> StartedTurn:
     caller.limit_address("messages")
     enforce_rate_limit("messages", conversation.voter_id, settings.RINGSIDE_VOTER_RATE)
     newest = request_for(Side.A, conversation, [], prompt)
     excess = excess_tokens(newest)
-    pool = None if _is_under_way(conversation, caller) else _pool_for(caller, newest, excess)
-    turn, earlier, has_new_pair = _store_turn(conversation_id, caller, newest, excess, pool)
+    has_pair = not is_first and _is_under_way(conversation, caller)
+    pool = None if has_pair else _pool_for(caller, newest, excess)
+    turn, earlier, has_new_pair = _store_turn(conversation.pk, caller, newest, excess, pool)
     keys = turn.battle.submission_a_id, turn.battle.submission_b_id
     submissions = Submission.objects.select_related("deployment").in_bulk(keys)
     a, b = (

@@ -6,12 +6,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from arena.battles.conversations import open_conversation
+from arena.battles.conversations import find_conversation, open_conversation
 from arena.battles.matchmaking import current_pool, store_pair_weights
 from arena.battles.models import Battle, Exclusion, Turn
+from arena.battles.transcripts import opening_transcript, transcript_of
 from arena.battles.turns.leases import is_replying
 from arena.battles.turns.results import TurnResult, finish_turn
-from arena.battles.turns.starting import start_turn, stop_turn
+from arena.battles.turns.starting import start_first_turn, start_turn, stop_turn
 from arena.battles.voters import Visitor
 from arena.battles.voting.votes import cast_vote
 from arena.submissions.models import Status, Submission
@@ -56,6 +57,18 @@ def test_with_no_skip_left_the_same_pair_is_drawn_again(pool):
     assert len({battle.draw for battle in fresh}) == FREE_SKIPS + 1
     for again in (look(), look(), look()):
         assert (again.draw, pair(again)) == (fresh[-1].draw, pair(fresh[-1]))
+
+
+@pytest.mark.parametrize("is_redrawn", [False, True])
+def test_a_first_turn_is_shown_as_it_is_stored(pool, is_redrawn, django_assert_num_queries):
+    if is_redrawn:
+        use_up_skips()
+    conversation = open_conversation(ANN)
+    turn = start_first_turn(conversation, ANN, "Hello").turn
+    with django_assert_num_queries(0):
+        shown = opening_transcript(conversation, turn)
+    assert shown == transcript_of(find_conversation(conversation.pk, ANN))
+    assert shown.latest.is_redrawn == is_redrawn
 
 
 def test_voting_on_the_repeated_pair_brings_a_fresh_one(pool):

@@ -261,7 +261,9 @@ async def test_a_turn_that_the_page_has_is_not_sent_again(open_tab, ann):
     tab.frames.clear()
     await tab.say("Third?")
     assert "First?" not in "".join(tab.frames)
-    assert tab.frames[-1].count("hx-preserve") == 2
+    # The second is no longer the latest, so it is drawn anew: once, in whichever frame is first.
+    assert sum("Second?" in frame for frame in tab.frames) == 1
+    assert tab.frames[-1].count("hx-preserve") == 2 - ("Second?" in tab.frames[-1])
     assert "First?" in await tab.act("vote", winner="tie", until='data-phase="revealed"')
 
 
