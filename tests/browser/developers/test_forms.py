@@ -28,7 +28,9 @@ def stored(page):
 
 def fill_in_endpoint(site, page):
     page.goto(f"{site.url}/submit/")
-    page.get_by_label("What are you submitting?").select_option("endpoint")
+    # This asks for the last preview. One that came later could meet a lapsed sign-in first.
+    with page.expect_response(lambda sent: "type=endpoint" in (sent.request.post_data or "")):
+        page.get_by_label("What are you submitting?").select_option("endpoint")
     page.get_by_label("Display name").fill("Night Owl")
     page.get_by_label("API key").first.fill("sk-never-stored")
 
@@ -64,9 +66,7 @@ def test_a_form_on_its_way_is_not_sent_again(site, page):
 def test_the_submit_form_outlasts_a_lapsed_sign_in_and_stores_no_key(site, desk):
     fill_in_endpoint(site, desk)
     desk.get_by_label("Base URL").fill("https://llm.example/v1?api_key=never-stored")
-    # A preview that came later would meet the lapsed sign-in first.
-    with desk.expect_response(lambda response: "X-Pass" in (response.request.post_data or "")):
-        desk.get_by_label("Headers").fill("X-Pass: never-stored")
+    desk.get_by_label("Headers").fill("X-Pass: never-stored")
     assert "never-stored" not in stored(desk)
     end_session(desk)
     desk.get_by_label("Display name").press("Enter")

@@ -40,10 +40,8 @@ def no_full_fit(running, monkeypatch):
 
 def full_fit():
     names = "submission_a__submission_id", "submission_b__submission_id", "outcome", "prompt"
-    a, b, winners, prompts = zip(
-        *Vote.objects.filter(excluded_reason="").values_list(*names), strict=True
-    )
-    voters = list(Vote.objects.filter(excluded_reason="").values_list("voter", flat=True))
+    votes = Vote.objects.filter(excluded_reason="").values_list(*names, "voter")
+    a, b, winners, prompts, voters = zip(*votes, strict=True)
     battles = Battles.from_columns(a, b, winners, voter=voters, prompt=[p or None for p in prompts])
     current = Submission.objects.filter(status=Status.DEPLOYED).values_list("submission_id")
     return rate(battles, current=[name for [name] in current])
