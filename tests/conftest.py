@@ -5,6 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from inference.start_up import long_lived_objects
 from tests.scripted_server import ScriptedServer
 from tests.site import NO_RATE_LIMITS, Site
 from tests.support import REPOSITORY, program
@@ -58,6 +59,12 @@ def site(shared_site):
     for name in running() - before:
         shared_site.request("POST", f"submissions/{name}/teardown/")
     assert running() == before, "The shared site must be left with the models that it had"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with long_lived_objects():
+        return (yield)
 
 
 def pytest_itemcollected(item):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import click
 import django
+from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import Error as DatabaseError
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 from arena.cli.errors import BadInput
 from arena.core.database import migrate
 from arena.core.errors import cause_of
+from inference.start_up import long_lived_objects
 
 
 def is_set(variable: str) -> bool:
@@ -26,8 +28,11 @@ def load_site() -> None:
     """Sets Django up. A command imports the apps' modules only after this."""
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "arena.settings")
     logging.captureWarnings(True)
+    if apps.ready:
+        return
     try:
-        django.setup()
+        with long_lived_objects():
+            django.setup()
     except ImproperlyConfigured as error:
         raise BadInput(str(error)) from None
 

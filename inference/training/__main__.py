@@ -17,6 +17,7 @@ from inference.artifacts.disk import remove_folder
 from inference.engines.transformers.__main__ import ENVIRONMENT
 from inference.engines.transformers.errors import UnusableModel, first_line
 from inference.errors import PermanentError
+from inference.start_up import long_lived_objects
 from inference.training.job import Failure, Job, Progress, Result, Spec
 from inference.training.split import split_pairs
 
@@ -59,7 +60,8 @@ def _attempt(job: Job, spec: Spec) -> Result | Failure:
     try:
         job.write((job.read(Progress) or Progress()).model_copy(update={"phase": "loading"}))
         split = split_pairs(job.pairs(), spec.options.seed)
-        from inference.training.fitting.run import train
+        with long_lived_objects():
+            from inference.training.fitting.run import train
 
         return train(job, spec, split)
     except Exception as error:

@@ -1,6 +1,6 @@
 """One process for each role. `serve` runs them together; on many machines each runs alone."""
 
-import gc
+import os
 import socket
 import threading
 import time
@@ -12,6 +12,7 @@ import click
 from arena.cli.serving.listening import address_options, listen
 from arena.cli.serving.supervisor import exit_with_supervisor, report_progress
 from arena.cli.site import load_site, open_site
+from inference.start_up import long_lived_objects
 
 QUEUES = ("quick", "slow")
 # Jobs mostly wait for the network, the database or a model server, so threads are enough.
@@ -50,10 +51,9 @@ def web(host: str, port: int, fd: int | None) -> None:
         callback_notify=on_turn_of_event_loop,
         timeout_notify=1,
     )
-    config.load()
-    get_resolver().url_patterns  # noqa: B018 (imports every view)
-    # A full collection over Django's own objects would stall every stream for tens of ms.
-    gc.freeze()
+    with long_lived_objects():
+        config.load()
+        get_resolver().url_patterns  # noqa: B018 (imports every view)
     uvicorn.Server(config).run(sockets=[listener])
 
 
@@ -82,16 +82,17 @@ def worker(queues: tuple[str, ...]) -> None:
     threading.Thread(target=_report_while_full, args=(queues, threads), daemon=True).start()
     # It is about pickled messages, which this worker refuses, and names an option that it lacks.
     warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
-    consumer = app.Worker(
-        hostname=f"{'-'.join(queues)}@{socket.gethostname()}",
-        queues=list(queues),
-        pool_cls="threads",
-        concurrency=threads,
-        quiet=True,
-        without_gossip=True,
-        without_heartbeat=True,
-        without_mingle=True,
-    )
+    with long_lived_objects():
+        consumer = app.Worker(
+            hostname=f"{'-'.join(queues)}@{socket.gethostname()}",
+            queues=list(queues),
+            pool_cls="threads",
+            concurrency=threads,
+            quiet=True,
+            without_gossip=True,
+            without_heartbeat=True,
+            without_mingle=True,
+        )
     consumer.start()
 
 
@@ -124,6 +125,8 @@ def scheduler() -> None:
     from arena.core.broker import repair_broker
 
     repair_broker()
+    # Celery would import every view to run Django's checks, and then ignore what they found.
+    os.environ["CELERY_SKIP_CHECKS"] = "1"
     app.Beat(scheduler="arena.cli.serving.scheduler:Scheduler", quiet=True).run()
 
 

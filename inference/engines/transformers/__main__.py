@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from inference.engines.transformers.errors import UnusableModel, first_line
+from inference.start_up import long_lived_objects
 
 KEY_VARIABLE = "RINGSIDE_ENGINE_KEY"
 # OpenMP and the hub read these once, when they are imported.
@@ -61,7 +62,8 @@ def main() -> None:
     os.environ.update(ENVIRONMENT | dict(os.environ) | {"HF_HUB_OFFLINE": "1"})
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     try:
-        from inference.engines.transformers.startup import serve
+        with long_lived_objects():
+            from inference.engines.transformers.startup import serve
 
         serve(options, key)
     except UnusableModel as error:
