@@ -53,6 +53,11 @@ def _battle_ready() -> QuerySet[Submission]:
 
 def healthy_submissions() -> QuerySet[Submission]:
     """Running, not set aside, within budget, and with every deployment that they need ready."""
+    return _healthy_submissions().all()
+
+
+@cache  # The workers ask every second.
+def _healthy_submissions() -> QuerySet[Submission]:
     broken_members = BlendMember.objects.filter(blend=OuterRef("pk")).filter(~_healthy("member__"))
     has_its_members = ~Q(submission_type=SubmissionType.BLEND) | ~Exists(broken_members)
     return Submission.objects.filter(_healthy(""), has_its_members)
